@@ -22,7 +22,7 @@ import spherenets as sn
 import tensors
 from spherenets._support.types import Array, Function
 from spherenets.sphere.points import spread_points
-from spherenets.studies.stable_paper import benchmark_splits
+from spherenets.studies.experiments.stable_paper import benchmark_splits
 
 CORES = numba.get_num_threads()
 FUNCTIONS: dict[str, Function] = {"relu": lambda z: np.maximum(z, 0, out=z), "tanh": lambda z: np.tanh(z, out=z)}

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import spherenets as sn
-from spherenets.distances.posterior_flow import bound, plan
+from spherenets.distances.l2.posterior_flow import bound, plan
 
 
 def coverage(activation: str, seeds: int, effort: float) -> tuple[int, float, float]:

@@ -8,11 +8,11 @@ from typing import Any
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 RESULTS = {
-    "spherenets.studies.rates": ["Rates"],
-    "spherenets.distances.twins": ["Twins"],
+    "spherenets.studies.sweeps.rates": ["Rates"],
+    "spherenets.distances.empirical.twins": ["Twins"],
     "spherenets.bayes.posterior": ["Posterior", "PosteriorBound"],
     "spherenets.bayes.predictive": ["Predictive"],
-    "spherenets.studies.functional": ["FunctionalLimit", "PathSummary"],
+    "spherenets.studies.experiments.functional": ["FunctionalLimit", "PathSummary"],
     "spherenets.studies.runs.study": ["Study"],
 }
 

@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from spherenets.studies.stable_paper import JUMPS, QUOTED, benchmark_splits, jump_splits, score
+from spherenets.studies.experiments.stable_paper import JUMPS, QUOTED, benchmark_splits, jump_splits, score
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

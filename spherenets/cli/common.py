@@ -9,10 +9,10 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spherenets.studies.output import json_text, save
+from spherenets.io.output import json_text, save
 
 if TYPE_CHECKING:
-    from spherenets.studies.rates import Sweep
+    from spherenets.studies.sweeps.rates import Sweep
 
 
 def integer(text: str) -> int:
@@ -122,7 +122,7 @@ def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def run_sweep(arguments: argparse.Namespace, kind: str, sweep: "Sweep") -> None:
     """Compute the widths in turn. If one fails or is interrupted, those before it are still shown."""
-    from spherenets.studies.advice import effort_advice
+    from spherenets.studies.sweeps.advice import effort_advice
 
     prepare_folder(arguments)
     result, start = sweep.empty, time.perf_counter()

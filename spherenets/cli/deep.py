@@ -41,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.deep import DEFAULT_WIDTHS, deep_sweep
-    from spherenets.studies.tables import read_table
+    from spherenets.io.tables import read_table
+    from spherenets.studies.sweeps.deep import DEFAULT_WIDTHS, deep_sweep
 
     sweep = deep_sweep(
         chosen_network(arguments, 1, arguments.outputs),

@@ -8,7 +8,7 @@ from typing import Any
 
 from spherenets._support.files import write_atomically
 from spherenets.cli import study
-from spherenets.studies.output import figure_bytes
+from spherenets.io.output import figure_bytes
 from spherenets.studies.runs.series import series
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spherenets.cli import common, deep
-from spherenets.studies.output import number_table
+from spherenets.io.output import number_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from spherenets.bayes.posterior import posterior
-    from spherenets.studies.tables import read_table
+    from spherenets.io.tables import read_table
 
     network, table = deep.chosen_network(arguments, arguments.width), read_table(arguments.data)
     names, x, y = table.split(arguments.target)
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     ]
 
     def figure() -> Any:
-        from spherenets.studies.deep_figures import posterior_figure
+        from spherenets.studies.figures.posterior import posterior_figure
 
         return posterior_figure(title, [*names, table.names[table.find(arguments.target)]], x, y, queries, found)
 

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from spherenets.cli import common
-from spherenets.studies.output import json_text
+from spherenets.io.output import json_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spherenets._support.files import write_atomically
 from spherenets.cli import common
-from spherenets.studies.output import number_table, text_table
+from spherenets.io.output import number_table, text_table
 
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "alpha": (float, "the stable index, in (0, 2] (default: 1)"),
@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from spherenets._support.checks import real_number
-    from spherenets.studies import regression
-    from spherenets.studies.tables import read_table
+    from spherenets.io.tables import read_table
+    from spherenets.studies.experiments import regression
 
     options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
     model, table = regression.make_model(arguments.model, arguments.seed, **options), read_table(arguments.file)
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
     def figure() -> Any:
-        from spherenets.studies.regression_figure import agreement_figure, fit_figure
+        from spherenets.studies.figures.regression import agreement_figure, fit_figure
 
         if fitted and len(names) <= 2:
             return fit_figure(title, [*names, target], model, x, y, coverage)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from spherenets.cli import common
-from spherenets.studies.output import figure_bytes
+from spherenets.io.output import figure_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from spherenets.networks.network import Network
-    from spherenets.studies.show import picture
+    from spherenets.studies.experiments.picture import picture
 
     network = Network(arguments.activation, arguments.dim, arguments.width, arguments.readout)
     common.prepare_folder(arguments)

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from spherenets.cli import common
-from spherenets.studies.output import text_table
+from spherenets.io.output import text_table
 
 _HEADINGS = {"hermite": "Hermite s_m", "tail": "tail R(m)", "eigenvalue": "lam_l", "variance": "N_l lam_l"}
 _FORMS = {
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.spectrum import spectrum_document
+    from spherenets.studies.sweeps.spectrum import spectrum_document
 
     if arguments.exact:
         _run_exact(arguments)
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     text = f"{title}: E sigma^2 = {body['second_moment']:.12g}, computed in floating point\n\n{text_table(columns)}"
 
     def figure() -> Any:
-        from spherenets.studies.figures import spectrum_figure
+        from spherenets.studies.figures.rates import spectrum_figure
 
         return spectrum_figure(title, body["rows"])
 
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _run_exact(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.spectrum import exact_document
+    from spherenets.studies.sweeps.spectrum import exact_document
 
     body = exact_document(arguments.activation, arguments.dim, arguments.degree, arguments.digits)
     common.prepare_folder(arguments)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spherenets.cli import common
-from spherenets.studies.output import json_text, text_table
+from spherenets.io.output import json_text, text_table
 
 if TYPE_CHECKING:
     from spherenets.studies.runs.plan import PlanLike

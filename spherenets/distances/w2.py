@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Progress, Seed
-from spherenets.distances import monte_carlo
-from spherenets.distances.basteri_trevisan import basteri_trevisan_upper, independent_upper
 from spherenets.distances.bracket import Bound, Bracket, NotApplicable, Side, attempt, combine
 from spherenets.distances.confidence import checked_effort, checked_level
-from spherenets.distances.mixtures import deep_mixture
+from spherenets.distances.mixture import monte_carlo
+from spherenets.distances.mixture.mixtures import deep_mixture
+from spherenets.distances.points.basteri_trevisan import basteri_trevisan_upper, independent_upper
 from spherenets.networks.deep import DeepNetwork
 
 

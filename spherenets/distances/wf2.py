@@ -8,18 +8,18 @@ import numpy as np
 
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Progress, Seed
-from spherenets.distances.angular import angular_upper
-from spherenets.distances.asymptote import asymptote_constant
 from spherenets.distances.bracket import Bound, Bracket, NotApplicable, Trust, attempt, combine
-from spherenets.distances.capacity import capacity_shares
 from spherenets.distances.confidence import checked_effort, checked_level
-from spherenets.distances.gaussian_readout import mixture_methods, require_light_tails
-from spherenets.distances.lattice import lattice_lower, lattice_shares
-from spherenets.distances.posterior_flow.bound import flow_upper
-from spherenets.distances.projection import Share, band_gaps, best_disjoint, one_point
-from spherenets.distances.sign_witness import sign_witness
-from spherenets.distances.stein import stein_upper
-from spherenets.distances.truncation import hermite_upper, independent_upper
+from spherenets.distances.l2.angular import angular_upper
+from spherenets.distances.l2.asymptote import asymptote_constant
+from spherenets.distances.l2.capacity import capacity_shares
+from spherenets.distances.l2.gaussian_readout import mixture_methods, require_light_tails
+from spherenets.distances.l2.lattice import lattice_lower, lattice_shares
+from spherenets.distances.l2.posterior_flow.bound import flow_upper
+from spherenets.distances.l2.projection import Share, band_gaps, best_disjoint, one_point
+from spherenets.distances.l2.sign_witness import sign_witness
+from spherenets.distances.l2.stein import stein_upper
+from spherenets.distances.l2.truncation import hermite_upper, independent_upper
 from spherenets.networks.network import Network
 
 

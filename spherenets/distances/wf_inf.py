@@ -6,9 +6,9 @@ import numpy as np
 
 from spherenets._support.types import Seed
 from spherenets.distances.bracket import Bound, Bracket, NotApplicable, combine
-from spherenets.distances.lattice import lattice_lower, lattice_shares
-from spherenets.distances.projection import Share, band_gaps, best_disjoint, one_point
-from spherenets.distances.sup_upper import independent_sup_upper, stein_sup_upper
+from spherenets.distances.l2.lattice import lattice_lower, lattice_shares
+from spherenets.distances.l2.projection import Share, band_gaps, best_disjoint, one_point
+from spherenets.distances.sup.stein import independent_sup_upper, stein_sup_upper
 from spherenets.distances.wf2 import is_gaussian, require_two_layers, zero_bracket
 from spherenets.networks.network import Network
 

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import spherenets as sn
 from spherenets.bayes.stable import _lapack, samplers
 from spherenets.bayes.stable.model import Model, noise_variance
-from spherenets.studies.stable_paper import jump_splits, score
+from spherenets.studies.experiments.stable_paper import jump_splits, score
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import spherenets as sn
-from spherenets.studies import rates as sweeps
+from spherenets.studies.sweeps import rates as sweeps
 
 
 def test_the_main_job(command, tmp_path):

@@ -8,12 +8,12 @@ import pytest
 from scipy import integrate, special, stats
 
 import spherenets as sn
-from spherenets.distances import angular
-from spherenets.distances.asymptote import asymptote_constant
-from spherenets.distances.capacity import capacity_shares, expected_supremum
-from spherenets.distances.lattice import sign_sum_gap
-from spherenets.distances.projection import Share, band_gaps, best_disjoint, one_point
-from spherenets.distances.stein import stein_terms
+from spherenets.distances.l2 import angular
+from spherenets.distances.l2.asymptote import asymptote_constant
+from spherenets.distances.l2.capacity import capacity_shares, expected_supremum
+from spherenets.distances.l2.lattice import sign_sum_gap
+from spherenets.distances.l2.projection import Share, band_gaps, best_disjoint, one_point
+from spherenets.distances.l2.stein import stein_terms
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 
 import spherenets as sn
-from spherenets.distances.posterior_flow import _chains, _streams, bound, plan
-from spherenets.distances.posterior_flow.path import BATCH, Moves, Path
-from spherenets.distances.sign_witness import sign_witness
+from spherenets.distances.l2.posterior_flow import _chains, _streams, bound, plan
+from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
+from spherenets.distances.l2.sign_witness import sign_witness
 from spherenets.networks.features import features
 
 SQUARE = features(sn.Activation("t^2"), 2, 2)

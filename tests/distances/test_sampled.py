@@ -6,7 +6,7 @@ from scipy import optimize
 from scipy.spatial.distance import cdist
 
 import spherenets as sn
-from spherenets.distances import costs, sampled
+from spherenets.distances.empirical import costs, sampled
 
 
 @given(st.integers(1, 9), st.integers(1, 700), st.integers(1, 13))

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import spherenets as sn
-from spherenets.distances._tree import tree_signs
+from spherenets.distances.empirical._tree import tree_signs
 from spherenets.sphere.points import uniform_points
 
 

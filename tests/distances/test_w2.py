@@ -6,12 +6,12 @@ import pytest
 from scipy import linalg, stats
 
 import spherenets as sn
-from spherenets.distances import monte_carlo, witness
-from spherenets.distances.bures import bures_square
 from spherenets.distances.confidence import upper_limit
-from spherenets.distances.marginal_witness import fit_potential
-from spherenets.distances.mixture_flow import flow_square
-from spherenets.distances.mixtures import Mixture
+from spherenets.distances.mixture import monte_carlo, witness
+from spherenets.distances.mixture.bures import bures_square
+from spherenets.distances.mixture.flow import flow_square
+from spherenets.distances.mixture.marginal_witness import fit_potential
+from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.networks.features import features
 
 COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "coverage_mixtures.py"))

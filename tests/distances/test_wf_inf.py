@@ -5,10 +5,10 @@ import pytest
 from scipy import integrate, stats
 
 import spherenets as sn
-from spherenets.distances import sup_upper
-from spherenets.distances.lattice import sign_sum_gap
-from spherenets.distances.stein import stein_terms
-from spherenets.distances.sup_tails import by_variation
+from spherenets.distances.l2.lattice import sign_sum_gap
+from spherenets.distances.l2.stein import stein_terms
+from spherenets.distances.sup import stein as sup_upper
+from spherenets.distances.sup.tails import by_variation
 from tensors.moments import harmonic_count
 
 

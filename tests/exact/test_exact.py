@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import spherenets as sn
 from spherenets import exact
-from spherenets.distances import angular, lattice
-from spherenets.distances.asymptote import asymptote_constant
-from spherenets.distances.stein import stein_terms
+from spherenets.distances.l2 import angular, lattice
+from spherenets.distances.l2.asymptote import asymptote_constant
+from spherenets.distances.l2.stein import stein_terms
 from spherenets.exact import proved
 
 n, rho, Q = exact.DIM, exact.COSINE, sp.Rational

@@ -14,10 +14,10 @@ import numpy as np
 from spherenets._support.checks import choice, finite_array, suggestion, whole_number
 from spherenets.activations.activation import as_activation
 from spherenets.distances.confidence import checked_effort
+from spherenets.io.tables import read_table
 from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
 from spherenets.networks.network import MAX_DIM, MAX_WIDTH, READOUTS
 from spherenets.studies.runs.cell import Cell, digest
-from spherenets.studies.tables import read_table
 
 MAX_CELLS, _MAX_BYTES = 200_000, 16 * 2**20
 PlanLike = str | os.PathLike[str] | Mapping[str, Any]

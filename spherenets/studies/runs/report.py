@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from spherenets import __version__
 from spherenets._support.files import write_atomically
-from spherenets.studies.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
+from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
 
 if TYPE_CHECKING:
     from spherenets.studies.runs.study import Study

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from spherenets.activations.activation import as_activation
 from spherenets.distances.bracket import Bound, Bracket
-from spherenets.studies.deep import PUBLISHED, deep_title
-from spherenets.studies.published import published_rates
-from spherenets.studies.rates import METRICS, Rates, Row, sphere_title
 from spherenets.studies.runs.cell import Record
+from spherenets.studies.sweeps.deep import PUBLISHED, deep_title
+from spherenets.studies.sweeps.published import published_rates
+from spherenets.studies.sweeps.rates import METRICS, Rates, Row, sphere_title
 
 if TYPE_CHECKING:
     from spherenets.studies.runs.study import Study

@@ -1,0 +1,1 @@
+"""Estimates and couplings from samples. None is a bound."""

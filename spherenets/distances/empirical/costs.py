@@ -1,0 +1,49 @@
+"""Distances between every pair from two sets of functions, given by their values at common points."""
+
+from typing import Any
+
+import numpy as np
+
+from spherenets._support.checks import finite_array, reserve
+from spherenets._support.threads import blocks, thread_map
+from spherenets._support.types import Array
+from spherenets.distances.empirical._costs import POINTS, ROWS, largest_gaps, square_sums
+
+_TILE_DOUBLES = 80_000  # of the second set, which then stays in the cache
+
+
+def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
+    """(sum_p weights[p] (a[i, p] - b[j, p])^2)^(1/2), for shapes (s, m) and (u, m). The default weights are 1/m."""
+    a, b = _checked(a, b)
+    weights = np.full(a.shape[1], 1 / a.shape[1]) if weights is None else finite_array("weights", weights, "points")
+    if len(weights) != a.shape[1] or weights.min() < 0:
+        raise ValueError(f"weights must be {a.shape[1]} numbers that are not negative, one for each point")
+    squares = _pairwise(square_sums, a * np.sqrt(weights), b * np.sqrt(weights))
+    return np.sqrt(squares, out=squares)
+
+
+def sup_distances(a: Any, b: Any) -> Array:
+    """max_p |a[i, p] - b[j, p]|, for shapes (s, m) and (u, m). The result has shape (s, u)."""
+    return _pairwise(largest_gaps, *_checked(a, b))
+
+
+def _checked(a: Any, b: Any) -> tuple[Array, Array]:
+    a, b = finite_array("a", a, "functions, points"), finite_array("b", b, "functions, points")
+    if a.shape[1] != b.shape[1] or not a.shape[1]:
+        raise ValueError(
+            f"a and b must hold values at the same points, one or more, not shapes {a.shape} and {b.shape}"
+        )
+    reserve(f"a cost matrix of {len(a):,} x {len(b):,}", len(a) * len(b))
+    return a, b
+
+
+def _pairwise(loop: Any, a: Array, b: Array) -> Array:
+    out, spare = np.empty((len(a), len(b))), (0, -a.shape[1] % POINTS)
+    padded = np.pad(a, [(0, -len(a) % ROWS), spare])
+
+    def work(columns: slice) -> None:
+        tile = np.ascontiguousarray(np.pad(b[columns], [(0, 0), spare]).T)
+        out[:, columns] = loop(padded, tile)[: len(a)]
+
+    thread_map(work, blocks(len(b), 64 * int(np.clip(_TILE_DOUBLES // (64 * a.shape[1]), 2, 8))))
+    return out

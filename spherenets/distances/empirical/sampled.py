@@ -1,0 +1,122 @@
+"""Optimal transport between samples, which is an estimate with a noise floor and no bound."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spherenets._support.checks import finite_array, real_number, reserve, whole_number
+from spherenets._support.types import Array, Seed
+from spherenets.distances.empirical.costs import l2_distances, sup_distances
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.network import Network
+from spherenets.sphere.points import spread_points
+
+_MAX_ITERATIONS = 10**9
+_MAX_WORK = 10**12  # samples x width x (points + dim)
+
+
+@dataclass(frozen=True)
+class SampledDistance:
+    """The transport distance between `samples` networks and as many limits, seen at `points` points.
+
+    `noise_floor` is the same estimate between two samples of the limit, whose true distance is 0. A `value` near
+    it says nothing about the network.
+    """
+
+    metric: str
+    value: float
+    noise_floor: float
+    samples: int
+    points: int
+
+    def __str__(self) -> str:
+        return (
+            f"sampled {self.metric} = {self.value:.3g}, noise floor {self.noise_floor:.3g} (an estimate, not a bound)"
+        )
+
+
+def sampled_wf2(network: Network, *, samples: int = 1000, points: int = 768, rng: Seed = None) -> SampledDistance:
+    """Estimate WF_2 by exact optimal transport between samples, beside that estimate's noise floor."""
+    return _on_sphere("WF_2", l2_distances, 2, network, samples, points, rng)
+
+
+def sampled_wf_inf(network: Network, *, samples: int = 1000, points: int = 768, rng: Seed = None) -> SampledDistance:
+    """Estimate WF_inf by exact optimal transport between samples, beside that estimate's noise floor."""
+    return _on_sphere("WF_inf", sup_distances, 1, network, samples, points, rng)
+
+
+def sampled_wp(
+    network: DeepNetwork, points: Any, power: float = 2, *, samples: int = 1000, rng: Seed = None
+) -> SampledDistance:
+    """Estimate W_p at `points` for any p = `power` >= 1, in the Euclidean norm, beside that estimate's noise floor."""
+    power, samples, generator = (
+        real_number("power", power, 1, 100),
+        checked_samples(samples),
+        np.random.default_rng(rng),
+    )
+    if samples * sum(network.widths) * len(network._inputs(points).T) > _MAX_WORK / 20:
+        raise ValueError(
+            f"sampling {samples:,} networks of width {max(network.widths):,} is past the limit; ask for fewer"
+        )
+    limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
+    networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
+    found = compare(f"W_{power:g}", lambda a, b: l2_distances(a, b, np.ones(a.shape[1])), power, networks, limits)
+    return replace(found, points=found.points // network.outputs)
+
+
+def _on_sphere(
+    metric: str, distances: Callable[[Array, Array], Array], power: float, network: Network, samples: int, points: int,
+    rng: Seed,
+) -> SampledDistance:  # fmt: skip
+    samples, points = checked_samples(samples), whole_number("points", points, 1)
+    reserve(f"{samples:,} samples at {points:,} points", (6 * samples + 5 * points + network.dim) * points)
+    if samples * network.width * (points + 20 * network.dim) > _MAX_WORK:
+        raise ValueError(
+            f"sampling {samples:,} networks of width {network.width:,} at {points:,} points is past the limit of "
+            f"{_MAX_WORK:.0e} operations; ask for fewer samples or a smaller width"
+        )
+    generator = np.random.default_rng(rng)
+    rows = spread_points(network.dim, points, generator)
+    limits = network.sample_limit(rows, 2 * samples, rng=generator)
+    return compare(metric, distances, power, network.sample(rows, samples, rng=generator), limits)
+
+
+def checked_samples(samples: int) -> int:
+    samples = whole_number("samples", samples, 2)
+    reserve(f"transport between {samples:,} samples a side", 6 * samples**2)
+    return samples
+
+
+def compare(
+    metric: str, distances: Callable[[Array, Array], Array], power: float, networks: Array, limits: Array
+) -> SampledDistance:
+    """Transport from `networks` to the first half of `limits`, and from the second half to the first."""
+    target, spare = np.split(limits, 2)
+    value, floor = (transport(distances(source, target), power) for source in (networks, spare))
+    return SampledDistance(metric, value, floor, *networks.shape)
+
+
+def transport(distances: Array, power: float) -> float:
+    """W_p between uniform measures on the rows and on the columns of a matrix of distances."""
+    for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):  # POT would import each that it finds
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
+    import ot
+
+    scale = float(finite_array("the cost matrix", distances, "rows, columns").max())
+    if scale == 0:
+        return 0.0
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the log holds it, and we raise
+        while True:
+            costs = np.minimum(distances / scale, 1.0) ** power
+            plan, log = ot.emd([], [], costs, numItermax=_MAX_ITERATIONS, log=True)
+            if log["warning"]:
+                raise RuntimeError(f"the transport solver stopped early: {log['warning']}")
+            longest = float(distances[plan > 0].max())
+            # The solver is blind to tiny costs, which a high power makes. Pairs far beyond those in use are capped.
+            if log["cost"] > 1e-7 or not 0 < (tighter := longest * (10 * len(plan)) ** (1 / power)) < 0.99 * scale:
+                return scale * float(log["cost"]) ** (1 / power)
+            scale = tighter

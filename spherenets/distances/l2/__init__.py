@@ -1,0 +1,1 @@
+"""Bounds on WF_2 for a two-layer network."""

@@ -1,0 +1,65 @@
+"""Lower bounds from capacity: k neurons cannot correlate with a Gaussian field of many more than k n dimensions."""
+
+import math
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from spherenets._support.types import Array
+from spherenets.activations.activation import Activation
+from spherenets.distances.l2.projection import Share
+from spherenets.networks.network import Network
+from spherenets.networks.spectrum import long_spectrum
+from spherenets.sphere.gegenbauer import laplace_eigenvalues
+
+_NET_RADII = np.geomspace(1e-7, 2, 200)
+
+
+def expected_supremum(slope: Array | float, dim: int) -> Array:
+    """M(kappa) >= E sup |field|, for an isotropic Gaussian field of variance 1 and covariance slope kappa at 1."""
+    linear = np.sqrt(np.asarray(slope) * dim)
+    nets = linear[..., None] * _NET_RADII + np.sqrt(2 * math.log(2) + 2 * dim * np.log1p(2 / _NET_RADII))
+    return np.minimum(linear + math.sqrt(2 * math.log(2)), nets.min(axis=-1))
+
+
+class _Bands(NamedTuple):
+    """The degrees first..last add 2 (variance - k^(1/2) reach) to WF_2^2, where that is positive."""
+
+    first: Array
+    last: Array
+    variance: Array
+    reach: Array
+
+
+def capacity_shares(network: Network) -> list[Share]:
+    bands = _bands(network.activation, network.dim)
+    squares = 2 * (bands.variance - math.sqrt(network.width) * bands.reach) * (1 - 1e-10)
+    return [
+        Share(int(bands.first[i]), int(bands.last[i]), float(squares[i]), "capacity")
+        for i in np.flatnonzero(squares > 0)
+    ]
+
+
+@lru_cache(maxsize=64)
+def _bands(activation: Activation, dim: int) -> _Bands:
+    spectrum = long_spectrum(activation, dim)
+    live, (low, high) = spectrum.live, spectrum.variance_range
+    degrees = np.arange(spectrum.degree + 1)
+    slopes = laplace_eigenvalues(dim, degrees) / (dim - 1)
+    per_variance = np.sqrt(expected_supremum(slopes, dim) ** 2 + 1) * np.exp(-spectrum.log_counts / 2)
+    rows = [(ell, ell, low[ell], low[ell] * per_variance[ell]) for ell in live]
+    if dim >= 5 and spectrum.beyond[0] > 0:  # there (M^2 + 1) / N_l falls with l, so the last degree's value serves
+        rows.append((spectrum.degree + 1, 2**62, spectrum.beyond[0], spectrum.beyond[0] * per_variance[-1]))
+    if activation._shape.homogeneity is not None:  # one radial profile for all degrees, so a band acts as one
+        log_squares = 2 * np.log(high[live]) - spectrum.log_counts[live]
+        cuts = np.unique(np.round(np.geomspace(1, len(live) + 1, 48)).astype(int)) - 1
+        for start, stop in combinations(cuts, 2):
+            band, logs = live[start:stop], log_squares[start:stop]
+            weights = special.softmax(logs)
+            root = math.exp((logs.max() - math.log(weights.max())) / 2)
+            reach = root * math.hypot(float(expected_supremum(weights @ slopes[band] * (1 + 1e-6), dim)), 1)
+            rows.append((band[0], band[-1], low[band].sum(), reach))
+    return _Bands(*map(np.array, zip(*rows, strict=True)))

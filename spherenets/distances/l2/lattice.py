@@ -1,0 +1,68 @@
+"""A sum of signs lives on a lattice, which keeps it about k^(-1/2) from any Gaussian."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from spherenets._support.quadrature import normal_density, panel_rule
+from spherenets.distances.bracket import Bound
+from spherenets.distances.l2.projection import Share
+from spherenets.networks.network import Network
+from spherenets.networks.spectrum import spectrum_of
+
+TUSNADY = 83 / 16  # k b_k is at most this for every k
+_CLOSED_FORM_WIDTH, _SUMMED_WIDTH = 2**14, 10**10
+
+
+@lru_cache(maxsize=1024)
+def sign_sum_gap(width: int) -> float:
+    """At least b_k = W_2^2(k^(-1/2) (a_1 + .. + a_k), N(0, 1)) = 2 - (4 / sqrt k) sum_j phi(Phi^-1(F(j)))."""
+    root = math.sqrt(width)
+    if width <= _CLOSED_FORM_WIDTH:
+        j = np.arange(width)
+        nearer = np.minimum(j, width - 1 - j)  # the terms are symmetric, and the lower tail is the accurate one
+        quantiles = special.ndtri(special.betainc(width - nearer, nearer + 1, 0.5))
+        return 2 - 4 * math.fsum(normal_density(quantiles)) / root + 1e-12
+    if width > _SUMMED_WIDTH:
+        return TUSNADY / width
+    # The closed form cancels here, so integrate the squared gap over each atom's interval of quantiles.
+    counts = np.arange(width // 2, width // 2 - int(5 * root), -1)
+    masses = np.exp(np.append(0.0, np.cumsum(np.log1p((2 * counts - width - 1) / (width - counts + 1))[:-1])))
+    masses[0] /= 2 - width % 2
+    edges = special.ndtri(np.cumsum(masses[::-1]) / (2 * masses.sum()))
+    nodes, weights = (part.reshape(-1, 4) for part in panel_rule(edges, 4))
+    atoms = (2 * counts[-2::-1, None] - width) / root
+    return 2 * float(np.sum(weights * normal_density(nodes) * (nodes - atoms) ** 2)) * (1 + 1e-5) + 1e-18
+
+
+def lattice_lower(network: Network, power: int = 2) -> list[Bound]:
+    """With sign readouts, an activation whose values are 0 and +-c keeps the network's value on a lattice."""
+    sizes = np.unique(np.abs(network.activation._shape.values))
+    if network.readout != "signs" or np.count_nonzero(sizes) != 1:
+        return []
+    spacing = sizes[-1] * (2 if len(sizes) == 1 else 1) / math.sqrt(network.width)
+    return [Bound("lower", _lattice_gap(spacing, network.activation.second_moment, power), "lattice")]
+
+
+def lattice_shares(network: Network, power: int = 2) -> list[Share]:
+    """The mean over the sphere is s_0 times the sum of signs, up to a term of variance v_0, which is 0 for sigmoid."""
+    mean, rule = network.activation._shape.mean, spectrum_of(network.activation, network.dim).fine
+    if network.readout != "signs" or abs(mean) < 1e-10 * math.sqrt(network.activation.second_moment):
+        return []
+    blur = 2 * math.sqrt(rule.weights @ (rule.values[:, 0] - mean) ** 2) * (1 + 1e-6) + 1e-13 * abs(mean)
+    gap = _lattice_gap(2 * abs(mean) / math.sqrt(network.width), mean**2, power) - blur
+    return [Share(0, 0, gap**2, "lattice")] if gap > 0 else []
+
+
+def _lattice_gap(spacing: float, variance: float, power: int) -> float:
+    """E dist(G, lattice)^2 >= d^2 (1/12 - sum_j exp(-2 pi^2 j^2 v / d^2) / (pi j)^2), for spacing d and any offset.
+
+    Its root bounds W_2. No point is further than d/2 from the lattice, so it bounds W_1 when divided by that.
+    """
+    j = np.arange(1, 2001)
+    damping = np.exp(-2 * (np.pi * j / spacing) ** 2 * variance)
+    share = 1 / 12 - np.sum(damping / (np.pi * j) ** 2) - damping[-1] / (np.pi**2 * j[-1])
+    share = max(float(share) - 1e-9, 0)
+    return float(spacing * (math.sqrt(share) if power == 2 else 2 * share))

@@ -1,0 +1,118 @@
+"""The upper bound from a Stein kernel: WF_2^2 <= A_L / k + s_0^2 b_k + 2 (variance left out)."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import HermiteE
+from scipy import special
+
+from spherenets._support.threads import serial_blas
+from spherenets._support.types import Array, Function
+from spherenets.activations.activation import Activation
+from spherenets.distances.bracket import Bound, NotApplicable
+from spherenets.distances.l2.lattice import sign_sum_gap
+from spherenets.networks.network import Network
+from spherenets.networks.spectrum import Rule, Spectrum, bracketed, spectrum_of
+from spherenets.sphere.gegenbauer import laplace_eigenvalues
+
+# E |S_lm|^2 for the block of the Stein kernel between the degrees l and m, and N_l v_l
+Moments = tuple[Array, Array]
+
+
+class SteinTerms(NamedTuple):
+    """One neuron's Stein discrepancy, by pairs of degrees, each entry moved to the safe side."""
+
+    degrees: Array
+    spread: Array  # B_lm
+    log_variances: Array  # log v_l, of one harmonic
+    left_out: Array  # the variance outside the first 0, 1, .. of `degrees`, the mean's apart
+    mean_square: float  # s_0^2 where the mean travels separately, otherwise 0
+
+    def pairs(self, log_weights: Array | None = None) -> Array:
+        """2 o_l o_m B_lm / (o_l v_l + o_m v_m), with o = 1 by default."""
+        o = np.zeros(len(self.degrees)) if log_weights is None else log_weights
+        with np.errstate(over="ignore", divide="ignore"):
+            scaled = o + self.log_variances
+            return 2 * np.exp(np.log(self.spread) + np.add.outer(o, o) - np.logaddexp.outer(scaled, scaled))
+
+    def constants(self) -> Array:
+        """A_L for the first 0, 1, .. of `degrees`."""
+        with np.errstate(over="ignore"):
+            return np.append(0.0, np.diag(self.pairs().cumsum(axis=0).cumsum(axis=1)))
+
+    def square(self, width: int) -> float:
+        lattice = self.mean_square * sign_sum_gap(width) if self.mean_square else 0.0
+        return float(np.min(self.constants() / width + 2 * self.left_out)) + lattice
+
+
+def stein_upper(network: Network) -> list[Bound]:
+    return [Bound("upper", math.sqrt(stein_square(network)), "Stein kernel")]
+
+
+def stein_square(network: Network) -> float:
+    return stein_terms(network.activation, network.dim, network.readout).square(network.width)
+
+
+@lru_cache(maxsize=64)
+def stein_terms(activation: Activation, dim: int, readout: str) -> SteinTerms:
+    shape, signs = activation._shape, readout == "signs"
+    if signs and shape.roughness:
+        raise NotApplicable(
+            f"Stein's usual bound does not apply with sign readouts: {activation.name} has {shape.roughness}."
+        )
+    if not shape.has_fourth_moment:
+        raise NotApplicable(f"Stein's bound does not apply: {activation.name} has no fourth moment within reach.")
+    spectrum = spectrum_of(activation, dim)
+    with serial_blas():
+        fine, coarse = (_sign_moments(activation, r) if signs else gaussian_moments(r) for r in spectrum.rules)
+    return safe_terms(spectrum, fine, coarse, signs)
+
+
+def safe_terms(spectrum: Spectrum, fine: Moments, coarse: Moments, signs: bool, first: int = 0) -> SteinTerms:
+    """The terms for the degrees from `first` on, from the moments by both rules."""
+    shape, (low, high) = spectrum.activation._shape, bracketed(fine[1], coarse[1])
+    live = first + np.flatnonzero(low[first:] > 1e-20 * spectrum.total)
+    log_variances = np.log(low[live]) - spectrum.log_counts[live]
+    squares = bracketed(fine[0], coarse[0])[1][np.ix_(live, live)] * (1 + 1e-12)
+    spread = np.maximum(squares - np.diag(low[live] * np.exp(log_variances)), 0)
+    left_out = spectrum.beyond[1] + math.fsum(np.delete(high, live)) + np.append(np.cumsum(high[live][::-1])[::-1], 0)
+    mean = shape.mean if signs and abs(shape.mean) > 1e-15 * math.sqrt(spectrum.total) else 0.0
+    return SteinTerms(live, spread, log_variances, left_out, mean**2 * (1 + 1e-12))
+
+
+def gaussian_moments(rule: Rule) -> Moments:
+    squares = np.sqrt(rule.weights)[:, None] * rule.values**2
+    return (squares.T @ squares, rule.variances)
+
+
+def _sign_moments(activation: Activation, rule: Rule) -> Moments:
+    potential, *slopes = _stein_functions(activation)
+    e, e_slope, c_slope = rule.profiles([potential], slopes)
+    mu = laplace_eigenvalues(rule.dim, np.arange(rule.degree + 1))
+    turning = np.sqrt(mu) / rule.radii[:, None]
+    c_turn, e_turn = rule.values * turning, e * turning
+    variances = np.append(rule.weights @ (rule.values[:, 0] - rule.shape.mean) ** 2, rule.variances[1:])
+    trace = rule.weights @ (c_slope * e_slope + c_turn * e_turn)
+    if np.abs(trace - variances).max() > 1e-6 * activation.second_moment:
+        raise NotApplicable(f"Stein's bound steps aside: quadrature does not resolve the slope of {activation.name}.")
+
+    def mean_square(u: Array, v: Array) -> Array:
+        """E ((u_l v_m + v_l u_m) / 2)^2."""
+        u, v = (rule.weights[:, None] ** 0.25 * part for part in (u, v))
+        apart = (u * u).T @ (v * v)
+        return (apart + apart.T + 2 * (u * v).T @ (u * v)) / 4
+
+    return (mean_square(c_slope, e_slope) + mean_square(c_turn, e_turn) / (rule.dim - 1), variances)
+
+
+def _stein_functions(activation: Activation) -> tuple[Function, Function, Function]:
+    """Psi = sum_m s_m h_m / m, Psi' and sigma'."""
+    if activation.degree is None:
+        shape = activation._shape
+        return shape.stein_potential, shape.stein_solution, shape.slope
+    m = np.arange(activation.degree + 1)
+    series = activation.hermite(activation.degree) / np.sqrt(special.factorial(m))
+    potential = HermiteE(series / np.where(m > 0, m, np.inf))
+    return potential, potential.deriv(), HermiteE(series).deriv()

@@ -1,0 +1,1 @@
+"""Monte Carlo bounds for any network that is Gaussian given its hidden layers."""

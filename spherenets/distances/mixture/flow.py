@@ -1,0 +1,53 @@
+"""The mixture flow: move the limit to every Gaussian of a sampled mixture at once, and pay for the mean velocity.
+
+With T_j the optimal map from K to C_j and X_t = Z + t (T_j - I) Z, Benamou and Brenier give
+W_2^2 <= int_0^1 E |E[(T_j - I) Z | X_t]|^2 dt. W_2^2 is convex, so the mean over sampled mixtures bounds the truth.
+"""
+
+import numpy as np
+
+from spherenets._support.threads import blocks
+from spherenets._support.types import Array
+from spherenets.distances.mixture.mixtures import Mixture
+
+_TIMES = 4  # strata of t
+
+
+def draws_for(size: int) -> int:
+    """Draws of (j, Z) at each time. In more dimensions the squared velocity varies less."""
+    return 384 if size <= 3 else 192 if size <= 12 else 64
+
+
+def flow_cost(mixture: Mixture, size: int) -> float:
+    """Of one component."""
+    return mixture.cost + 1500 + 100 * size**2 + _TIMES * (300 + size**3 / 5 + draws_for(size) * (3 + size**2 / 8))
+
+
+def flow_square(covariances: Array, variances: Array, outputs: int, generator: np.random.Generator) -> float:
+    """An unbiased estimate of the flow's cost from N(0, diag(variances)) to the even mixture of N(0, covariances)."""
+    size, roots = len(variances), np.sqrt(variances)
+    scale = np.outer(roots, roots)
+    squares, bases = np.linalg.eigh(covariances * scale / variances[0] ** 2)
+    maps = (bases * np.sqrt(np.maximum(squares, 0))[:, None]) @ bases.mT * (variances[0] / scale)
+    stretches, axes = np.linalg.eigh(maps)
+    stretches = np.maximum(stretches, 0)
+    costs = []
+    for time in (np.arange(_TIMES) + generator.random(_TIMES)) / _TIMES:
+        growth = 1 + time * (stretches - 1)
+        inverses = (axes / growth[:, None]) @ axes.mT
+        velocities = ((axes * ((stretches - 1) / growth)[:, None]) @ axes.mT).reshape(len(axes), -1)
+        whitening = inverses / roots[:, None]
+        precisions = (whitening.mT @ whitening).reshape(len(axes), -1)
+        log_volumes = outputs * np.log(growth).sum(axis=1)
+        chosen = generator.integers(len(axes), size=draws_for(size))
+        start = roots[:, None] * generator.standard_normal((len(chosen), size, outputs))
+        points = axes[chosen] @ (growth[chosen, :, None] * (axes[chosen].mT @ start))
+        scatter = -(points @ points.mT).reshape(len(chosen), -1) / 2
+        for part in blocks(len(chosen), max(32, 200_000 // len(axes))):
+            weights = scatter[part] @ precisions.T
+            weights -= log_volumes
+            weights -= weights.max(axis=1, keepdims=True)
+            np.exp(np.maximum(weights, -300, out=weights), out=weights)  # denormal numbers are slow
+            mean = (weights @ velocities / weights.sum(axis=1, keepdims=True)).reshape(-1, size, size)
+            costs.append(np.sum((mean @ points[part]) ** 2, axis=(1, 2)))
+    return float(np.concatenate(costs).mean())

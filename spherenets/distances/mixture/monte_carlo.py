@@ -1,0 +1,152 @@
+"""How the Monte Carlo bounds on a Gaussian mixture share their work. Budgets count operations, never time."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from spherenets._support.threads import blocks, seeded_map
+from spherenets._support.types import Array, Progress
+from spherenets.distances.bracket import NotApplicable
+from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.mixture import witness
+from spherenets.distances.mixture.bures import LEAST_DRAWS, bures_cost, bures_square
+from spherenets.distances.mixture.flow import flow_cost, flow_square
+from spherenets.distances.mixture.marginal_witness import fit_potential
+from spherenets.distances.mixture.mixtures import Mixture
+
+BUDGET = 4e9  # of the flow at effort 1; the others get a share of it
+MOST_COORDINATES = 48
+_REPLICATES = 48
+
+
+def too_wide(method: str) -> NotApplicable:
+    return NotApplicable(f"The {method} steps aside: a draw is too large for this effort.")
+
+
+def bures_draws(mixture: Mixture, effort: float) -> int:
+    """How many the effort allows. One is always allowed a few seconds for the least number."""
+    count = int(min(4000, BUDGET / 4 / bures_cost(mixture)) * effort)
+    return max(count, LEAST_DRAWS) if LEAST_DRAWS * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1) else 0
+
+
+def pilot_traces(mixture: Mixture, generator: np.random.Generator) -> Array:
+    """Draws of tr C, which show how heavy the mixture's tail is."""
+    count = int(np.clip(BUDGET / 16 / mixture.cost, 16, 1000))
+    return seeded_map(
+        lambda size, rng: mixture.map(lambda f: np.sum(f**2, axis=(1, 2)), size, rng), [count], generator
+    )[0]
+
+
+def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
+    """A mean is near normal only once the draws far outnumber the squared skew."""
+    traces = pilot_traces(mixture, generator)
+    if traces.std() <= 1e-12 * traces.mean():
+        return 0
+    return int(40 * np.mean(((traces - traces.mean()) / traces.std()) ** 3) ** 2)
+
+
+def bures_upper(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+    if count := bures_draws(mixture, effort):
+        count = max(count, _draws_needed(mixture, generator))
+    if not 0 < count * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1):
+        raise too_wide("Bures bound")
+    return bures_square(mixture, count, risk, generator)
+
+
+def flow_upper(
+    options: list[tuple[Mixture, int, float]], effort: float, risk: float, generator: np.random.Generator,
+    progress: Progress | None = None,
+) -> tuple[float, int]:  # fmt: skip
+    """A limit on W_2^2 by the flow, and the option a pilot chose. Each is (mixture, coordinates moved, fixed cost)."""
+    replicates = round(_REPLICATES * min(max(math.sqrt(effort), 0.6), 8))
+    allowed = BUDGET * effort / replicates
+
+    def components(mixture: Mixture, size: int) -> int:
+        return int(min(allowed / flow_cost(mixture, size), 4e6 / size**2))
+
+    def replicate(option: tuple[Mixture, int, float], rng: np.random.Generator) -> float:
+        mixture, size, fixed = option
+        covariances, rest = mixture.leading(size, components(mixture, size), rng)
+        return flow_square(covariances, mixture.variances[:size], mixture.outputs, rng) + mixture.outputs * rest + fixed
+
+    usable = [
+        index
+        for index, (mixture, size, _) in enumerate(options)
+        if components(mixture, size) >= 4 and mixture.outputs * size < 5000
+    ]
+    if not usable:
+        raise too_wide("mixture flow")
+    pilots = seeded_map(
+        replicate, [options[index] for index in usable for _ in range(2 * (len(usable) > 1))], generator
+    )
+    best = usable[int(np.argmin(np.reshape(pilots, (-1, 2)).sum(axis=1))) if pilots else 0]
+    if replicates * components(*options[best][:2]) < _draws_needed(options[best][0], generator):
+        raise NotApplicable("The mixture flow steps aside: at this effort its draws would miss the tail.")
+    return upper_limit(np.array(seeded_map(replicate, [options[best]] * replicates, generator, progress)), risk), best
+
+
+def flow_sizes(variances: Array) -> list[int]:
+    """How many leading directions to try. The maps between covariances are accurate only well above rounding."""
+    most = min(int(np.count_nonzero(variances > 1e-5 * variances[0])), MOST_COORDINATES)
+    return sorted({size for size in (most, most * 2 // 3, most // 3, most // 6) if size and (size == most or most > 4)})
+
+
+def _witness_draws(mixture: Mixture, extra: float, effort: float) -> int:
+    count = int(BUDGET / 3 * effort / (mixture.cost + extra))
+    if count < 400:
+        raise too_wide("witness")
+    return count
+
+
+def _in_groups(
+    mixture: Mixture, size: int, count: int, summary: Callable[[Array], Array], generator: np.random.Generator
+) -> Array:
+    """Means of `summary` over the covariances in each of many equal groups."""
+    groups = min(max(200, count // 400), count // 2, 20_000)
+
+    def group_means(part: slice, rng: np.random.Generator) -> list[Array]:
+        return [
+            summary(mixture.leading(size, count // groups, rng)[0]).mean(axis=0) for _ in range(part.start, part.stop)
+        ]
+
+    return np.concatenate(seeded_map(group_means, blocks(groups, 10), generator))
+
+
+def witness_lower(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+    """A limit on W_2^2 by the cosine witness, fitted on one set of covariances and measured on a fresh one."""
+    size = min(max(flow_sizes(mixture.variances)), 24)
+    variances = mixture.variances[:size]
+    count = _witness_draws(mixture, witness.FREQUENCIES * (8 + size**2 / 12), effort)
+    frequencies = witness.random_frequencies(variances, generator)
+
+    def gaps(covariances: Array) -> Array:
+        return witness.mixture_gaps(covariances, frequencies, variances, mixture.unbiased)
+
+    pilot = _in_groups(mixture, size, count // 2, gaps, generator)
+    fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
+    fresh = _in_groups(mixture, size, count, lambda covariances: gaps(covariances) @ fitted.coefficients, generator)
+    rounding = 1e-14 * np.abs(fitted.coefficients).sum()
+    return mixture.outputs * fitted.distance(lower_limit(fresh, risk) - rounding) ** 2
+
+
+def marginal_lower(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+    """A limit on W_2^2 by one witness for each principal direction, likewise fitted and then measured."""
+    size = min(int(np.count_nonzero(mixture.variances)), 16)
+    variances, count = mixture.variances[:size], _witness_draws(mixture, 600 * size, effort)
+
+    def ratios(covariances: Array) -> Array:
+        return np.diagonal(covariances, axis1=1, axis2=2) / variances
+
+    each = min(count // 32, 8000)
+    pilot = np.concatenate(seeded_map(lambda _, rng: ratios(mixture.leading(size, each, rng)[0]), range(16), generator))
+    potentials = {i: fit_potential(pilot[:, i]) for i in range(size)}
+    useful = {
+        i: p for i, p in potentials.items() if np.mean(v := p.means(pilot[:, i])) > 1.5 * np.std(v) / math.sqrt(len(v))
+    }
+
+    def squares(covariances: Array) -> Array:
+        found = ratios(covariances)
+        return sum((variances[i] * (p.means(found[:, i]) - 1e-13) for i, p in useful.items()), np.zeros(len(found)))
+
+    return mixture.outputs * max(lower_limit(_in_groups(mixture, size, count, squares, generator), risk), 0.0)

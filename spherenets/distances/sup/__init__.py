@@ -1,0 +1,1 @@
+"""Bounds on WF_inf for a two-layer network."""

@@ -1,0 +1,131 @@
+"""Upper bounds on WF_inf: Stein's coupling of the low degrees in a weighted norm, and both tails paid for."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from spherenets._support.threads import serial_blas
+from spherenets._support.types import Array
+from spherenets.activations.activation import Activation
+from spherenets.distances.bracket import Bound, NotApplicable
+from spherenets.distances.l2.capacity import expected_supremum
+from spherenets.distances.l2.lattice import sign_sum_gap
+from spherenets.distances.l2.stein import SteinTerms, stein_terms
+from spherenets.distances.sup.tails import NetworkTail, by_variation
+from spherenets.networks.network import Network
+from spherenets.networks.spectrum import Spectrum, spectrum_of
+from spherenets.sphere.gegenbauer import laplace_eigenvalues
+
+_MOST_HARMONICS = 1e17  # more cannot pay at any width that is accepted
+
+
+class _Cut(NamedTuple):
+    """WF_inf <= (constant / k)^(1/2) + |s_0| b_k^(1/2) + fixed + the network's tail."""
+
+    constant: float
+    fixed: float
+    tails: tuple[NetworkTail, ...] = ()  # by each quadrature rule
+
+
+def stein_sup_upper(network: Network) -> list[Bound]:
+    sigma, dim, width, readout = network.activation, network.dim, network.width, network.readout
+    if sigma.degree is None and sigma._shape.lipschitz is None:
+        cause = f"has {sigma._shape.roughness}" if sigma._shape.roughness else "has no bounded slope"
+        raise NotApplicable(f"The Lipschitz tail bounds do not apply: {sigma.name} {cause}.")
+
+    def total(cut: _Cut) -> float:
+        fine, coarse = [tail.expected_supremum(width, readout) for tail in cut.tails] or [0.0, 0.0]
+        return math.sqrt(cut.constant / width) + cut.fixed + fine + 2 * abs(fine - coarse)
+
+    mean_square = stein_terms(sigma, dim, readout).mean_square
+    value = min(map(total, _cuts(sigma, dim, readout))) + math.sqrt(mean_square * sign_sum_gap(width))
+    return [Bound("upper", value, "Stein kernel" + (" + tails" if sigma.degree is None else ", weighted"))]
+
+
+def independent_sup_upper(network: Network) -> list[Bound]:
+    """WF_inf <= E sup |X| + E sup |G|. By contraction, E sup |X| <= |sigma(0)| + 2 Lip sqrt n."""
+    sigma, value = network.activation, by_variation(network)
+    if lipschitz := sigma._shape.lipschitz:
+        limit = _gaussian_supremum(sigma.second_moment, _slope_square(sigma), network.dim)
+        value = min(value, abs(float(sigma(0.0))) + 2 * lipschitz * math.sqrt(network.dim) + limit)
+    return [Bound("upper", value, "independent draws")]
+
+
+def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
+    """The least (sum_l N_l / o_l) A(o) found, and its log o. It starts from o = 1, which gives D A."""
+    with np.errstate(divide="ignore"):
+        log_spread = np.log(2 * terms.spread + 1e-300)
+
+    def objective(o: Array) -> tuple[float, Array]:
+        scaled = o + terms.log_variances
+        sums = np.logaddexp.outer(scaled, scaled)
+        pairs, sizes = log_spread + np.add.outer(o, o) - sums, log_counts - o
+        gradient = 2 * np.sum(special.softmax(pairs) * np.exp(scaled - sums), axis=1) - special.softmax(sizes)
+        return special.logsumexp(pairs) + special.logsumexp(sizes), gradient
+
+    plain = np.zeros(len(log_counts))
+    with serial_blas():
+        found = optimize.minimize(objective, plain, jac=True, method="L-BFGS-B").x
+    best = min(plain, found, key=lambda o: objective(o)[0])
+    return math.exp(min(objective(best)[0], 700)), best
+
+
+@lru_cache(maxsize=32)
+def _cuts(sigma: Activation, dim: int, readout: str) -> list[_Cut]:
+    """One way to cut for each of several last degrees."""
+    spectrum, terms = spectrum_of(sigma, dim), stein_terms(sigma, dim, readout)
+    log_counts, (low, high) = spectrum.log_counts[terms.degrees], spectrum.variance_range
+    slopes = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1)) / (dim - 1)
+    counts = np.arange(len(terms.degrees) + 1)
+    if not spectrum.complete:
+        most = int(np.count_nonzero(log_counts < math.log(_MOST_HARMONICS)))
+        counts = np.unique(np.append(0, np.round(np.geomspace(1, max(most, 1), 24)).astype(int)).clip(0, most))
+        mean_squares = [r.profiles([lambda z: sigma(z) ** 2], degree=0)[0, :, 0] for r in spectrum.rules]
+    cuts = []
+    for count in counts:
+        kept = terms.degrees[:count]
+        head = terms._replace(spread=terms.spread[:count, :count], log_variances=terms.log_variances[:count])
+        constant = best_weights(head, log_counts[:count])[0] if count else 0.0
+        if spectrum.complete:
+            rest = np.where(np.isin(np.arange(len(high)), kept), 0, high)
+            rest[0] = min(rest[0], terms.left_out[count])  # without the mean, where that travels separately
+            # A polynomial has no degrees beyond its own, and those of the wrong parity vanish exactly.
+            rest[~_present(sigma)] = 0
+            limit = _gaussian_supremum(rest.sum(), rest @ slopes, dim)
+            cuts.append(_Cut(constant, limit + np.sqrt(rest) @ np.exp(spectrum.log_counts / 2)))
+        else:
+            limit = _gaussian_supremum(terms.left_out[count], _slope_square(sigma) - low[kept] @ slopes[kept], dim)
+            cuts.append(_Cut(constant, limit, _network_tails(spectrum, kept, terms, mean_squares)))
+    return cuts
+
+
+def _present(polynomial: Activation) -> Array:
+    """Whether each harmonic degree can occur: t^d has the degrees d, d - 2, .."""
+    series = polynomial.hermite(polynomial.degree or 0)
+    return np.array([series[ell::2].any() for ell in range(len(series))])
+
+
+def _network_tails(
+    spectrum: Spectrum, kept: Array, terms: SteinTerms, mean_squares: list[Array]
+) -> tuple[NetworkTail, ...]:
+    shape, tails = spectrum.activation._shape, []
+    for rule, squares in zip(spectrum.rules, mean_squares, strict=True):
+        head = np.zeros((len(rule.radii), kept.max(initial=0) + 1))
+        head[:, 0] = shape.mean if terms.mean_square else 0.0
+        head[:, kept] = rule.values[:, kept]
+        tails.append(NetworkTail(rule, head, squares, shape.lipschitz or 0.0))
+    return tuple(tails)
+
+
+def _slope_square(sigma: Activation) -> float:
+    """At least E sigma'^2 = sum_l N_l lam_l kappa_l."""
+    shape = sigma._shape
+    return float(shape.weights @ shape.slope(shape.nodes) ** 2) * (1 + 1e-9)
+
+
+def _gaussian_supremum(variance: float, slope: Any, dim: int) -> float:
+    """V^(1/2) M(kappa), which grows with both V and V kappa."""
+    return math.sqrt(variance) * float(expected_supremum(max(slope, 0) / variance, dim)) if variance else 0.0

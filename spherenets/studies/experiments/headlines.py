@@ -1,0 +1,141 @@
+"""The answers of the three headline studies, each as tables and a figure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from spherenets.activations.activation import as_activation
+from spherenets.io.output import text_table
+from spherenets.studies.figures.rates import GREY, SYMBOLS, new_figure, tidy
+from spherenets.studies.runs.series import exponent_text, with_published
+from spherenets.studies.sweeps.rates import Rates, slope
+
+_ACCURACIES = (0.1, 0.01)
+_FLOOR = 1e-3  # near it, ReLU's upper bound levels off because only 160 degrees are kept
+
+
+def polynomials(groups: list[Rates]) -> tuple[str, Figure]:
+    sampled, sure = _by_effort(groups)
+    ratios = [f"{max(row.bracket.upper / row.bracket.lower for row in rates.rows):.1f}" for rates in sampled]
+    growth: dict[str, list[str]] = {
+        name: [] for name in ("activation", "metric", "lower", "upper", "asymptote", "published")
+    }
+    for (name, metric), same in _split(sure, "activation", "metric").items():
+        dims, ends = [rates.settings["dim"] for rates in same[-2:]], [rates.rows[-1].bracket for rates in same[-2:]]
+        degree = as_activation(name).degree or 0
+        powers = [slope(dims, [getattr(end, side) or 0 for end in ends]) for side in ("lower", "upper", "asymptote")]
+        cells = [name, metric, *map(_number, [*powers, None if metric == "wf2" else 1.25 * degree - 0.75])]
+        for column, cell in zip(growth.values(), cells, strict=True):
+            column.append(cell)
+    tables = [
+        "The exponent in k, by Monte Carlo\n"
+        + text_table(_exponents(sampled, "activation", "dim") | {"worst upper / lower": ratios}),
+        "The power of n, between the two largest dimensions at the largest width\n" + text_table(growth),
+    ]
+    return "\n\n".join(tables), _panels(
+        "Polynomial activations", sampled, "activation", lambda own: f"n = {own['dim']}"
+    )
+
+
+def relu_and_tanh(groups: list[Rates]) -> tuple[str, Figure]:
+    sampled, sure = _by_effort(groups)
+    trimmed = [replace(rates, rows=tuple(row for row in rates.rows if row.bracket.upper > _FLOOR)) for rates in sure]
+    columns, needs = _exponents(trimmed, "activation", "dim"), _columns(sure, "activation", "dim")
+    columns["up to width"] = [_width(max, [row.width for row in rates.rows]) for rates in trimmed]
+    for source in ("Klukowski", "Eldan"):
+        slopes = [
+            [rate.slope for rate in with_published(rates).published if rate.source.startswith(source)]
+            for rates in trimmed
+        ]
+        columns[f"{source} slope".replace("Eldan", "EMS")] = [_number(found[0] if found else None) for found in slopes]
+    for accuracy in _ACCURACIES:
+        both = [
+            [*rates.rows, *(row for other in sampled if _same(rates, other) for row in other.rows)] for rates in sure
+        ]
+        needs[f"{accuracy}: too narrow"] = [
+            _width(max, [r.width for r in rows if r.bracket.lower > accuracy]) for rows in both
+        ]
+        needs[f"{accuracy}: enough"] = [
+            _width(min, [r.width for r in rows if r.bracket.upper <= accuracy]) for rows in both
+        ]
+    tables = [
+        "The exponent in k, from the deterministic bounds\n" + text_table(columns),
+        "The widest network known to miss an accuracy, and the narrowest known to reach it\n" + text_table(needs),
+    ]
+    shown = [rates for rates in trimmed if rates.settings["dim"] in (2, 5, 30, 784)]
+    return "\n\n".join(tables), _panels("ReLU and tanh", shown, "activation", lambda own: f"n = {own['dim']}")
+
+
+def depth(groups: list[Rates]) -> tuple[str, Figure]:
+    last = [rates.rows[-1].bracket for rates in groups]
+    columns = _exponents(groups, "inputs", "depth") | {
+        "upper / lower at the last": [f"{b.upper / b.lower:.1f}" if b.lower else "" for b in last]
+    }
+    return text_table(columns), _panels("Deep ReLU networks", groups, "inputs", lambda own: f"depth {own['depth']}")
+
+
+def _by_effort(groups: list[Rates]) -> tuple[list[Rates], list[Rates]]:
+    return [rates for rates in groups if rates.settings["effort"]], [
+        rates for rates in groups if not rates.settings["effort"]
+    ]
+
+
+def _same(one: Rates, other: Rates) -> bool:
+    return all(one.settings[key] == other.settings[key] for key in ("activation", "dim"))
+
+
+def _split(groups: list[Rates], *keys: str) -> dict[tuple[Any, ...], list[Rates]]:
+    found: dict[tuple[Any, ...], list[Rates]] = {}
+    for rates in groups:
+        found.setdefault(tuple(rates.settings[key] for key in keys), []).append(rates)
+    return found
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}"
+
+
+def _width(pick: Callable[[Sequence[int]], int], widths: Sequence[int]) -> str:
+    return f"2^{pick(widths).bit_length() - 1}" if widths else "none"
+
+
+def _columns(groups: list[Rates], *keys: str) -> dict[str, list[str]]:
+    return {key: [str(rates.settings[key]) for rates in groups] for key in keys}
+
+
+def _exponents(groups: list[Rates], *keys: str) -> dict[str, list[str]]:
+    slopes = {f"slope of {side}": [_number(rates.slopes[side]) for rates in groups] for side in ("lower", "upper")}
+    return _columns(groups, *keys) | slopes | {"exponent": list(map(exponent_text, groups))}
+
+
+def _panels(title: str, groups: list[Rates], key: str, label: Callable[[dict[str, Any]], str]) -> Figure:
+    panels = _split(groups, key)
+    figure = new_figure(f"{title}: the distance lies in each band", max(5, 3.6 * len(panels)), 3.9)
+    for axes, ((value,), same) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for index, rates in enumerate(same):
+            widths, colour = (
+                [row.width for row in rates.rows],
+                colormaps["viridis"](0.8 * index / max(len(same) - 1, 1)),
+            )
+            lower, upper = (
+                [getattr(row.bracket, side) or float("nan") for row in rates.rows] for side in ("lower", "upper")
+            )
+            axes.fill_between(widths, lower, upper, color=colour, alpha=0.25, linewidth=0, label=label(rates.settings))
+            axes.loglog(widths, lower, widths, upper, color=colour, linewidth=1)
+        for power, dashes, name in ((0.5, "--", "$k^{-1/2}$"), (1, ":", "$k^{-1}$")):
+            axes.plot(
+                widths,
+                [upper[0] * (widths[0] / k) ** power for k in widths],
+                dashes,
+                color=GREY,
+                linewidth=1,
+                label=name,
+            )
+        axes.set_xscale("log", base=2)
+        axes.set_title(value if key == "activation" else f"{key}: {value}", fontsize=10, parse_math=False)
+        tidy(axes, "width k", SYMBOLS[same[0].rows[0].bracket.metric])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False, fontsize=8)
+    return figure

@@ -1,0 +1,1 @@
+"""Brackets over a range of widths."""
