@@ -9,6 +9,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from threadpoolctl import threadpool_limits
 
 import spherenets as sn
 import tensors
+from spherenets._support.normals import normals
+from spherenets._support.threads import thread_map
 from spherenets._support.types import Array, Function
 from spherenets.sphere.points import spread_points
 from spherenets.studies.experiments.stable_paper import benchmark_splits
@@ -151,7 +154,8 @@ def stable() -> None:
     x, y, *_ = next(benchmark_splits(Path(os.environ["UCI"]), "yacht", 1))
     sn.StableKernelRegressor(draws=4, warmup=0).fit(x[:9], y[:9])
     speeds = []
-    for options in ({}, {"method": "prior", "warmup": 250, "draws": 500}):
+    from_prior: dict[str, Any] = {"method": "prior", "warmup": 250, "draws": 500}
+    for options in ({}, from_prior):
         model = sn.StableKernelRegressor(**options, random_state=0)
         taken = seconds(model.fit, x, y, repeats=0, threads=2)
         speeds.append(min(size.min() for size in model.ess_.values()) / taken)
@@ -196,7 +200,22 @@ def studies() -> None:
         report(f"study of {one:.0f} s: times faster with two workers", one / two, ">= 1.7")
 
 
-SECTIONS = {section.__name__: section for section in (rates, evaluate, kernels, deep, stable, flow, studies)}
+def plumbing() -> None:
+    """What is written here in place of a library's, and what that gains."""
+    generator = np.random.Generator(np.random.SFC64(0))
+    ratio = seconds(generator.standard_normal, 120_000, repeats=50) / seconds(normals, generator, 120_000, repeats=50)
+    report("normals: times faster than NumPy's", ratio, "> 1")
+
+    def one_future_each(work: Callable[[Any], Any], items: Any) -> list[Any]:
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(work, items))
+
+    rows = generator.standard_normal((32, 40_000))
+    ours, theirs = (seconds(each, np.tanh, rows, repeats=50, threads=2) for each in (thread_map, one_future_each))
+    report("thread_map on short jobs: times faster than Executor.map", theirs / ours, "> 1")
+
+
+SECTIONS = {section.__name__: section for section in (rates, evaluate, kernels, deep, stable, flow, studies, plumbing)}
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

@@ -6,15 +6,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import spherenets
+
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
-RESULTS = {
-    "spherenets.studies.sweeps.rates": ["Rates"],
-    "spherenets.distances.empirical.twins": ["Twins"],
-    "spherenets.bayes.posterior": ["Posterior", "PosteriorBound"],
-    "spherenets.bayes.predictive": ["Predictive"],
-    "spherenets.studies.experiments.functional": ["FunctionalLimit", "PathSummary"],
-    "spherenets.studies.runs.study": ["Study"],
+TASKS = {
+    "Describe a network": "Activation Network DeepNetwork",
+    "Bracket its distance from the limit": "wf2 wf_inf w2 Bracket Bound Skipped",
+    "Follow the bracket over widths": "rates deep_rates Rates Row PublishedRate run_study load_study Study",
+    "Estimate and couple by sampling": "sampled_wf2 sampled_wf_inf sampled_wp SampledDistance twins Twins "
+    "functional_limit FunctionalLimit PathSummary l2_distances sup_distances",
+    "Work with functions on the sphere": "evaluate embed_powers embed_hermite embed_harmonics TensorSeries "
+    "HarmonicSeries harmonics Grid supremum Supremum",
+    "Condition on data": "posterior Posterior PosteriorBound Predictive StableKernelRegressor ShallowStableRegressor "
+    "StableProcess PositiveStable",
 }
+PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenets.proofs", "Use tensors": "tensors"}
 
 
 def call(name: str, function: Any) -> str:
@@ -23,8 +29,8 @@ def call(name: str, function: Any) -> str:
     return name + str(inspect.Signature(plain))
 
 
-def entry(name: str, value: Any, signature: bool = True) -> str:
-    text = f"### {name}\n\n" + (f"    {call(name, value)}\n\n" if signature else "") + f"{inspect.getdoc(value)}\n"
+def entry(name: str, value: Any) -> str:
+    text = f"### {name}\n\n    {call(name, value)}\n\n{inspect.getdoc(value)}\n"
     own = [base for base in getattr(value, "__mro__", ()) if base.__module__.startswith(("spherenets", "tensors"))]
     members = {key: member for base in reversed(own) for key, member in vars(base).items() if key[0] != "_"}
     lines = []
@@ -39,16 +45,18 @@ def entry(name: str, value: Any, signature: bool = True) -> str:
 
 def page() -> str:
     parts = ["# Reference\n\n`python scripts/reference.py` writes this page from the docstrings.\n"]
-    for package in map(import_module, ("spherenets", "spherenets.exact", "spherenets.proofs", "tensors")):
-        parts.append(f"## {package.__name__}\n\n{inspect.getdoc(package)}\n")
+    grouped = {name for names in TASKS.values() for name in names.split()}
+    if missing := set(dir(spherenets)) - grouped - {"exact", "proofs"}:
+        raise LookupError(f"give {', '.join(sorted(missing))} a place in TASKS")
+    for task, names in TASKS.items():
+        parts += [f"## {task}\n", *(entry(name, getattr(spherenets, name)) for name in names.split())]
+    for task, home in PACKAGES.items():
+        package = import_module(home)
+        parts.append(f"## {task}: `{home}`\n\n{inspect.getdoc(package)}\n")
         values = {name: getattr(package, name) for name in package.__all__}
         parts += [
             entry(name, value) for name, value in values.items() if inspect.isclass(value) or inspect.isfunction(value)
         ]
-    parts.append("## Results\n\nThe functions above return these.\n")
-    parts += [
-        entry(name, getattr(import_module(home), name), False) for home, names in RESULTS.items() for name in names
-    ]
     return "\n".join(parts)
 
 

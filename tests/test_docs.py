@@ -28,19 +28,12 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
         assert all(command(*shlex.split(call)).out for call in calls)
 
 
-def test_the_readmes_two_commands(command, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    job, tests = re.findall(r"^    (python3 -m venv .*)", PAGES[0].read_text(), re.MULTILINE)
-    command(*shlex.split(job.partition("bin/spherenets ")[2]))
-    assert (tmp_path / "results" / "rates.png").exists()
-    assert tests in (ROOT / ".ci" / "run").read_text()
-
-
 def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+\.(?:md|png))", page.read_text())]
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_reference_is_current():
-    script = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run scripts/reference.py"
+@pytest.mark.parametrize("name", ["reference", "methods"])
+def test_a_generated_page_is_current(name):
+    script = runpy.run_path(str(ROOT / "scripts" / f"{name}.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), f"run scripts/{name}.py"

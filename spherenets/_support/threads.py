@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -39,31 +40,26 @@ def serial_blas() -> Iterator[None]:
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item], progress: Progress | None = None) -> list[Result]:
     """[work(item) for item in items], on as many threads as `numba.get_num_threads()` allows."""
     pending = deque(enumerate(items))
-    total, results, failures = len(pending), dict[int, Result](), list[BaseException]()
-    nested = getattr(_worker, "busy", False)
+    total, results, nested = len(pending), dict[int, Result](), getattr(_worker, "busy", False)
     helpers = 0 if nested else min(numba.get_num_threads(), total) - 1
 
     def drain(report: Progress | None) -> None:
         _worker.busy = nested or helpers > 0
         try:
-            while not failures and (entry := _take(pending)):
+            while entry := _take(pending):
                 results[entry[0]] = work(entry[1])
                 if report:
                     report(len(results), total)
-        except BaseException as failure:
-            failures.append(failure)
-        _worker.busy = nested
+        finally:
+            pending.clear()  # after a failure, the others stop too
+            _worker.busy = nested
 
-    # The caller works too: an executor's hand-overs would cost a tenth of a short job.
-    threads = [threading.Thread(target=drain, args=(None,)) for _ in range(helpers)]
-    with serial_blas():
-        for thread in threads:
-            thread.start()
+    # The caller works too, and there is no future for each item: those would cost a fifth of a short job.
+    with serial_blas(), ThreadPoolExecutor(max(helpers, 1)) as pool:
+        others = [pool.submit(drain, None) for _ in range(helpers)]
         drain(progress)
-        for thread in threads:
-            thread.join()
-    if failures:
-        raise failures[0]
+        for other in others:
+            other.result()
     return [results[index] for index in range(total)]
 
 

@@ -8,17 +8,20 @@ import numpy as np
 from scipy import linalg, special
 
 from spherenets._support.checks import finite_array, real_number, reserve, whole_number
+from spherenets._support.streams import named_streams
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Progress, Seed
 from spherenets.bayes.particles import Model, effective_size, temper
 from spherenets.bayes.predictive import Predictive
 from spherenets.distances.confidence import checked_effort, lower_limit
-from spherenets.distances.w2 import w2
+from spherenets.distances.public import w2
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.interface import require_kind
 
-MAX_ROWS = 500
-SMALL_SAMPLE = 100
-_DRAWS, _ISLANDS, _PARTICLES = 4000, 12, 24
+MAX_ROWS = 500  # every particle factorises a matrix of that size
+SMALL_SAMPLE = 100  # a mean of fewer errs by a tenth of a standard deviation
+_DRAWS, _PARTICLES = 4000, 24  # at effort 1: from the prior, and in each run of tempering
+_ISLANDS = 12  # independent runs, whose spread measures the error
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ def posterior(
     Given its hidden layers the network is Gaussian, so its posterior is a mixture weighted by marginal likelihoods.
     If draws from the prior get too uneven weights, the layers are moved by tempering.
     """
+    require_kind("posterior", network, DeepNetwork)
     x, y = finite_array("x", x, "rows, inputs"), finite_array("y", y, "rows")
     queries = x if queries is None else finite_array("queries", queries, "rows, inputs")
     if len(y) != len(x) or queries.shape[1] != x.shape[1]:
@@ -99,7 +103,7 @@ def posterior(
         f"a posterior at {len(both):,} points and width {max(network.widths):,}",
         held + 8 * max(network.widths) * len(both),
     )
-    for_draws, for_islands, for_bound = np.random.default_rng(rng).spawn(3)
+    for_draws, for_islands, for_bound = map(named_streams(rng), ("draws", "islands", "bound"))
     process, log_limit, second_moment = _process(network, both, y, noise_var)
 
     def weigh(count: int) -> tuple[Array, Array, Array]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
+from scipy.optimize import elementwise
 
 from spherenets._support.checks import real_number
 from spherenets._support.types import Array
@@ -26,18 +27,21 @@ class Predictive:
         return np.sqrt(np.sum(self.weights[:, None] * (self.variances + (self.means - self.mean) ** 2), axis=0))
 
     def quantile(self, probability: float) -> Array:
-        """By bisection, between the least and the greatest of the components' own quantiles."""
+        """It lies between the least and the greatest of the components' own quantiles."""
         probability = real_number("a quantile's probability", probability, 1e-12, 1 - 1e-12)
         deviations = np.sqrt(np.maximum(self.variances, 1e-300))
         own = self.means + special.ndtri(probability) * deviations
+        if len(own) == 1:
+            return own[0]
+
+        def excess(x: Array, point: Array) -> Array:
+            below = special.ndtr((x - self.means[:, point]) / deviations[:, point])
+            return np.sum(self.weights[:, None] * below, axis=0) - probability
+
         low, high = own.min(axis=0), own.max(axis=0)
-        for _ in range(44 if len(own) > 1 else 0):
-            middle = (low + high) / 2
-            below = (
-                np.sum(self.weights[:, None] * special.ndtr((middle - self.means) / deviations), axis=0) < probability
-            )
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return (low + high) / 2
+        found = elementwise.find_root(excess, (low, high), args=(np.arange(len(low)),), tolerances={"xrtol": 1e-13})
+        # Where the root is at an end, rounding can leave the two ends with one sign.
+        return np.where(found.success, found.x, np.where(found.f_bracket[0] >= 0, low, high))
 
     def interval(self, coverage: float = 0.9) -> tuple[Array, Array]:
         """The central interval with that probability."""

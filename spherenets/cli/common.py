@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from spherenets.io.output import json_text, save
 
 if TYPE_CHECKING:
-    from spherenets.studies.sweeps.rates import Sweep
+    from spherenets.studies.sweeps.sweep import Sweep
 
 
 def integer(text: str) -> int:

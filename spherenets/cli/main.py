@@ -10,6 +10,7 @@ from spherenets import __version__
 from spherenets.cli import deep, posterior, prove, rates, regress, show, spectrum, study
 
 _COMMANDS = (rates, spectrum, show, prove, deep, posterior, regress, study)
+_BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130  # as in argparse, sysexits.h and the shell
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,9 +39,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         sys.stdout = None
         return 0
-    except (ValueError, OSError, RuntimeError, ImportError) as error:
-        print("spherenets: error:", " ".join(str(error).split()), file=sys.stderr)
-        return 2
+    except (ValueError, OSError, ImportError, RuntimeError, ArithmeticError) as error:
+        cause = " ".join(str(error).split())
+        if _is_bad_input(error):
+            print("spherenets: error:", cause, file=sys.stderr)
+            return _BAD_INPUT
+        print(f"spherenets: failed, and not because of the input: {type(error).__name__}: {cause}", file=sys.stderr)
+        return _OWN_FAULT
     except KeyboardInterrupt:
         print("spherenets: interrupted", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
+
+
+def _is_bad_input(error: Exception) -> bool:
+    from numpy.linalg import LinAlgError  # a ValueError, though never the user's
+
+    return not isinstance(error, RuntimeError | ArithmeticError | LinAlgError)

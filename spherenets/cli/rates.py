@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.sweeps.rates import DEFAULT_WIDTHS, rates_sweep
+    from spherenets.studies.sweeps.sphere import DEFAULT_WIDTHS, rates_sweep
 
     sweep = rates_sweep(
         arguments.activation,

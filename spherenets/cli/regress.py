@@ -81,7 +81,9 @@ def run(arguments: argparse.Namespace) -> None:
         from spherenets.studies.figures.regression import agreement_figure, fit_figure
 
         if fitted and len(names) <= 2:
-            return fit_figure(title, [*names, target], model, x, y, coverage)
+            return fit_figure(
+                title, [*names, target], lambda at: regression.predict(model, at, coverage), x, y, coverage
+            )
         if observed is None:
             return agreement_figure(
                 f"{title}, training rows", target, regression.predict(model, x, coverage), y, coverage

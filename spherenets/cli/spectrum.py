@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     text = f"{title}: E sigma^2 = {body['second_moment']:.12g}, computed in floating point\n\n{text_table(columns)}"
 
     def figure() -> Any:
-        from spherenets.studies.figures.rates import spectrum_figure
+        from spherenets.studies.figures.spectrum import spectrum_figure
 
         return spectrum_figure(title, body["rows"])
 

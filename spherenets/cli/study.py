@@ -10,13 +10,14 @@ from spherenets.io.output import json_text, text_table
 
 if TYPE_CHECKING:
     from spherenets.studies.runs.plan import PlanLike
-    from spherenets.studies.runs.study import Study
+    from spherenets.studies.runs.results import Study
 
 _MOST_LINES = 60
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the study's folder; reuse it to resume")
+    parser.add_argument("--recompute-old", action="store_true", help="compute cells from earlier methods again")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=common.integer, metavar="N", help="local processes (default: one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask scheduler there, once it has workers")
@@ -32,7 +33,12 @@ def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
 
     with common.progress_bar("cells") as update:
         study = run_study(
-            plan, arguments.out, workers=arguments.workers, scheduler=arguments.scheduler, progress=update
+            plan,
+            arguments.out,
+            workers=arguments.workers,
+            scheduler=arguments.scheduler,
+            progress=update,
+            recompute_old=arguments.recompute_old,
         )
     failed = [row for row in study.rows if row["error"]]
     causes = [f"Failed: {row['activation']}, dim {row['dim']}, width {row['width']}: {row['error']}" for row in failed]
@@ -58,6 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
                 "failed" if r["error"] else "inf" if r[side] is None else outward(r[side], side) for r in shown
             ]
         columns["trust"] = ["" if row["error"] else f"{row['lower_trust']}, {row['upper_trust']}" for row in shown]
+        columns["age"] = ["old" * row["old"] for row in shown]
         print(text_table(columns, left=("activation", "trust")))
         if len(study.rows) > len(shown):
             print(f"({len(shown)} of {len(study.rows)} cells; the report, results.csv and --json give all)")

@@ -2,17 +2,21 @@
 
 import html
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any, Literal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, get_args
 
 Side = Literal["lower", "upper"]
 Trust = Literal["proved", "computed", "statistical"]
 
 
-class NotApplicable(Exception):
-    """A method's hypotheses fail, so it steps aside. The message becomes a note of the bracket."""
+class Skipped(NamedTuple):
+    """A method that stepped aside, and why."""
+
+    method: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Bound:
     trust: Trust = "computed"
     level: float | None = None
 
+    def __post_init__(self) -> None:
+        for name, options in (("side", get_args(Side)), ("trust", get_args(Trust))):
+            if getattr(self, name) not in options:
+                raise ValueError(f"a bound's {name} is one of {', '.join(options)}, not {getattr(self, name)!r}")
+        if not isinstance(self.value, Real) or not self.value >= 0:
+            raise ValueError(f"a bound on a distance is a number that is not negative, not {self.value!r}")
+        if self.level is not None and not (isinstance(self.level, Real) and 0 < float(self.level) < 1):
+            raise ValueError(f"a bound's level lies between 0 and 1, not {self.level!r}")
+
     @property
     def label(self) -> str:
         return f"{self.method}, {self.trust}" + (f" at {100 * self.level:.4g}%" if self.level else "")
@@ -42,21 +55,27 @@ class Bracket:
     """lower <= distance <= upper.
 
     `lower_bound` and `upper_bound` say which method gave each side and how far to trust it, `bounds` holds every
-    method's answer, and `notes` says which stepped aside and why. `asymptote` is c / k, which is no bound, or None.
+    method's answer, and `skipped` the (method, reason) of each that stepped aside, which `notes` says in words.
+    `scale` is the limit's own size, so that upper / scale is a relative error. `asymptote` is c / k, which is no
+    bound, or None. A side that no method gave is 0 or infinite.
     """
 
     metric: str
     bounds: tuple[Bound, ...]
     asymptote: float | None = None
     notes: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    scale: float | None = None
 
     @property
     def lower_bound(self) -> Bound:
-        return max((bound for bound in self.bounds if bound.side == "lower"), key=lambda bound: bound.value)
+        lowers = (bound for bound in self.bounds if bound.side == "lower")
+        return max(lowers, key=lambda bound: bound.value, default=Bound("lower", 0.0, "no bound"))
 
     @property
     def upper_bound(self) -> Bound:
-        return min((bound for bound in self.bounds if bound.side == "upper"), key=lambda bound: bound.value)
+        uppers = (bound for bound in self.bounds if bound.side == "upper")
+        return min(uppers, key=lambda bound: bound.value, default=Bound("upper", math.inf, "no bound"))
 
     @property
     def lower(self) -> float:
@@ -69,15 +88,18 @@ class Bracket:
     def to_dict(self) -> dict[str, Any]:
         """The fields of a row of JSON output."""
         upper = self.upper if math.isfinite(self.upper) else None  # JSON has no infinity
-        row: dict[str, Any] = {"lower": self.lower, "upper": upper, "asymptote": self.asymptote}
+        row: dict[str, Any] = {"lower": self.lower, "upper": upper, "asymptote": self.asymptote, "scale": self.scale}
         for bound in (self.lower_bound, self.upper_bound):
             row |= {f"{bound.side}_{key}": getattr(bound, key) for key in ("method", "trust", "level")}
         bounds = [asdict(bound) for bound in self.bounds if math.isfinite(bound.value)]
-        return row | {"bounds": bounds, "notes": list(self.notes)}
+        skipped = [{"method": method, "reason": reason} for method, reason in self.skipped]
+        return row | {"bounds": bounds, "skipped": skipped, "notes": list(self.notes)}
 
     def _lines(self) -> list[str]:
         lines = [f"{outward(self.lower, 'lower')} <= {self.metric} <= {outward(self.upper, 'upper')}"]
         lines += [f"{bound.side}: {bound.label}" for bound in (self.lower_bound, self.upper_bound)]
+        if self.scale:
+            lines.append(f"the limit's own size: {self.scale:.4g}")
         if self.asymptote is not None:
             lines.append(f"asymptote: {self.asymptote:.4g} (not a bound)")
         return lines + [f"note: {note}" for note in self.notes]
@@ -96,22 +118,9 @@ def outward(value: float, side: str, digits: int = 4) -> str:
     return f"{float(context.plus(Decimal(repr(float(value))))):.{digits}g}"
 
 
-def attempt(methods: Iterable[Callable[[], list[Bound]]]) -> tuple[list[Bound], list[str]]:
-    """The bounds from the methods that apply, and why the others stepped aside."""
-    bounds, notes = [], []
-    for method in methods:
-        try:
-            bounds += method()
-        except NotApplicable as reason:
-            notes.append(str(reason))
-    return bounds, notes
-
-
-def combine(metric: str, bounds: Iterable[Bound], notes: Iterable[str] = (), asymptote: float | None = None) -> Bracket:
+def combine(metric: str, bounds: Iterable[Bound]) -> Bracket:
     """The bracket of `bounds`. Nothing is clipped: a statistical bound that crosses is dropped, and others raise."""
-    kept, remarks = list(bounds), list(dict.fromkeys(notes))
-    if broken := [bound for bound in kept if math.isnan(bound.value) or bound.value < 0]:
-        raise ArithmeticError(f"the bound by {broken[0].method} came out as {broken[0].value}; please report this")
+    kept, remarks = list(bounds), []
     for random_sides in range(3):
         crossing = [
             (low, high)
@@ -128,6 +137,4 @@ def combine(metric: str, bounds: Iterable[Bound], notes: Iterable[str] = (), asy
             remarks.append(f"The statistical bound {bound} crossed another and was dropped.")
     if any(math.isfinite(bound.value) for bound in kept if bound.side == "upper"):
         kept = [bound for bound in kept if math.isfinite(bound.value)]
-    bracket = Bracket(metric, tuple(kept))
-    inside = asymptote is not None and bracket.lower <= asymptote <= bracket.upper
-    return Bracket(metric, tuple(kept), asymptote if inside else None, tuple(remarks))
+    return Bracket(metric, tuple(kept), notes=tuple(remarks))

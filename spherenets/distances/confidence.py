@@ -8,7 +8,8 @@ from scipy import special
 from spherenets._support.checks import real_number
 from spherenets._support.types import Array
 
-MAX_EFFORT = 10_000
+DEFAULT_LEVEL = 0.99
+MAX_EFFORT = 10_000  # about a day
 
 
 def skewed_limit(mean: float, variance: float, third: float, freedom: float, risk: float, most: float = 2) -> float:

@@ -7,13 +7,14 @@ Any other single letter in an expression is a symbolic coefficient, as in "a t^2
 from spherenets.exact.closed_forms import covariance, hermite, spectrum, tail
 from spherenets.exact.enclosures import Enclosure, enclose_hermite, enclose_tail
 from spherenets.exact.polynomials import asymptote_constant, stein_constant
-from spherenets.exact.proved import proved_upper
+from spherenets.exact.proved import ProvedBound, proved_upper
 from spherenets.exact.reading import COSINE, DIM
 
 __all__ = [
     "COSINE",
     "DIM",
     "Enclosure",
+    "ProvedBound",
     "asymptote_constant",
     "covariance",
     "enclose_hermite",

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,15 +17,22 @@ from spherenets.activations.pieces import pieces
 from spherenets.exact.enclosures import Enclosure, series_balls
 from spherenets.exact.polynomials import Algebra, checked_algebra
 from spherenets.exact.reading import NoClosedForm, formula_of
+from spherenets.networks.interface import require_kind
+from spherenets.networks.laws import Law
 from spherenets.networks.network import Network
 from tensors.moments import harmonic_count
 
 TUSNADY = sp.Rational(83, 16)
-_BITS, _SUMMED_WIDTH = 160, 2**20
+# Certificates hold numbers that depend on these, so a change needs a new format.
+_BITS, _DIGITS, _SUMMED_WIDTH = 160, 12, 2**20
 _HERMITE_DEGREE, _SERIES_DEGREE, _BOUNDED_DEGREE, _HOMOGENEOUS_DEGREE = 9, 100, 40, 200
+
+Route = Callable[[sp.Expr, Network], Ball]
 
 
 class ProvedBound(NamedTuple):
+    """An upper bound with no rounding error, and the method that gave it."""
+
     value: Fraction
     method: str
 
@@ -43,28 +49,56 @@ def proved_upper(network: Network, metric: str = "wf2") -> ProvedBound:
 
     "wf2" is covered for every formula that has enclosures, and "wfinf" for polynomials.
     """
-    formula, dim, width = formula_of(network.activation), network.dim, network.width
-    readout, metric = network.readout, choice("metric", str(metric).replace("_", ""), ("wf2", "wfinf"))
-    if metric == "wfinf" and not formula.is_polynomial(T):
+    require_kind("proved_upper", network, Network)
+    found, reasons = [], []
+    for method, route in ROUTES[choice("metric", str(metric).replace("_", ""), ROUTES)].items():
+        try:
+            found.append(ProvedBound(proved_value(route, network), method))
+        except NoClosedForm as reason:
+            reasons.append(reason)
+    if not found:
+        raise reasons[0]
+    return min(found)
+
+
+@precision(_BITS)
+def proved_value(route: Route, network: Network) -> Fraction:
+    """A NoClosedForm says that the route does not cover the network."""
+    return Enclosure.of(route(formula_of(network.activation), network), _DIGITS).upper
+
+
+def _lattice(formula: sp.Expr, network: Network) -> Ball:
+    """|s_0| b_k^(1/2), which sign readouts add."""
+    mean = series_balls(formula, 0, _BITS).coefficients[0]
+    return abs(mean) * sign_sum_gap(network.width).sqrt() if network._neuron.readout.is_sign else arb(0)
+
+
+def _root(square: Ball) -> Ball:
+    if not square.is_finite():
+        raise NoClosedForm("its enclosure is infinite")
+    return square.upper().sqrt()
+
+
+def _independent(formula: sp.Expr, network: Network) -> Ball:
+    return _root(2 * series_balls(formula, 0, _BITS).second_moment)
+
+
+def _best_cut(cuts: Callable[[sp.Expr, int, Law], list[_Cut]], formula: sp.Expr, network: Network) -> Ball:
+    mean, options = _lattice(formula, network), cuts(formula, network.dim, network._neuron.readout)
+    return _root(min((cut.constant / network.width + cut.rest).upper() for cut in options) + mean * mean)
+
+
+def _hermite(formula: sp.Expr, network: Network) -> Ball:
+    if formula.is_polynomial(T):
+        raise NoClosedForm("a polynomial needs no truncation")
+    return _root(min(_truncated(formula, network.dim, network.width, network._neuron.readout), default=arb("inf")))
+
+
+def _weighted(formula: sp.Expr, network: Network) -> Ball:
+    if not formula.is_polynomial(T):
         raise NoClosedForm(f"WF_inf has a proved bound for polynomials only, and WF_2 has one for {formula} too")
-    with precision(_BITS):
-        series = series_balls(formula, 0, _BITS)
-        mean = abs(series.coefficients[0]) * sign_sum_gap(width).sqrt() if readout == "signs" else arb(0)
-        if metric == "wfinf":
-            found = {
-                "Stein kernel, weighted": (constant(weighted_constant(formula, dim, readout)) / width).sqrt() + mean
-            }
-        else:
-            squares = {"independent draws": 2 * series.second_moment}
-            for method, route in _ROUTES.items():
-                with suppress(NoClosedForm):
-                    cuts = route(formula, dim, readout)
-                    squares[method] = min((cut.constant / width + cut.rest).upper() for cut in cuts) + mean * mean
-            if not formula.is_polynomial(T):
-                squares["Hermite truncation"] = min(_truncated(formula, dim, width, readout), default=arb("inf"))
-            found = {method: square.upper().sqrt() for method, square in squares.items() if square.is_finite()}
-        ends = {method: Enclosure.of(ball, 12).upper for method, ball in found.items()}
-    return min(ProvedBound(value, method) for method, value in ends.items())
+    weighted = constant(weighted_constant(formula, network.dim, network._neuron.readout))
+    return (weighted / network.width).sqrt() + _lattice(formula, network)
 
 
 @lru_cache(maxsize=256)
@@ -85,7 +119,7 @@ def sign_sum_gap(width: int) -> Ball:
 
 
 @lru_cache(maxsize=64)
-def weighted_constant(formula: sp.Expr, dim: int, readout: str) -> sp.Expr:
+def weighted_constant(formula: sp.Expr, dim: int, readout: Law) -> sp.Expr:
     """(sum_l N_l / o_l) A(o), exactly, for weights o from a search that starts at 1."""
     found = checked_algebra(formula, sp.Integer(dim), "a proved bound")
     exact = [{key: found.field.to_sympy(x) for key, x in part.items()} for part in found.stein_terms(readout)]
@@ -109,12 +143,12 @@ def weighted_constant(formula: sp.Expr, dim: int, readout: str) -> sp.Expr:
     return sp.sympify(objective({ell: sp.Rational(int(o.p), int(o.q)) for ell, o in weights.items()}, *exact))
 
 
-def _polynomial_cuts(formula: sp.Expr, dim: int, readout: str) -> list[_Cut]:
+def _polynomial_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
     return _algebra_cuts(checked_algebra(formula, sp.Integer(dim), "a proved bound"), readout)
 
 
 @lru_cache(maxsize=256)
-def _algebra_cuts(found: Algebra, readout: str) -> list[_Cut]:
+def _algebra_cuts(found: Algebra, readout: Law) -> list[_Cut]:
     exact_v, exact_spread = found.stein_terms(readout)
     v = {ell: constant(found.field.to_sympy(x)) for ell, x in exact_v.items()}
     spread = {pair: constant(found.field.to_sympy(x)) for pair, x in exact_spread.items()}
@@ -130,14 +164,14 @@ def _constants(v: dict[int, Ball], spread: Callable[[int, int], Ball]) -> Iterat
 
 
 def _angular_cuts(
-    dim: int, readout: str, variances: dict[int, Ball], fourth: Callable[[int, int], Ball], total: Ball, start: Ball
+    dim: int, readout: Law, variances: dict[int, Ball], fourth: Callable[[int, int], Ball], total: Ball, start: Ball
 ) -> list[_Cut]:
     """Stein's bound from lower bounds on V_l and upper bounds `fourth` on E C_l^2 C_m^2, with no slope of sigma."""
     v = {ell: variance / fmpz(harmonic_count(dim, ell)) for ell, variance in variances.items()}
 
     def spread(ell: int, m: int) -> Ball:
         mu, nu = ell * (ell + dim - 2), m * (m + dim - 2)
-        factor = fmpq((mu + nu) ** 2, 4 * mu * nu * (dim - 1)) if readout == "signs" else 1
+        factor = fmpq((mu + nu) ** 2, 4 * mu * nu * (dim - 1)) if readout.is_sign else 1
         return factor * fourth(ell, m) - (variances[m] * v[m] if ell == m else 0)
 
     kept = accumulate(variances.values(), initial=arb(0))
@@ -145,12 +179,12 @@ def _angular_cuts(
 
 
 @lru_cache(maxsize=64)
-def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: str) -> list[_Cut]:
+def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
     """For sigma = t^p times one constant on each side of 0, with p = 0 or 1."""
     halves = pieces(formula)
     powers = [p for p in (0, 1) if not any((half.branch / T**p).has(T) for half in halves)]
     if [half.high for half in halves] != [0, sp.oo] or not powers:
-        raise NoClosedForm
+        raise NoClosedForm(f"{formula} is not homogeneous of degree 0 or 1")
     p, n = powers[0], arb(dim)
     left, right = (half.branch / T**p for half in halves)
     variances = {}
@@ -160,7 +194,7 @@ def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: str) -> list[_Cut]:
         if not profile.is_zero():
             variances[ell] = profile * profile * n**p * fmpz(harmonic_count(dim, ell))
     total, start = constant((left**2 + right**2) / 2), arb(0)
-    if readout == "signs" and 0 in variances:
+    if readout.is_sign and 0 in variances:
         # Degree 0 is c r^p. The chi law has a Stein kernel between 0 and 1, of mean Var r.
         spread = n - 2 * (2 * (((n + 1) / 2).lgamma() - (n / 2).lgamma())).exp()
         start, total = p * variances[0] / n * (1 - spread), total - variances.pop(0)
@@ -168,14 +202,21 @@ def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: str) -> list[_Cut]:
     return _angular_cuts(dim, readout, variances, lambda a, b: kurtosis * variances[a] * variances[b], total, start)
 
 
+def is_bounded(formula: sp.Expr) -> bool:
+    try:
+        return growth(formula)[1].is_zero()
+    except NoEnclosure:
+        return False
+
+
 @lru_cache(maxsize=64)
-def _bounded_cuts(formula: sp.Expr, dim: int, readout: str) -> list[_Cut]:
+def _bounded_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
     """For |sigma| <= M, where sum_l C_l(r)^2 <= M^2 and so E C_l^2 C_m^2 <= M^2 min(V_l, V_m)."""
     size, rate = growth(formula)
     if not rate.is_zero():
-        raise NoClosedForm
+        raise NoClosedForm(f"{formula} is not known to be bounded")
     series = series_balls(formula, _SERIES_DEGREE, _BITS)
-    signs, balls = readout == "signs", {}
+    signs, balls = readout.is_sign, {}
     for ell in range(signs, _BOUNDED_DEGREE + 1):
         if (ball := degree_variance(formula, dim, ell, _SERIES_DEGREE, _BITS)) > 0:
             balls[ell] = ball
@@ -195,7 +236,7 @@ def degree_variance(formula: sp.Expr, dim: int, ell: int, degree: int, bits: int
     return total.union(total + series.tails[-1])
 
 
-def _truncated(formula: sp.Expr, dim: int, width: int, readout: str) -> Iterator[Ball]:
+def _truncated(formula: sp.Expr, dim: int, width: int, readout: Law) -> Iterator[Ball]:
     """(D^(1/2) + 2 e + R(d)^(1/2))^2 + R(d), for the Hermite series cut at d and rounded to rationals within e."""
     series, polynomial, rounding = series_balls(formula, _HERMITE_DEGREE, _BITS), sp.S.Zero, arb(0)
     for m, s in enumerate(series.coefficients):
@@ -205,15 +246,20 @@ def _truncated(formula: sp.Expr, dim: int, width: int, readout: str) -> Iterator
         if short:
             polynomial += short * sp.hermite_prob_poly(m, T)
             head = min((cut.constant / width + cut.rest).upper() for cut in _polynomial_cuts(polynomial, dim, readout))
-            if readout == "signs":
+            if readout.is_sign:
                 head += (abs(series.coefficients[0]) + rounding).upper() ** 2 * sign_sum_gap(width)
             root = (head.upper().sqrt() + 2 * rounding + series.tails[m].upper().sqrt()).upper()
             yield (root * root + series.tails[m]).upper()
 
 
-_ROUTES: dict[str, Callable[[sp.Expr, int, str], list[_Cut]]] = {
-    "Stein kernel": _polynomial_cuts,
-    "angular Stein kernel": _homogeneous_cuts,
-    "angular Stein kernel, bounded": _bounded_cuts,
+ROUTES: dict[str, dict[str, Route]] = {
+    "wf2": {
+        "independent draws": _independent,
+        "Stein kernel": partial(_best_cut, _polynomial_cuts),
+        "angular Stein kernel": partial(_best_cut, _homogeneous_cuts),
+        "angular Stein kernel, bounded": partial(_best_cut, _bounded_cuts),
+        "Hermite truncation": _hermite,
+    },
+    "wfinf": {"Stein kernel, weighted": _weighted},
 }
 NOT_PROVED = (NoClosedForm, NoEnclosure)

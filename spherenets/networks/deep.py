@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from spherenets.activations.activation import Activation, ActivationLike, as_act
 from spherenets.activations.covariance import gaussian_moments, within_reach
 from spherenets.networks._cholesky import pivoted_factors
 from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.network import MAX_WIDTH
+from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
+from spherenets.networks.laws import GAUSSIAN
+from spherenets.networks.neuron import Neuron
 
 MAX_DEPTH = 10_000
 _BLOCK = 120_000  # pre-activations held at once, so that they stay in the cache
@@ -23,7 +25,7 @@ _LARGEST = 1e150  # of a variance; its square must still be finite
 
 
 @dataclass(frozen=True, init=False)
-class DeepNetwork:
+class DeepNetwork(RandomNetwork):
     """z_1 = W_1 x + b_1 and z_(l+1) = W_(l+1) sigma(z_l) + b_(l+1), with independent centred Gaussian parameters.
 
     `widths` are those of the hidden layers, and `outputs` that of the last. Weights have variance weight_var / fan-in
@@ -96,6 +98,13 @@ class DeepNetwork:
             layer = p * np.log(2 * self.weight_var) + math.lgamma(p + 0.5) - math.log(math.pi) / 2
             inner = len(self.widths) * (layer + 2 * p * np.log(lipschitz))
             return np.exp(layer + inner + p * (2 * np.log(np.abs(distance)) - math.log(fan_in)))
+
+    @property
+    def _neuron(self) -> Neuron:
+        return Neuron(self.activation, GAUSSIAN, GAUSSIAN, self.bias_var)
+
+    def _with_width(self, width: int) -> Self:
+        return replace(self, widths=(width,) * len(self.widths))
 
     def _inputs(self, points: Any) -> Array:
         """F_0, with a column for each point, such that the first layer has covariance F_0^T F_0."""

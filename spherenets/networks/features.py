@@ -8,14 +8,14 @@ from scipy import special
 
 from spherenets._support.quadrature import panel_rule
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
 from spherenets.networks._features import many_features
 from spherenets.networks.embeddings import profiles_at
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.profiles import radial_range
 from spherenets.networks.spectrum import spectrum_of
 from spherenets.sphere.harmonics import count_up_to, degrees_of, program
 
-_INTERVALS = 640
+_INTERVALS = 640  # the table then stays in the cache, and errs by about 1e-6
 
 
 class Features:
@@ -25,8 +25,8 @@ class Features:
     table's network and the true one, and `left_out` the variance of the other degrees.
     """
 
-    def __init__(self, activation: Activation, dim: int, last: int) -> None:
-        spectrum = spectrum_of(activation, dim)
+    def __init__(self, neuron: Neuron, dim: int, last: int) -> None:
+        spectrum = spectrum_of(neuron, dim)
         self.dim, self.last, self.kept = dim, last, spectrum.live[spectrum.live <= last]
         every = degrees_of(dim, last)
         self.rows = np.flatnonzero(np.isin(every, self.kept))
@@ -34,11 +34,11 @@ class Features:
         eigenvalues = spectrum.fine.variances[: last + 1] * np.exp(-spectrum.log_counts[: last + 1])
         self.variances = eigenvalues[self.degrees]
         low, high = spectrum.variance_range
-        self.left_out = variance_above(activation, dim, last)
+        self.left_out = variance_above(neuron, dim, last)
 
-        start, stop = radial_range(activation._shape, dim)
+        start, stop = radial_range(neuron.activation._shape, dim)
         radii = np.linspace(start, stop, 4 * _INTERVALS + 1)
-        exact = profiles_at(activation, dim, last, radii.clip(min=1e-12))[:, self.kept] / np.sqrt(
+        exact = profiles_at(neuron.activation, dim, last, radii.clip(min=1e-12))[:, self.kept] / np.sqrt(
             eigenvalues[self.kept]
         )
         left, middle, right = exact[:-1:4], exact[2::4], exact[4::4]
@@ -77,15 +77,15 @@ class Features:
 features = lru_cache(maxsize=64)(Features)
 
 
-def variance_above(activation: Activation, dim: int, last: int) -> float:
+def variance_above(neuron: Neuron, dim: int, last: int) -> float:
     """An upper limit on the variance of the degrees that `Features` leaves out."""
-    spectrum = spectrum_of(activation, dim)
+    spectrum = spectrum_of(neuron, dim)
     return spectrum.beyond[1] + math.fsum(np.delete(spectrum.variance_range[1], spectrum.live[spectrum.live <= last]))
 
 
-def feature_counts(activation: Activation, dim: int, most: int) -> dict[int, int]:
+def feature_counts(neuron: Neuron, dim: int, most: int) -> dict[int, int]:
     """For each last degree whose harmonics number `most` or fewer, that number."""
-    spectrum, counts, total = spectrum_of(activation, dim), {}, 0
+    spectrum, counts, total = spectrum_of(neuron, dim), {}, 0
     for ell in map(int, spectrum.live):
         total += count_up_to(dim, ell) - count_up_to(dim, ell - 1)
         if total > most or count_up_to(dim, ell) > 4 * most:

@@ -9,12 +9,14 @@ from scipy import special
 
 from spherenets._support.types import Array, Function
 from spherenets.activations.activation import Activation
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.profiles import radial_profiles, radial_rule
 from spherenets.sphere.gegenbauer import log_harmonic_counts
 
 MAX_DEGREE = 2048
-_DEFAULT_DEGREE = 160
-_HOMOGENEOUS_DEGREE = 1024
+_DEFAULT_DEGREE = 160  # the cost grows with its cube, and ReLU's variance above it is 1e-7
+_HOMOGENEOUS_DEGREE = 1024  # one radius gives every profile, so more degrees are cheap
+_FINE_ORDERS, _COARSE_ORDERS = (16, 16), (13, 12)  # nodes to a panel, in the elevation and in the radius
 _NEGLIGIBLE = 1e-20  # a degree with less of the variance than this is left out of the sums, and paid for
 
 
@@ -47,16 +49,17 @@ class Rule:
 class Spectrum:
     """What the bounds need of an activation in one dimension, at every width."""
 
-    def __init__(self, activation: Activation, dim: int, degree: int) -> None:
+    def __init__(self, neuron: Neuron, dim: int, degree: int) -> None:
+        activation = neuron.activation
         self.activation, self.dim, self.degree = activation, dim, degree
         self.total = activation.second_moment
         self.complete = activation.degree is not None and activation.degree <= degree
         self.log_counts = log_harmonic_counts(dim, degree)
-        self.fine = Rule(activation, dim, degree, (16, 16))
+        self.fine = Rule(activation, dim, degree, _FINE_ORDERS)
 
     @cached_property
     def coarse(self) -> Rule:
-        return Rule(self.activation, self.dim, self.degree, (13, 12))
+        return Rule(self.activation, self.dim, self.degree, _COARSE_ORDERS)
 
     @property
     def rules(self) -> tuple[Rule, Rule]:
@@ -96,16 +99,16 @@ def bracketed(fine: Array, coarse: Array) -> tuple[Array, Array]:
     return np.maximum(fine - error, 0), fine + error
 
 
-def spectrum_of(activation: Activation, dim: int, degree: int | None = None) -> Spectrum:
+def spectrum_of(neuron: Neuron, dim: int, degree: int | None = None) -> Spectrum:
     """The spectrum to `degree`, by default far enough for the upper bounds. It is cached."""
-    default = _DEFAULT_DEGREE if activation.degree is None else activation.degree
-    return _cached(activation, dim, default if degree is None else degree)
+    default = _DEFAULT_DEGREE if neuron.activation.degree is None else neuron.activation.degree
+    return _cached(neuron.hidden, dim, default if degree is None else degree)
 
 
-def long_spectrum(activation: Activation, dim: int) -> Spectrum:
+def long_spectrum(neuron: Neuron, dim: int) -> Spectrum:
     """Many more degrees where one radius gives them all."""
-    cheap = activation.degree is None and activation._shape.homogeneity is not None
-    return spectrum_of(activation, dim, _HOMOGENEOUS_DEGREE if cheap else None)
+    cheap = neuron.activation.degree is None and neuron.activation._shape.homogeneity is not None
+    return spectrum_of(neuron, dim, _HOMOGENEOUS_DEGREE if cheap else None)
 
 
 _cached = lru_cache(maxsize=32)(Spectrum)

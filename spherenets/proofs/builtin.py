@@ -8,6 +8,7 @@ import sympy as sp
 
 from spherenets.activations.activation import ActivationLike
 from spherenets.exact.reading import DIM
+from spherenets.networks.laws import SIGNS
 from spherenets.proofs.claim import Claim, Outcome
 from spherenets.proofs.inequality import Inequality, every
 from spherenets.proofs.quantities import hermite, largest_eigenvalue, least_eigenvalue, tail
@@ -74,7 +75,7 @@ def builtin_claims(polynomial: ActivationLike = "t^3 - 3t") -> dict[str, Builtin
 def _monomial(degree: int) -> Claim:
     """C_d is the largest ratio in low dimension, rounded up. The proof then covers every dimension."""
     power = DIM ** (2 * degree - 1)
-    ratio = stein_rate(f"t^{degree}", "wfinf", "signs") / power
+    ratio = stein_rate(f"t^{degree}", "wfinf", SIGNS) / power
     return PolynomialRate(
         f"t^{degree}", sp.ceiling(max(ratio.subs(DIM, n) for n in range(2, 12))) * power, metric="wfinf"
     )

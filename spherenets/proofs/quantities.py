@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import arb
 
-from spherenets._support.checks import choice, whole_number
+from spherenets._support.checks import whole_number
 from spherenets.activations.activation import ActivationLike
 from spherenets.activations.balls import Ball, constant
 from spherenets.activations.catalogue import T
@@ -16,7 +16,8 @@ from spherenets.exact.enclosures import series_balls
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import degree_variance, proved_upper
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
-from spherenets.networks.network import READOUTS, Network
+from spherenets.networks.laws import readout_law
+from spherenets.networks.network import Network
 from tensors.moments import harmonic_count, moment_eigenvalue
 
 QUADRATURE = "the Gauss-Legendre remainder (Trefethen, ATAP, Theorem 19.3) and Mehler's formula"
@@ -45,17 +46,17 @@ def eigenvalue(activation: ActivationLike, dim: Any, degree: Any) -> sp.Expr:
 
 def stein_constant(activation: ActivationLike, dim: Any, readout: str = "signs") -> sp.Expr:
     """The Stein constant A of a polynomial."""
-    return _term("A", [label(activation), choice("readout", readout, READOUTS)], dim)
+    return _term("A", [label(activation), readout_law(readout).name], dim)
 
 
 def wf2(activation: ActivationLike, dim: Any, width: Any, readout: str = "signs") -> sp.Expr:
     """The distance WF_2 itself, which is known to lie between 0 and its proved upper bound."""
-    return _term("WF_2", [label(activation), choice("readout", readout, READOUTS)], dim, width)
+    return _term("WF_2", [label(activation), readout_law(readout).name], dim, width)
 
 
 def wf_inf(activation: ActivationLike, dim: Any, width: Any, readout: str = "signs") -> sp.Expr:
     """The distance WF_inf of a polynomial network, which is known to lie between 0 and its proved upper bound."""
-    return _term("WF_inf", [label(activation), choice("readout", readout, READOUTS)], dim, width)
+    return _term("WF_inf", [label(activation), readout_law(readout).name], dim, width)
 
 
 def least_eigenvalue(dim: Any, order: Any) -> sp.Expr:
@@ -125,7 +126,7 @@ def _eigenvalue_ball(bits: int, text: str, n: sp.Expr, degree: sp.Expr) -> Ball:
 
 def _stein(text: str, readout: str, n: sp.Expr) -> sp.Expr:
     found = checked_algebra(formula_of(text), _dim(n), "the Stein constant")
-    return found.field.to_sympy(found.stein(choice("readout", readout, READOUTS)))
+    return found.field.to_sympy(found.stein(readout_law(readout)))
 
 
 def _distance(metric: str) -> Quantity:
@@ -138,7 +139,7 @@ def _distance(metric: str) -> Quantity:
 
     def trusted(text: str, readout: str) -> tuple[str, ...]:
         extra = (SUP_NORM,) if metric == "wfinf" else () if formula_of(text).is_polynomial(T) else (_TRUNCATION,)
-        return (STEIN, FUNK_HECKE, *((TUSNADY,) if readout == "signs" else ()), *extra, *_series_trust(text))
+        return (STEIN, FUNK_HECKE, *((TUSNADY,) if readout_law(readout).is_sign else ()), *extra, *_series_trust(text))
 
     return Quantity(2, exact, ball, trusted)
 

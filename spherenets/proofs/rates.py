@@ -9,7 +9,7 @@ from spherenets.activations.activation import ActivationLike
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import TUSNADY
 from spherenets.exact.reading import DIM, NoClosedForm, formula_of
-from spherenets.networks.network import READOUTS
+from spherenets.networks.laws import Law, readout_law
 from spherenets.proofs import quantities, terms
 from spherenets.proofs.claim import Claim, Verdict
 from spherenets.proofs.inequality import require_defined
@@ -30,7 +30,7 @@ class PolynomialRate(Claim):
     def __init__(
         self, activation: ActivationLike, bound: Any = None, *, metric: str = "wf2", readout: str = "signs"
     ) -> None:
-        self._activation, self._readout = quantities.label(activation), choice("readout", readout, READOUTS)
+        self._activation, self._readout = quantities.label(activation), readout_law(readout)
         self._metric = choice("metric", str(metric).replace("_", ""), _NAMES)
         self._known = stein_rate(self._activation, self._metric, self._readout)
         given = self._known if bound is None else sp.sympify(bound, strict=True)
@@ -39,12 +39,12 @@ class PolynomialRate(Claim):
                 f"the bound may depend on the dimension only, not on {sorted(map(str, given.free_symbols))}"
             )
         self._bound = terms.expression(terms.tree_of(given.xreplace(dict.fromkeys(given.free_symbols, DIM))))
-        network = f"{self._activation} with {'sign' if self._readout == 'signs' else 'Gaussian'} readouts"
+        network = f"{self._activation} with {self._readout.adjective} readouts"
         self.statement = f"{_NAMES[self._metric]}^2 <= C(n) / k for {network}, where C(n) = {terms.text(self._bound)}"
         self.scope = "for every whole n >= 2 and k >= 1"
 
     def _data(self) -> dict[str, Any]:
-        about = {"activation": self._activation, "metric": self._metric, "readout": self._readout}
+        about = {"activation": self._activation, "metric": self._metric, "readout": self._readout.name}
         return about | {"bound": terms.tree_of(self._bound)}
 
     @classmethod
@@ -55,7 +55,7 @@ class PolynomialRate(Claim):
 
     def prove(self) -> Verdict:
         trusted = [quantities.STEIN, quantities.FUNK_HECKE]
-        trusted += [quantities.TUSNADY] * (self._readout == "signs") + [quantities.SUP_NORM] * (self._metric == "wfinf")
+        trusted += [quantities.TUSNADY] * self._readout.is_sign + [quantities.SUP_NORM] * (self._metric == "wfinf")
         try:
             require_defined(list(terms.nodes(terms.tree_of(self._bound))), {DIM.name: DIM}, 2)
             sign = nonnegative(self._bound - self._known, 2)
@@ -69,13 +69,13 @@ class PolynomialRate(Claim):
         return Verdict(self, "proved", tuple(trusted), evidence)
 
 
-def stein_rate(activation: str, metric: str, readout: str) -> sp.Expr:
+def stein_rate(activation: str, metric: str, readout: Law) -> sp.Expr:
     """A + M for WF_2, and (1 + e) D A + (1 + 1/e) M for WF_inf, where M = (83/16) s_0^2 pays for the lattice."""
     found = checked_algebra(formula_of(activation), DIM, "a rate for every dimension")
     if found.symbols > 1:
         raise ValueError(f"a rate for every dimension needs rational coefficients, and {activation} has others")
     constant = found.stein(readout)
-    lattice = TUSNADY * found.field.to_sympy(found.hermite_mean) ** 2 if readout == "signs" else sp.S.Zero
+    lattice = TUSNADY * found.field.to_sympy(found.hermite_mean) ** 2 if readout.is_sign else sp.S.Zero
     if metric == "wfinf":
         constant *= sum(found.count(ell) for ell in found.stein_terms(readout)[0])
         if lattice and constant:  # any e > 0 is valid; this one is near the best at n = 2

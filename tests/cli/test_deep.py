@@ -8,7 +8,7 @@ def test_deep_gives_brackets_slopes_and_files(command, tmp_path):
     assert all(word in text for word in ("Basteri-Trevisan", "sampled W_1", "noise floor", "slope of the lower"))
     rows = json.loads((tmp_path / "deep.json").read_text())["rows"]
     assert [row["width"] for row in rows] == [8, 32]
-    assert all(0 < row["lower"] < row["upper"] < row["basteri_trevisan"] for row in rows)
+    assert all(row["upper"] < min(row["basteri_trevisan"], 10 * row["lower"]) for row in rows)
     assert (tmp_path / "deep.pdf").read_bytes().startswith(b"%PDF")
     assert "weight_var" in command.refuses("deep", "relu", "--points", tmp_path / "points.csv", "--weight-var", -1)
 

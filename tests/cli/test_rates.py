@@ -3,10 +3,11 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import spherenets as sn
-from spherenets.studies.sweeps import rates as sweeps
+from spherenets.studies.sweeps import sweep
 
 
 def test_the_main_job(command, tmp_path):
@@ -42,15 +43,29 @@ def test_a_sampled_estimate_comes_with_its_floor_and_its_own_stream(command):
 
 
 def test_an_interrupted_sweep_prints_what_it_has(command, monkeypatch):
-    def interrupt(network, **options):
-        if network.width == 64:
+    def interrupt(metric, problem, **options):
+        if problem.network.width == 64:
             raise KeyboardInterrupt
-        return sn.wf2(network)
+        return sn.wf2(problem.network)
 
-    monkeypatch.setattr(sweeps, "wf2", interrupt)
+    monkeypatch.setattr(sweep, "run", interrupt)
     document = command.json("rates", "relu", status=130)
     assert [row["width"] for row in document["rows"]] == [16, 32]
     assert not document["complete"]
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, ArithmeticError, np.linalg.LinAlgError])
+def test_a_fault_of_our_own_is_not_bad_input(command, monkeypatch, fault):
+    def fail(*arguments, **options):
+        raise fault("the cause")
+
+    monkeypatch.setattr(sweep, "run", fail)
+    assert f"not because of the input: {fault.__name__}: the cause" in command("rates", "relu", status=70).err
+
+
+def test_no_more_effort_is_advised_where_a_hypothesis_fails(command):
+    assert "More effort" in command("rates", "t^2", "--widths", 16).err
+    assert "More effort" not in command("rates", "t^10", "--dim", 2, "--widths", 16).err
 
 
 def test_spectrum(command, tmp_path):

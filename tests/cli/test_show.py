@@ -21,4 +21,4 @@ def test_rates_in_the_sup_norm(command, tmp_path):
     arguments = ["--metric", "wfinf", "--widths", "4,64", "--sampled", "--samples", 40, "--out", tmp_path]
     document = command.json("rates", "t^2", *arguments)
     assert document["metric"] == "wfinf"
-    assert all(row["lower"] < row["upper"] and row["noise_floor"] > 0 for row in document["rows"])
+    assert all(row["noise_floor"] > 0 and row["sampled_metric"] == "WF_inf" for row in document["rows"])

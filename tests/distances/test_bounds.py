@@ -12,8 +12,11 @@ from spherenets.distances.l2 import angular
 from spherenets.distances.l2.asymptote import asymptote_constant
 from spherenets.distances.l2.capacity import capacity_shares, expected_supremum
 from spherenets.distances.l2.lattice import sign_sum_gap
-from spherenets.distances.l2.projection import Share, band_gaps, best_disjoint, one_point
+from spherenets.distances.l2.projection import band_gaps, one_point
+from spherenets.distances.l2.shares import Share, best_disjoint
 from spherenets.distances.l2.stein import stein_terms
+from spherenets.networks.laws import GAUSSIAN, READOUTS
+from spherenets.networks.neuron import Neuron
 
 
 @pytest.mark.parametrize(
@@ -27,13 +30,15 @@ from spherenets.distances.l2.stein import stein_terms
     ],
 )
 def test_stein_constants_from_above(text, dim, readout, expected):
-    assert expected <= stein_terms(sn.Activation(text), dim, readout).constants()[-1] <= expected * (1 + 1e-10)
+    assert (
+        expected
+        <= stein_terms(Neuron(sn.Activation(text), READOUTS[readout]), dim).constants()[-1]
+        <= expected * (1 + 1e-10)
+    )
 
 
 def test_stein_constant_through_the_numerical_stein_equation():
-    assert stein_terms(sn.Activation(lambda t: t**3), 3, "signs").constants()[-1] == pytest.approx(
-        39152 / 371, rel=1e-8
-    )
+    assert stein_terms(Neuron(sn.Activation(lambda t: t**3)), 3).constants()[-1] == pytest.approx(39152 / 371, rel=1e-8)
 
 
 def test_lattice_term():
@@ -96,8 +101,8 @@ def test_disjoint_shares_are_chosen_for_their_sum():
 
 
 def test_asymptotes():
-    assert asymptote_constant(sn.Activation("t"), 7, "gaussian") == pytest.approx(math.sqrt(9 / 8))
-    assert asymptote_constant(sn.Activation("t^2"), 2, "signs") == pytest.approx(float(mpmath.sqrt(51) / 4))
+    assert asymptote_constant(Neuron(sn.Activation("t"), GAUSSIAN), 7) == pytest.approx(math.sqrt(9 / 8))
+    assert asymptote_constant(Neuron(sn.Activation("t^2")), 2) == pytest.approx(float(mpmath.sqrt(51) / 4))
     assert sn.wf2(sn.Network("t^2", 3, 1000)).asymptote == pytest.approx(2.105964e-3, rel=1e-6)
     assert sn.wf2(sn.Network("relu", 3, 1000)).asymptote is None
 
@@ -108,4 +113,4 @@ def test_the_angular_kernel_against_its_definition():
     tangents = np.array([-np.sin(u), np.cos(u)])
     kernels = 8 / np.pi**2 * (tangents[:, None] * tangents - np.eye(2)[..., None] / 2)
     expected = np.sum(np.mean(kernels**2, axis=-1)) / (4 / np.pi**2)
-    assert angular._terms(sn.Activation("sign"), 2).constants()[1] == pytest.approx(expected)
+    assert angular._terms(Neuron(sn.Activation("sign")), 2).constants()[1] == pytest.approx(expected)

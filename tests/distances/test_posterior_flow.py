@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path as File
-
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -8,10 +5,10 @@ from scipy import special, stats
 import spherenets as sn
 from spherenets.distances.l2.posterior_flow import _chains, _streams, bound, plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
-from spherenets.distances.l2.sign_witness import sign_witness
 from spherenets.networks.features import features
+from spherenets.networks.neuron import Neuron
 
-SQUARE = features(sn.Activation("t^2"), 2, 2)
+SQUARE = features(Neuron(sn.Activation("t^2")), 2, 2)
 TRUTH = {1: 0.84, 2: 0.51, 4: 0.30, 8: 0.17}  # t^2 at n = 2, each +- 0.01, by transport on a fine grid
 
 
@@ -86,33 +83,33 @@ def test_true_distances_lie_in_their_brackets(width):
     bracket = sn.wf2(sn.Network("t^2", 2, width), effort=0.1, rng=0)
     assert bracket.upper_bound.label == "posterior flow, statistical at 99%"
     assert bracket.lower <= TRUTH[width] + 0.01 and TRUTH[width] - 0.01 <= bracket.upper < 1.9 * TRUTH[width]
-    assert bracket.bounds[:-2] == sn.wf2(sn.Network("t^2", 2, width)).bounds
+    assert tuple(b for b in bracket.bounds if b.trust == "computed") == sn.wf2(sn.Network("t^2", 2, width)).bounds
 
 
 def test_the_witness_comes_close_to_the_asymptote_from_below():
-    [found] = sign_witness(sn.Network("t^2", 2, 4096), 1, 0.99, 0.01, np.random.default_rng(0))
+    [found] = [b for b in sn.wf2(sn.Network("t^2", 2, 4096), effort=1, rng=0).bounds if b.method == "witness"]
     assert 0.85 < found.value * 4096 / (51**0.5 / 4) < 1
 
 
 def test_a_jump_gets_a_falling_bound():
     narrow, wide = (sn.wf2(sn.Network("sign", 2, width), effort=0.2, rng=0) for width in (8, 64))
-    assert wide.upper_bound.method == bound.METHOD
+    assert wide.upper_bound.method == "posterior flow"
     assert wide.upper < 0.7 * narrow.upper
 
 
-@pytest.mark.parametrize("activation", ["t^2", "t^4"])
-def test_coverage(activation):
-    hits, mean, limit = runpy.run_path(str(File(__file__).parents[2] / "scripts" / "coverage_flow.py"))["coverage"](
-        activation, 20, 0.03
-    )
-    assert hits >= 19
-    assert limit < 2.5 * mean
+def test_the_stated_error_is_the_spread_between_runs():
+    """An error understated by 1.8, which turns 99% into 90%, would put the ratio eight standard errors from 1."""
+    path, strata, _ = bound.tune(bound.candidates(sn.Network("t^2", 2, 4), 0, np.inf), 0.02, np.random.default_rng(0))
+    runs = [plan.estimate(path, strata, np.random.default_rng([1, seed])) for seed in range(100)]
+    means, variances, limits = np.array([(run.mean, run.variance, run.limit(0.01)) for run in runs]).T
+    assert abs(np.log(means.std(ddof=1) / variances.mean() ** 0.5)) < 4 / (2 * len(runs)) ** 0.5
+    assert (limits >= means + special.ndtri(0.99) * variances**0.5).all()
 
 
 def test_one_seed_gives_one_bracket(at_each_thread_count):
     one, two = at_each_thread_count(lambda: sn.wf2(sn.Network("tanh", 3, 16), effort=0.1, rng=5))
     assert one == two
-    assert one.upper_bound.method == bound.METHOD
+    assert one.upper_bound.method == "posterior flow"
 
 
 @pytest.mark.parametrize(
@@ -120,7 +117,7 @@ def test_one_seed_gives_one_bracket(at_each_thread_count):
 )
 def test_it_steps_aside_and_says_why(dim, width, why):
     bracket = sn.wf2(sn.Network("t^2", dim, width), effort=0.05, rng=0)
-    assert why in bracket.notes[0]
+    assert why in dict(bracket.skipped)["posterior flow"]
     assert bracket.upper_bound.trust == "computed"
 
 

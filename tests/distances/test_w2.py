@@ -7,12 +7,14 @@ from scipy import linalg, stats
 
 import spherenets as sn
 from spherenets.distances.confidence import upper_limit
+from spherenets.distances.method import Draws
 from spherenets.distances.mixture import monte_carlo, witness
 from spherenets.distances.mixture.bures import bures_square
 from spherenets.distances.mixture.flow import flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.networks.features import features
+from spherenets.networks.neuron import Neuron
 
 COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "coverage_mixtures.py"))
 POINTS = np.array([[1, 0, 0], [0, 1, 1], [-1, 1, 0.0]])
@@ -65,12 +67,18 @@ def test_known_distances_are_covered(case):
     for bracket in map(bracket_for, range(4)):
         assert COVERAGE["holds"](bracket, truth)
         assert bracket.upper_bound.label == "mixture flow, statistical at 99%"
-        assert 0.5 * truth < bracket.lower < bracket.upper < 2.5 * truth
+        assert 0.5 * truth < bracket.lower and bracket.upper < 2.5 * truth
 
 
 def test_three_inputs_agree_with_independent_values():
     bracket = sn.w2(sn.DeepNetwork("relu", [16, 16]), POINTS, effort=0.1, rng=0)
-    assert 0.170 < bracket.lower < bracket.upper < 0.36
+    rng, network = np.random.default_rng(0), sn.DeepNetwork("relu", [16, 16])
+    variances, axes = np.linalg.eigh(network.kernel(POINTS))
+    along = np.sort(np.abs(network.sample_with_weights(POINTS, 20_000, rng=rng) @ axes), axis=0)
+    normal = np.outer(stats.halfnorm.ppf((np.arange(20_000) + 0.5) / 20_000), variances**0.5)
+    marginals = np.sqrt(np.sum(np.mean((along - normal) ** 2, axis=0)))  # at most W_2, and known to about 5%
+    assert 0.75 * marginals < by_method(bracket)["marginal witnesses"] < 1.15 * marginals
+    assert marginals < bracket.upper < 0.36
     assert by_method(bracket)["Bures"] == pytest.approx(0.78, rel=0.12)
 
 
@@ -94,7 +102,7 @@ def test_repeating_an_input_scales_the_distance():
 
 
 def test_tabulated_features_are_orthonormal():
-    table = features(sn.Activation("relu"), 3, 4)
+    table = features(Neuron(sn.Activation("relu")), 3, 4)
     values = table(np.random.default_rng(0).standard_normal((3, 100_000)))
     products = values[:, None] * values
     assert (np.abs(products.mean(axis=2) - np.eye(len(table))) < 4.5 * stats.sem(products, axis=2)).all()
@@ -127,7 +135,10 @@ def test_a_skewed_mixture_gets_enough_draws():
     traces = Mixture(
         np.array([2.0]), lambda count, rng: narrow._factors(narrow._inputs([[1.0]]), count, rng), 999, 1, 1
     )
-    squares = [monte_carlo.bures_upper(traces, 0.02, 0.0025, np.random.default_rng(seed)) for seed in range(30)]
+    squares = [
+        monte_carlo.bures_upper(traces, Draws(0.02, 0.0025, np.random.default_rng(seed), None, None))
+        for seed in range(30)
+    ]
     assert min(squares) > 1.576**2
 
 

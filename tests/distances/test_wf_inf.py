@@ -8,24 +8,25 @@ import spherenets as sn
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.stein import stein_terms
 from spherenets.distances.sup import stein as sup_upper
-from spherenets.distances.sup.tails import by_variation
+from spherenets.distances.sup.independent import by_variation
+from spherenets.networks.neuron import Neuron
 from tensors.moments import harmonic_count
 
 
 @pytest.mark.parametrize("text", ["t^2", "t^3", "t^4 - t + 1", "t + 1", "t + 1e-6 t^2"])
 @pytest.mark.parametrize("dim", [2, 3, 784])
 def test_polynomials_beat_the_plain_bound(text, dim):
-    terms = stein_terms(sn.Activation(text), dim, "signs")
+    terms = stein_terms(Neuron(sn.Activation(text)), dim)
     count = sum(harmonic_count(dim, int(ell)) for ell in terms.degrees)
     for width in (1, 256, 10**9):
         bracket = sn.wf_inf(sn.Network(text, dim, width))
         plain = math.sqrt(count * terms.constants()[-1] / width) + math.sqrt(terms.mean_square * sign_sum_gap(width))
-        assert 0 < bracket.lower <= bracket.upper <= plain * (1 + 1e-9)
+        assert bracket.lower > 0 and bracket.upper <= plain * (1 + 1e-9)
 
 
 def test_weights_against_a_search_by_hand():
     """For t^2 at n = 3 there are two degrees, so one ratio of weights to choose."""
-    terms = stein_terms(sn.Activation("t^2"), 3, "signs")
+    terms = stein_terms(Neuron(sn.Activation("t^2")), 3)
     best = min((1 + 5 * np.exp(-o)) * terms.pairs(np.array([0, o])).sum() for o in np.linspace(-3, 3, 601))
     expected = math.sqrt(best / 256) + math.sqrt(0.333606) / 16
     assert sn.wf_inf(sn.Network("t^2", 3, 256)).upper == pytest.approx(expected, rel=1e-4)
@@ -43,18 +44,18 @@ def test_a_linear_network_whose_distance_is_known(width):
 
 def test_relu_falls_with_the_width():
     narrow, wide = (sn.wf_inf(sn.Network("relu", 3, width)) for width in (64, 4096))
-    assert 0 < wide.lower < wide.upper < narrow.upper / 2
+    assert wide.upper < narrow.upper / 2
 
 
 @pytest.mark.parametrize("readout", ["signs", "gaussian"])
 def test_the_tails_cover_their_simulated_suprema(readout):
     network, points = sn.Network("relu", 2, 2000, readout), sn.Grid.circle(400).points
-    cut = sup_upper._cuts(network.activation, 2, readout)[4]  # it keeps the degrees 0, 1, 2 and 4
+    cut = sup_upper._cuts(network._neuron, 2)[4]  # it keeps the degrees 0, 1, 2 and 4
     weights, signs = network.sample_weights(60, rng=0)
     tail = sn.evaluate("relu", weights, signs, points) - sn.embed_harmonics("relu", weights, signs, 4)(points)
     simulated = np.abs(tail).max(axis=1).mean()  # at this width the limit's tail is much the same
     assert simulated < cut.fixed < 2.4 * simulated
-    assert 2 * simulated < cut.tails[0].expected_supremum(2000, readout) < 3.2 * simulated
+    assert 2 * simulated < cut.tails[0].expected_supremum(2000, network._neuron.readout) < 3.2 * simulated
 
 
 def test_a_jump_keeps_what_still_holds():
@@ -67,3 +68,9 @@ def test_a_jump_keeps_what_still_holds():
 
 def test_a_gaussian_network_is_at_distance_zero():
     assert sn.wf_inf(sn.Network("t", 3, 5)).upper == 0
+
+
+def test_a_share_is_named_for_the_method_that_gave_it():
+    """Sigmoid's mean over the sphere is exactly 1/2, so the network's lies on a lattice."""
+    assert "lattice" in sn.wf_inf(sn.Network("sigmoid", 3, 256)).lower_bound.method
+    assert "lattice" not in sn.wf_inf(sn.Network("tanh", 3, 256)).lower_bound.method

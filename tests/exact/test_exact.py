@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 import spherenets as sn
 from spherenets import exact
-from spherenets.distances.l2 import angular, lattice
+from spherenets.distances.l2 import lattice
 from spherenets.distances.l2.asymptote import asymptote_constant
 from spherenets.distances.l2.stein import stein_terms
 from spherenets.exact import proved
+from spherenets.networks.laws import SIGNS
 
 n, rho, Q = exact.DIM, exact.COSINE, sp.Rational
 
@@ -50,8 +51,10 @@ def test_exact_and_floating_point_routes_agree(coefficients, dim, readout):
     found = sn.Network(sigma, dim, 1).spectrum(degree)
     assert found == pytest.approx(np.array(exact.spectrum(sigma, degree, dim), float), rel=1e-10, abs=0)
     constant = float(exact.stein_constant(sigma, dim, readout))
-    assert stein_terms(sigma, dim, readout).constants()[-1] == pytest.approx(constant, rel=1e-10)
-    if (asymptote := asymptote_constant(sigma, dim, readout)) is not None:
+    assert stein_terms(sn.Network(sigma, dim, 1, readout)._neuron, dim).constants()[-1] == pytest.approx(
+        constant, rel=1e-10
+    )
+    if (asymptote := asymptote_constant(sn.Network(sigma, dim, 1, readout)._neuron, dim)) is not None:
         assert asymptote == pytest.approx(float(exact.asymptote_constant(sigma, dim, readout)), rel=1e-10)
 
 
@@ -130,13 +133,13 @@ def test_proved_bounds_are_a_little_above_the_computed_ones(text, readout, most)
 
 def test_the_angular_kernel_agrees_in_balls_and_in_floats():
     network = sn.Network("step", 4, 5000)
-    assert float(exact.proved_upper(network).value) == pytest.approx(angular.angular_upper(network)[0].value, rel=1e-6)
+    assert float(exact.proved_upper(network).value) == pytest.approx(sn.wf2(network).upper, rel=1e-6)
 
 
 def test_the_bounded_route_by_hand():
     """Keeping degree 1 alone, B = M^2 V_1 / (n - 1) - V_1^2 / n, with M = 1."""
     variance = 3 * sn.Network("tanh", 3, 1).spectrum(1)[1]
-    cut = proved._bounded_cuts(sn.Activation("tanh").formula, 3, "signs")[1]
+    cut = proved._bounded_cuts(sn.Activation("tanh").formula, 3, SIGNS)[1]
     assert [float(cut.constant), float(cut.rest)] == pytest.approx([1.5 - variance, 2 * (0.394294490397841 - variance)])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import spherenets as sn
+from spherenets.studies.runs import study as running
 
 RELEASE = Path(__file__).with_name("0.1.0")
 PROBLEMS = json.loads((RELEASE / "brackets.json").read_text())
@@ -28,7 +29,7 @@ def bracket_of(problem):
 def test_every_method_gives_what_it_gave(problem):
     """A statistical bound is stored as its mean and deviation over twelve seeds."""
     bracket = bracket_of(problem)
-    assert bracket.asymptote == pytest.approx(problem["asymptote"], rel=1e-6)
+    assert bracket.asymptote == (problem["asymptote"] and pytest.approx(problem["asymptote"], rel=1e-6))
     for stored in problem["bounds"]:
         expected = math.inf if stored["value"] is None else stored["value"]
         same_kind = [b for b in bracket.bounds if (b.side, b.trust) == (stored["side"], stored["trust"])]
@@ -61,3 +62,31 @@ def test_a_study_opens_whole(study):
     stored = json.loads((study / "results.json").read_text())["rows"]
     for before, now in zip(stored, sn.load_study(study).rows, strict=True):
         assert before.items() <= now.items()
+
+
+def cells(study):
+    return {path.stem: path.read_bytes() for path in study.glob("cells/*.json")}
+
+
+def test_a_study_resumes_and_its_old_cells_are_marked(study, command, monkeypatch):
+    monkeypatch.setattr(running, "WRONG_REVISIONS", frozenset())
+    min(study.glob("cells/*.json")).unlink()
+    before = cells(study)
+    printed = command("study", RELEASE / "plan.toml", "--out", study, "--workers", 1)
+    assert "1 computed, 10 reused" in printed.err
+    assert before.items() <= cells(study).items()
+    assert printed.out.count(" old\n") == sum(row["old"] for row in sn.load_study(study).rows) == 10
+    assert all("cell is old" in (study / name).read_text() for name in ("report.html", "tables.tex"))
+    assert (
+        "10 computed" in command("study", RELEASE / "plan.toml", "--out", study, "--workers", 1, "--recompute-old").err
+    )
+
+
+def test_cells_of_a_revision_with_wrong_bounds_are_computed_again_and_kept(study, monkeypatch):
+    monkeypatch.setattr(running, "WRONG_REVISIONS", frozenset({1}))
+    before = cells(study)
+    assert "could give wrong bounds" in sn.load_study(study).notes[0]
+    found = sn.run_study(RELEASE / "plan.toml", study, workers=1)
+    assert found.computed == 11 and not any(row["old"] for row in found.rows)
+    assert {path.name.partition(".")[0]: path.read_bytes() for path in study.glob("old/*.json")} == before
+    assert cells(study).keys() == before.keys()

@@ -14,6 +14,7 @@ import pytest
 
 import spherenets as sn
 from spherenets.studies.runs import store
+from spherenets.studies.runs.plan import read_plan
 from spherenets.studies.runs.report import latex
 from spherenets.studies.runs.series import exponent_range, series
 
@@ -114,6 +115,15 @@ def test_a_larger_plan_reuses_cells_and_a_damaged_one_is_computed_again(tmp_path
     second = sn.run_study(SMALL | {"widths": [2, 4, 16]}, tmp_path, workers=1)
     assert (second.computed, second.rows[1:]) == (2, first.rows)
     assert damaged.name in second.notes[0]
+
+
+def test_a_later_option_enters_a_key_only_when_it_is_not_at_its_default():
+    def keys(**options):
+        return [cell.key for cell in read_plan(SMALL | {"readouts": ["signs", "gaussian"]} | options).cells()]
+
+    assert keys(level=0.99) == keys()
+    assert [one == other for one, other in zip(keys(level=0.9), keys(), strict=True)] == [True, True, False, False]
+    assert read_plan(SMALL | {"effort": 0.05, "level": 0.9}).cells()[0].bracket().upper_bound.level == 0.9
 
 
 def test_a_failed_cell_is_recorded_and_the_rest_go_on(command, tmp_path):

@@ -12,10 +12,11 @@ from spherenets._support.checks import finite_array, real_number, reserve, whole
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.costs import l2_distances, sup_distances
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.interface import require_kind
 from spherenets.networks.network import Network
 from spherenets.sphere.points import spread_points
 
-_MAX_ITERATIONS = 10**9
+_MAX_ITERATIONS = 10**9  # at POT's default it stops early, with a wrong value
 _MAX_WORK = 10**12  # samples x width x (points + dim)
 
 
@@ -53,6 +54,7 @@ def sampled_wp(
     network: DeepNetwork, points: Any, power: float = 2, *, samples: int = 1000, rng: Seed = None
 ) -> SampledDistance:
     """Estimate W_p at `points` for any p = `power` >= 1, in the Euclidean norm, beside that estimate's noise floor."""
+    require_kind("sampled_wp", network, DeepNetwork)
     power, samples, generator = (
         real_number("power", power, 1, 100),
         checked_samples(samples),
@@ -72,6 +74,7 @@ def _on_sphere(
     metric: str, distances: Callable[[Array, Array], Array], power: float, network: Network, samples: int, points: int,
     rng: Seed,
 ) -> SampledDistance:  # fmt: skip
+    require_kind(f"the sampled {metric}", network, Network)
     samples, points = checked_samples(samples), whole_number("points", points, 1)
     reserve(f"{samples:,} samples at {points:,} points", (6 * samples + 5 * points + network.dim) * points)
     if samples * network.width * (points + 20 * network.dim) > _MAX_WORK:

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import linalg
 
 from spherenets._support.checks import reserve, whole_number
-from spherenets._support.threads import blocks, thread_map
+from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array, Progress, Seed
 from spherenets.distances.empirical._tree import tree_signs
 from spherenets.networks.gaussian import eigen
+from spherenets.networks.interface import require_kind
 from spherenets.networks.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import on_sphere
@@ -51,6 +52,7 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     With Gaussian readouts g the network is F g, and its twin is K^(1/2) (U g + (I - U U^T) g'), where U is the polar
     factor of K^(1/2) F: the Bures map. Signs are first coupled to such normals g down a k-d tree of the weights.
     """
+    require_kind("twins", network, Network)
     rows = on_sphere(points.points if isinstance(points, Grid) else points, network.dim)
     size, count = whole_number("size", size, 1), whole_number("the number of points", len(rows), 1)
     held = size * (3 * count + 2 * network.width * (network.dim + 1)) + 6 * count**2
@@ -63,10 +65,10 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     factor = vectors[:, variances > 0] * np.sqrt(variances[variances > 0])
     leading = (factor[:, :_COUPLED] * roots[:, None]).T
 
-    def pair(generator: np.random.Generator) -> tuple[Array, ...]:
+    def pair(_: int, generator: np.random.Generator) -> tuple[Array, ...]:
         weights = generator.standard_normal((network.width, network.dim))
         normals, white = generator.standard_normal(network.width), generator.standard_normal(len(factor.T))
-        readout = tree_signs(weights, normals) if network.readout == "signs" else normals
+        readout = tree_signs(weights, normals) if network._neuron.readout.is_sign else normals
         values, overlap = np.zeros(count), np.empty((len(leading), network.width))
         for neurons in blocks(network.width, 256):
             features = network.activation(rows @ weights[neurons].T) / math.sqrt(network.width)
@@ -76,7 +78,7 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
         white[:_COUPLED] += left @ (right @ normals - left.T @ white[:_COUPLED])
         return values, factor @ white / roots, weights, readout
 
-    drawn = thread_map(pair, np.random.default_rng(rng).spawn(size), progress)
+    drawn = seeded_map(pair, range(size), rng, progress)
     networks, limits, weights, readout = map(np.array, zip(*drawn, strict=True))
     gaps = np.abs(networks - limits)
     return Twins(networks, limits, weights, readout, np.linalg.norm(gaps * roots, axis=1), gaps.max(axis=1))

@@ -10,25 +10,23 @@ from functools import lru_cache
 import numpy as np
 
 from spherenets._support.threads import serial_blas
-from spherenets.activations.activation import Activation
-from spherenets.distances.bracket import Bound
-from spherenets.distances.l2.stein import Moments, SteinTerms, gaussian_moments, safe_terms
+from spherenets.distances import needs
+from spherenets.distances.l2.stein import STEIN, Moments, SteinTerms, gaussian_moments, safe_terms
+from spherenets.distances.method import Method, Problem
 from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import Rule, long_spectrum
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 
-def angular_upper(network: Network) -> list[Bound]:
-    if network.readout != "signs" or not network.activation._shape.has_fourth_moment:
-        return []
-    return [
-        Bound("upper", math.sqrt(_terms(network.activation, network.dim).square(network.width)), "angular Stein kernel")
-    ]
+def _upper(problem: Problem[Network]) -> float:
+    network = problem.network
+    return math.sqrt(_terms(network._neuron, network.dim).square(network.width))
 
 
 @lru_cache(maxsize=16)
-def _terms(activation: Activation, dim: int) -> SteinTerms:
-    spectrum = long_spectrum(activation, dim)
+def _terms(neuron: Neuron, dim: int) -> SteinTerms:
+    spectrum = long_spectrum(neuron, dim)
     mu = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1).clip(1))
     factors = np.add.outer(mu, mu) ** 2 / (4 * (dim - 1) * np.outer(mu, mu))
 
@@ -39,3 +37,12 @@ def _terms(activation: Activation, dim: int) -> SteinTerms:
 
     with serial_blas():
         return safe_terms(spectrum, moments(spectrum.fine), moments(spectrum.coarse), signs=True, first=1)
+
+
+ANGULAR = Method(
+    "angular Stein kernel",
+    "upper",
+    (needs.SIGN_READOUTS, *needs.STANDARD_NEURON, needs.FOURTH_MOMENT),
+    _upper,
+    instead_of=STEIN,
+)

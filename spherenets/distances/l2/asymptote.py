@@ -7,24 +7,31 @@ import numpy as np
 
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
+from spherenets.distances.method import Problem
+from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import Spectrum, spectrum_of
 from spherenets.sphere.gegenbauer import gauss_rule, orthonormal
 
-_DEGREES = 24
+_DEGREES = 24  # the sum runs over all fours of them
 _SETTLED = 0.005  # the most that the second half of the degrees may change c
 
 
+def asymptote(problem: Problem[Network]) -> float | None:
+    constant = asymptote_constant(problem.network._neuron, problem.network.dim)
+    return None if constant is None else constant / problem.network.width
+
+
 @lru_cache(maxsize=64)
-def asymptote_constant(activation: Activation, dim: int, readout: str) -> float | None:
+def asymptote_constant(neuron: Neuron, dim: int) -> float | None:
     """c, or None where its series in the degree has not converged."""
-    spectrum = spectrum_of(activation, dim)
+    activation, spectrum = neuron.activation, spectrum_of(neuron, dim)
     live = spectrum.live if spectrum.complete else spectrum.live[:_DEGREES]
     if not activation._shape.has_fourth_moment or activation._shape.roughness or not len(live):
         return None
-    if readout == "signs" and live[0] == 0 and np.ptp(spectrum.fine.values[:, 0]) ** 2 < 1e-20 * spectrum.total:
+    if neuron.readout.is_sign and live[0] == 0 and np.ptp(spectrum.fine.values[:, 0]) ** 2 < 1e-20 * spectrum.total:
         return None  # the mean over the sphere lives on a lattice, where the expansion does not hold
-    kurtosis = 1.0 if readout == "signs" else 3.0
+    kurtosis = neuron.readout.fourth_moment
     with serial_blas(), np.errstate(all="ignore"):
         constant = _constant(spectrum, live, kurtosis)
         earlier = constant if spectrum.complete else _constant(spectrum, live[: (len(live) + 1) // 2], kurtosis)

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
-from spherenets.distances.l2.projection import Share
+from spherenets.distances.l2.shares import Share
 from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import long_spectrum
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
@@ -35,7 +35,7 @@ class _Bands(NamedTuple):
 
 
 def capacity_shares(network: Network) -> list[Share]:
-    bands = _bands(network.activation, network.dim)
+    bands = _bands(network._neuron.hidden, network.dim)
     squares = 2 * (bands.variance - math.sqrt(network.width) * bands.reach) * (1 - 1e-10)
     return [
         Share(int(bands.first[i]), int(bands.last[i]), float(squares[i]), "capacity")
@@ -44,8 +44,8 @@ def capacity_shares(network: Network) -> list[Share]:
 
 
 @lru_cache(maxsize=64)
-def _bands(activation: Activation, dim: int) -> _Bands:
-    spectrum = long_spectrum(activation, dim)
+def _bands(neuron: Neuron, dim: int) -> _Bands:
+    spectrum = long_spectrum(neuron, dim)
     live, (low, high) = spectrum.live, spectrum.variance_range
     degrees = np.arange(spectrum.degree + 1)
     slopes = laplace_eigenvalues(dim, degrees) / (dim - 1)
@@ -53,7 +53,7 @@ def _bands(activation: Activation, dim: int) -> _Bands:
     rows = [(ell, ell, low[ell], low[ell] * per_variance[ell]) for ell in live]
     if dim >= 5 and spectrum.beyond[0] > 0:  # there (M^2 + 1) / N_l falls with l, so the last degree's value serves
         rows.append((spectrum.degree + 1, 2**62, spectrum.beyond[0], spectrum.beyond[0] * per_variance[-1]))
-    if activation._shape.homogeneity is not None:  # one radial profile for all degrees, so a band acts as one
+    if neuron.activation._shape.homogeneity is not None:  # one radial profile for all degrees, so a band acts as one
         log_squares = 2 * np.log(high[live]) - spectrum.log_counts[live]
         cuts = np.unique(np.round(np.geomspace(1, len(live) + 1, 48)).astype(int)) - 1
         for start, stop in combinations(cuts, 2):

@@ -7,13 +7,16 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.quadrature import normal_density, panel_rule
-from spherenets.distances.bracket import Bound
-from spherenets.distances.l2.projection import Share
+from spherenets._support.types import Array
+from spherenets.distances import needs
+from spherenets.distances.l2.shares import Share
+from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.network import Network
 from spherenets.networks.spectrum import spectrum_of
 
 TUSNADY = 83 / 16  # k b_k is at most this for every k
-_CLOSED_FORM_WIDTH, _SUMMED_WIDTH = 2**14, 10**10
+_CLOSED_FORM_WIDTH = 2**14  # above it the closed form cancels
+_SUMMED_WIDTH = 10**10  # above it the atoms are too many to sum
 
 
 @lru_cache(maxsize=1024)
@@ -27,7 +30,7 @@ def sign_sum_gap(width: int) -> float:
         return 2 - 4 * math.fsum(normal_density(quantiles)) / root + 1e-12
     if width > _SUMMED_WIDTH:
         return TUSNADY / width
-    # The closed form cancels here, so integrate the squared gap over each atom's interval of quantiles.
+    # Integrate the squared gap over each atom's interval of quantiles.
     counts = np.arange(width // 2, width // 2 - int(5 * root), -1)
     masses = np.exp(np.append(0.0, np.cumsum(np.log1p((2 * counts - width - 1) / (width - counts + 1))[:-1])))
     masses[0] /= 2 - width % 2
@@ -37,19 +40,21 @@ def sign_sum_gap(width: int) -> float:
     return 2 * float(np.sum(weights * normal_density(nodes) * (nodes - atoms) ** 2)) * (1 + 1e-5) + 1e-18
 
 
-def lattice_lower(network: Network, power: int = 2) -> list[Bound]:
+def _sizes(problem: Problem[Network]) -> Array:
+    return np.unique(np.abs(problem.network.activation._shape.values))
+
+
+def lattice_lower(problem: Problem[Network], power: int = 2) -> float:
     """With sign readouts, an activation whose values are 0 and +-c keeps the network's value on a lattice."""
-    sizes = np.unique(np.abs(network.activation._shape.values))
-    if network.readout != "signs" or np.count_nonzero(sizes) != 1:
-        return []
+    network, sizes = problem.network, _sizes(problem)
     spacing = sizes[-1] * (2 if len(sizes) == 1 else 1) / math.sqrt(network.width)
-    return [Bound("lower", _lattice_gap(spacing, network.activation.second_moment, power), "lattice")]
+    return _lattice_gap(spacing, network.activation.second_moment, power)
 
 
 def lattice_shares(network: Network, power: int = 2) -> list[Share]:
     """The mean over the sphere is s_0 times the sum of signs, up to a term of variance v_0, which is 0 for sigmoid."""
-    mean, rule = network.activation._shape.mean, spectrum_of(network.activation, network.dim).fine
-    if network.readout != "signs" or abs(mean) < 1e-10 * math.sqrt(network.activation.second_moment):
+    mean, rule = network.activation._shape.mean, spectrum_of(network._neuron, network.dim).fine
+    if not network._neuron.readout.is_sign or abs(mean) < 1e-10 * math.sqrt(network.activation.second_moment):
         return []
     blur = 2 * math.sqrt(rule.weights @ (rule.values[:, 0] - mean) ** 2) * (1 + 1e-6) + 1e-13 * abs(mean)
     gap = _lattice_gap(2 * abs(mean) / math.sqrt(network.width), mean**2, power) - blur
@@ -66,3 +71,7 @@ def _lattice_gap(spacing: float, variance: float, power: int) -> float:
     share = 1 / 12 - np.sum(damping / (np.pi * j) ** 2) - damping[-1] / (np.pi**2 * j[-1])
     share = max(float(share) - 1e-9, 0)
     return float(spacing * (math.sqrt(share) if power == 2 else 2 * share))
+
+
+_ON_A_LATTICE = Need("values 0 and ±c only", lambda problem: np.count_nonzero(_sizes(problem)) == 1)
+LATTICE = Method("lattice", "lower", (needs.SIGN_READOUTS, _ON_A_LATTICE, *needs.STANDARD_NEURON), lattice_lower)

@@ -13,6 +13,7 @@ from scipy import fft, ndimage, special
 from spherenets._support.quadrature import normal_density
 from spherenets._support.types import Array
 from spherenets.distances.l2._line import compress, cosine_means, gaussian_means
+from spherenets.networks.laws import Law
 
 _FOLD = 16.0  # H, in standard deviations
 
@@ -22,7 +23,7 @@ class Gaps(NamedTuple):
     w1: float
 
 
-class Law:
+class Term:
     """The law of one neuron's term g, as (values, probabilities) by a fine and by a coarse quadrature rule."""
 
     def __init__(self, fine: tuple[Array, Array], coarse: tuple[Array, Array], frequencies: int) -> None:
@@ -34,7 +35,7 @@ class Law:
             self.atoms.append((sizes / math.sqrt(np.sum(masses * sizes**2) / masses.sum()), masses / masses.sum()))
         self.deviation = max(0.0, deviations[0] - 2 * abs(deviations[0] - deviations[1]))
 
-    def gaps(self, width: int, readout: str) -> Gaps:
+    def gaps(self, width: int, readout: Law) -> Gaps:
         z = np.pi / _FOLD * np.arange(1, self.frequencies + 1)
         (fine, rounding), (coarse, _) = (_difference(*atoms, z, width, readout) for atoms in self.atoms)
         best = Gaps(0.0, 0.0)
@@ -50,9 +51,9 @@ class Law:
         return Gaps(*(self.deviation * (1 - 1e-6) * gap for gap in best))
 
 
-def _difference(sizes: Array, masses: Array, z: Array, width: int, readout: str) -> tuple[Array, Array]:
+def _difference(sizes: Array, masses: Array, z: Array, width: int, readout: Law) -> tuple[Array, Array]:
     """E cos(z S) - exp(-z^2 / 2), and a bound on its rounding error."""
-    means = cosine_means if readout == "signs" else gaussian_means
+    means = cosine_means if readout.is_sign else gaussian_means
     u, rest = means(z[0] * sizes / math.sqrt(width), masses, len(z))
     normal = np.exp(-z * z / 2)
     near = (np.abs(u) < 0.1) & (z < 30)

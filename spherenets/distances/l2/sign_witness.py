@@ -5,30 +5,41 @@ import numpy as np
 from spherenets._support.normals import normals
 from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.bracket import Bound
+from spherenets.distances import needs
 from spherenets.distances.confidence import lower_limit
+from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import witness
 from spherenets.networks.features import Features, feature_counts, features, variance_above
 from spherenets.networks.network import Network
 
-_MOST_COORDINATES, _NEURONS, _GROUPS = 10, 256, 200
+_MOST_COORDINATES = 10  # random frequencies cannot fill a larger space
+_MOST_LEFT_OUT = 0.02  # of the variance; past it the projections are far better
+_MOST_WIDTH = 10**6  # the sampling error is multiplied by the width
+_NEURONS, _GROUPS = 256, 200  # to a round, and groups enough for a confidence limit
 
 
-def sign_witness(
-    network: Network, effort: float, level: float, risk: float, generator: np.random.Generator
-) -> list[Bound]:
+def _last_degree(network: Network) -> int:
+    return max(feature_counts(network._neuron, network.dim, _MOST_COORDINATES), default=-1)
+
+
+def _few_harmonics(problem: Problem[Network]) -> bool:
+    network = problem.network
+    left_out = variance_above(network._neuron, network.dim, _last_degree(network))
+    return left_out <= _MOST_LEFT_OUT * network.activation.second_moment and network.width <= _MOST_WIDTH
+
+
+def _lower(problem: Problem[Network], draws: Draws) -> float:
     """Fitted on one set of neurons, and measured on a fresh one."""
-    counts, rounds = feature_counts(network.activation, network.dim, _MOST_COORDINATES), round(2 * effort**0.5)
-    unseen = variance_above(network.activation, network.dim, max(counts, default=-1)) / network.activation.second_moment
-    if unseen > 0.02 or not rounds or network.width > 10**6:
-        return []  # the projections are then far better
-    kept = features(network.activation, network.dim, max(counts))
+    network, generator = problem.network, draws.rng
+    if not (rounds := round(2 * draws.effort**0.5)):
+        raise StepAside("the effort is too small")
+    kept = features(network._neuron.hidden, network.dim, _last_degree(network))
     frequencies = witness.random_frequencies(kept.variances, generator)
     gaps, _ = _gaps(kept, frequencies, network.width, (rounds + 1) // 2, generator)
     fitted = witness.fit_witness(frequencies, kept.variances, gaps.mean(axis=0), np.cov(gaps.T) / len(gaps))
     gaps, allowance = _gaps(kept, frequencies, network.width, rounds, generator)
-    gap = lower_limit(gaps @ fitted.coefficients, risk) - float(allowance @ np.abs(fitted.coefficients))
-    return [Bound("lower", max(fitted.distance(gap) - kept.error, 0.0), "witness", "statistical", level)]
+    gap = lower_limit(gaps @ fitted.coefficients, draws.risk) - float(allowance @ np.abs(fitted.coefficients))
+    return max(fitted.distance(gap) - kept.error, 0.0)
 
 
 def _gaps(
@@ -51,3 +62,16 @@ def _gaps(
     base = 1 - halves + rest
     gaps = base**k - np.exp(-k * halves) + k * base ** (k - 1) * (groups - rest)
     return gaps, k * (k - 1) / 2 * (np.abs(base) + error) ** max(k - 2, 0) * error**2 + 1e-15 * k + 1e-11
+
+
+_FEW_HARMONICS = Need(
+    f"{_MOST_COORDINATES} harmonics carry {1 - _MOST_LEFT_OUT:.0%} of the variance, and width at most {_MOST_WIDTH:,}",
+    _few_harmonics,
+)
+SIGN_WITNESS = Method(
+    "witness",
+    "lower",
+    (needs.SIGN_READOUTS, *needs.STANDARD_NEURON, needs.LIGHT_TAILS, _FEW_HARMONICS),
+    _lower,
+    "statistical",
+)

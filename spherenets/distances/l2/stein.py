@@ -11,9 +11,11 @@ from scipy import special
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Function
 from spherenets.activations.activation import Activation
-from spherenets.distances.bracket import Bound, NotApplicable
+from spherenets.distances import needs
 from spherenets.distances.l2.lattice import sign_sum_gap
+from spherenets.distances.method import Method, StepAside
 from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import Rule, Spectrum, bracketed, spectrum_of
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
@@ -47,24 +49,13 @@ class SteinTerms(NamedTuple):
         return float(np.min(self.constants() / width + 2 * self.left_out)) + lattice
 
 
-def stein_upper(network: Network) -> list[Bound]:
-    return [Bound("upper", math.sqrt(stein_square(network)), "Stein kernel")]
-
-
 def stein_square(network: Network) -> float:
-    return stein_terms(network.activation, network.dim, network.readout).square(network.width)
+    return stein_terms(network._neuron, network.dim).square(network.width)
 
 
 @lru_cache(maxsize=64)
-def stein_terms(activation: Activation, dim: int, readout: str) -> SteinTerms:
-    shape, signs = activation._shape, readout == "signs"
-    if signs and shape.roughness:
-        raise NotApplicable(
-            f"Stein's usual bound does not apply with sign readouts: {activation.name} has {shape.roughness}."
-        )
-    if not shape.has_fourth_moment:
-        raise NotApplicable(f"Stein's bound does not apply: {activation.name} has no fourth moment within reach.")
-    spectrum = spectrum_of(activation, dim)
+def stein_terms(neuron: Neuron, dim: int) -> SteinTerms:
+    activation, signs, spectrum = neuron.activation, neuron.readout.is_sign, spectrum_of(neuron, dim)
     with serial_blas():
         fine, coarse = (_sign_moments(activation, r) if signs else gaussian_moments(r) for r in spectrum.rules)
     return safe_terms(spectrum, fine, coarse, signs)
@@ -96,7 +87,7 @@ def _sign_moments(activation: Activation, rule: Rule) -> Moments:
     variances = np.append(rule.weights @ (rule.values[:, 0] - rule.shape.mean) ** 2, rule.variances[1:])
     trace = rule.weights @ (c_slope * e_slope + c_turn * e_turn)
     if np.abs(trace - variances).max() > 1e-6 * activation.second_moment:
-        raise NotApplicable(f"Stein's bound steps aside: quadrature does not resolve the slope of {activation.name}.")
+        raise StepAside(f"quadrature does not resolve the slope of {activation.name}")
 
     def mean_square(u: Array, v: Array) -> Array:
         """E ((u_l v_m + v_l u_m) / 2)^2."""
@@ -116,3 +107,11 @@ def _stein_functions(activation: Activation) -> tuple[Function, Function, Functi
     series = activation.hermite(activation.degree) / np.sqrt(special.factorial(m))
     potential = HermiteE(series / np.where(m > 0, m, np.inf))
     return potential, potential.deriv(), HermiteE(series).deriv()
+
+
+STEIN = Method(
+    "Stein kernel",
+    "upper",
+    (*needs.STANDARD_NEURON, needs.SIGN_OR_GAUSSIAN_READOUTS, needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT),
+    lambda problem: math.sqrt(stein_square(problem.network)),
+)

@@ -7,7 +7,7 @@ from spherenets._support.types import Array
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.mixture.mixtures import Mixture
 
-LEAST_DRAWS = 48
+LEAST_DRAWS = 48  # for a confidence limit
 
 
 def bures_cost(mixture: Mixture) -> float:

@@ -14,7 +14,7 @@ from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import eigen
 
-_BLOCK = 120_000
+_BLOCK = 120_000  # values held at once, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Mixture:
         return self.map(head, count, generator), sum(rest) / count + float(self.variances[size:].sum())
 
 
-def deep_mixture(network: DeepNetwork, points: Array, kernel: Array) -> Mixture:
+def deep_mixture(network: DeepNetwork, first: Array, kernel: Array) -> Mixture:
     variances, vectors = eigen(kernel)
-    first, count = network._inputs(points), len(kernel)
+    count = len(kernel)
     ranks = [min(width + 1, count) for width in (len(first), *network.widths)]
     cost = sum(400 + w * (8 * r + count * (5 + (r + count) / 12)) for w, r in zip(network.widths, ranks, strict=False))
     return Mixture(

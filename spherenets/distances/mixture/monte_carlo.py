@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
-from spherenets._support.types import Array, Progress
-from spherenets.distances.bracket import NotApplicable
+from spherenets._support.types import Array
 from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture import witness
 from spherenets.distances.mixture.bures import LEAST_DRAWS, bures_cost, bures_square
 from spherenets.distances.mixture.flow import flow_cost, flow_square
@@ -16,17 +16,19 @@ from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 
 BUDGET = 4e9  # of the flow at effort 1; the others get a share of it
-MOST_COORDINATES = 48
-_REPLICATES = 48
-
-
-def too_wide(method: str) -> NotApplicable:
-    return NotApplicable(f"The {method} steps aside: a draw is too large for this effort.")
+MOST_COORDINATES = 48  # that the flow moves; in more, sampled components no longer overlap
+WITNESS_COORDINATES, _MARGINALS = 24, 16  # the leading directions that the two witnesses see
+TOO_LARGE = "a draw is too large for this effort"
+_REPLICATES = 48  # enough for a confidence limit; more would leave each too few components
+_BURES_DRAWS = 4000  # at effort 1; its error is then about 1%
+_LEAST_WITNESS_DRAWS = 400  # two to a group
+_LEAST_VARIANCE = 1e-5  # beside the largest; below it the maps between covariances are inaccurate
+_MOST_DOUBLES, _MOST_VALUES = 4e6, 5000  # of one replicate's covariances, and of one point of the flow
 
 
 def bures_draws(mixture: Mixture, effort: float) -> int:
     """How many the effort allows. One is always allowed a few seconds for the least number."""
-    count = int(min(4000, BUDGET / 4 / bures_cost(mixture)) * effort)
+    count = int(min(_BURES_DRAWS, BUDGET / 4 / bures_cost(mixture)) * effort)
     return max(count, LEAST_DRAWS) if LEAST_DRAWS * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1) else 0
 
 
@@ -46,24 +48,23 @@ def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
     return int(40 * np.mean(((traces - traces.mean()) / traces.std()) ** 3) ** 2)
 
 
-def bures_upper(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+def bures_upper(mixture: Mixture, draws: Draws) -> float:
+    effort, generator = draws.effort, draws.rng
     if count := bures_draws(mixture, effort):
         count = max(count, _draws_needed(mixture, generator))
     if not 0 < count * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1):
-        raise too_wide("Bures bound")
-    return bures_square(mixture, count, risk, generator)
+        raise StepAside(TOO_LARGE)
+    return bures_square(mixture, count, draws.risk, generator)
 
 
-def flow_upper(
-    options: list[tuple[Mixture, int, float]], effort: float, risk: float, generator: np.random.Generator,
-    progress: Progress | None = None,
-) -> tuple[float, int]:  # fmt: skip
+def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
     """A limit on W_2^2 by the flow, and the option a pilot chose. Each is (mixture, coordinates moved, fixed cost)."""
+    effort, generator = draws.effort, draws.rng
     replicates = round(_REPLICATES * min(max(math.sqrt(effort), 0.6), 8))
     allowed = BUDGET * effort / replicates
 
     def components(mixture: Mixture, size: int) -> int:
-        return int(min(allowed / flow_cost(mixture, size), 4e6 / size**2))
+        return int(min(allowed / flow_cost(mixture, size), _MOST_DOUBLES / size**2))
 
     def replicate(option: tuple[Mixture, int, float], rng: np.random.Generator) -> float:
         mixture, size, fixed = option
@@ -73,29 +74,31 @@ def flow_upper(
     usable = [
         index
         for index, (mixture, size, _) in enumerate(options)
-        if components(mixture, size) >= 4 and mixture.outputs * size < 5000
+        if components(mixture, size) >= 4 and mixture.outputs * size < _MOST_VALUES
     ]
     if not usable:
-        raise too_wide("mixture flow")
+        raise StepAside(TOO_LARGE)
     pilots = seeded_map(
         replicate, [options[index] for index in usable for _ in range(2 * (len(usable) > 1))], generator
     )
     best = usable[int(np.argmin(np.reshape(pilots, (-1, 2)).sum(axis=1))) if pilots else 0]
     if replicates * components(*options[best][:2]) < _draws_needed(options[best][0], generator):
-        raise NotApplicable("The mixture flow steps aside: at this effort its draws would miss the tail.")
-    return upper_limit(np.array(seeded_map(replicate, [options[best]] * replicates, generator, progress)), risk), best
+        raise StepAside("at this effort its draws would miss the tail")
+    return upper_limit(
+        np.array(seeded_map(replicate, [options[best]] * replicates, generator, draws.progress)), draws.risk
+    ), best
 
 
 def flow_sizes(variances: Array) -> list[int]:
     """How many leading directions to try. The maps between covariances are accurate only well above rounding."""
-    most = min(int(np.count_nonzero(variances > 1e-5 * variances[0])), MOST_COORDINATES)
+    most = min(int(np.count_nonzero(variances > _LEAST_VARIANCE * variances[0])), MOST_COORDINATES)
     return sorted({size for size in (most, most * 2 // 3, most // 3, most // 6) if size and (size == most or most > 4)})
 
 
 def _witness_draws(mixture: Mixture, extra: float, effort: float) -> int:
     count = int(BUDGET / 3 * effort / (mixture.cost + extra))
-    if count < 400:
-        raise too_wide("witness")
+    if count < _LEAST_WITNESS_DRAWS:
+        raise StepAside(TOO_LARGE)
     return count
 
 
@@ -113,9 +116,10 @@ def _in_groups(
     return np.concatenate(seeded_map(group_means, blocks(groups, 10), generator))
 
 
-def witness_lower(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+def witness_lower(mixture: Mixture, draws: Draws) -> float:
     """A limit on W_2^2 by the cosine witness, fitted on one set of covariances and measured on a fresh one."""
-    size = min(max(flow_sizes(mixture.variances)), 24)
+    effort, generator = draws.effort, draws.rng
+    size = min(max(flow_sizes(mixture.variances)), WITNESS_COORDINATES)
     variances = mixture.variances[:size]
     count = _witness_draws(mixture, witness.FREQUENCIES * (8 + size**2 / 12), effort)
     frequencies = witness.random_frequencies(variances, generator)
@@ -127,12 +131,13 @@ def witness_lower(mixture: Mixture, effort: float, risk: float, generator: np.ra
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _in_groups(mixture, size, count, lambda covariances: gaps(covariances) @ fitted.coefficients, generator)
     rounding = 1e-14 * np.abs(fitted.coefficients).sum()
-    return mixture.outputs * fitted.distance(lower_limit(fresh, risk) - rounding) ** 2
+    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding) ** 2
 
 
-def marginal_lower(mixture: Mixture, effort: float, risk: float, generator: np.random.Generator) -> float:
+def marginal_lower(mixture: Mixture, draws: Draws) -> float:
     """A limit on W_2^2 by one witness for each principal direction, likewise fitted and then measured."""
-    size = min(int(np.count_nonzero(mixture.variances)), 16)
+    effort, generator = draws.effort, draws.rng
+    size = min(int(np.count_nonzero(mixture.variances)), _MARGINALS)
     variances, count = mixture.variances[:size], _witness_draws(mixture, 600 * size, effort)
 
     def ratios(covariances: Array) -> Array:
@@ -149,4 +154,4 @@ def marginal_lower(mixture: Mixture, effort: float, risk: float, generator: np.r
         found = ratios(covariances)
         return sum((variances[i] * (p.means(found[:, i]) - 1e-13) for i, p in useful.items()), np.zeros(len(found)))
 
-    return mixture.outputs * max(lower_limit(_in_groups(mixture, size, count, squares, generator), risk), 0.0)
+    return mixture.outputs * max(lower_limit(_in_groups(mixture, size, count, squares, generator), draws.risk), 0.0)

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from spherenets._support.types import Array
 
-FREQUENCIES = 320
+FREQUENCIES = 320  # the fit costs their cube
 
 
 class Witness(NamedTuple):

@@ -1,4 +1,4 @@
-"""Deterministic upper bounds on W_2 for a deep network."""
+"""Basteri and Trevisan's upper bound on W_2, with its constants made explicit."""
 
 import math
 from functools import lru_cache
@@ -6,25 +6,24 @@ from itertools import pairwise
 
 import numpy as np
 
-from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.activations.covariance import gaussian_moments, mean_squares
-from spherenets.distances.bracket import Bound, NotApplicable
+from spherenets.distances import needs
+from spherenets.distances.method import Method, Need, Problem
+from spherenets.distances.points import limit
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.gaussian import eigen
 
-METHOD = "Basteri-Trevisan"
 _PAIRED_POINTS = 24  # above it, Cauchy-Schwarz stands in for a quadrature for each pair
 
 
-def basteri_trevisan_upper(network: DeepNetwork, kernels: list[Array]) -> list[Bound]:
+def _upper(problem: Problem[DeepNetwork]) -> float:
     """The sum over hidden layers l of n_L^(1/2) (Lip c^(1/2))^(H - l) (c E |s s^T - M_l|_F^2 / (m_l n_l))^(1/2).
 
     Here s = sigma(Z_l), M_l = E s s^T has least positive eigenvalue m_l, and c = weight_var.
     """
+    network, kernels = problem.network, limit.kernels(problem)
     sigma, c, total = network.activation, network.weight_var, 0.0
-    if sigma._shape.lipschitz is None and (len(network.widths) > 1 or not sigma._shape.has_fourth_moment):
-        raise NotApplicable(f"The {METHOD} bound does not apply: {sigma.name} is not Lipschitz.")
     for (below, above), width in zip(pairwise(kernels), network.widths, strict=True):
         swamped = network.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
         moments = gaussian_moments(sigma, below) if swamped else (above - network.bias_var) / c
@@ -40,7 +39,7 @@ def basteri_trevisan_upper(network: DeepNetwork, kernels: list[Array]) -> list[B
         usable = np.flatnonzero(values > 10 * rounding)[-1:]
         square = float(np.sum(spread / (values[usable] - rounding) + dropped[usable]))
         total = total * (sigma._shape.lipschitz or 0.0) * math.sqrt(c) + math.sqrt(c * square)
-    return [Bound("upper", total * math.sqrt(network.outputs), METHOD)] if math.isfinite(total) else []
+    return total * math.sqrt(network.outputs) if math.isfinite(total) else math.inf
 
 
 @lru_cache(maxsize=16)
@@ -48,18 +47,14 @@ def _squared(sigma: Activation) -> Activation:
     return Activation(lambda t: sigma(t) ** 2)
 
 
-def independent_upper(network: DeepNetwork, kernels: list[Array]) -> list[Bound]:
-    """W_2^2 <= E |X|^2 + E |G|^2, with E |X|^2 known or bounded layer by layer."""
-    sigma, variances = network.activation, np.diag(kernels[1])
-    shape, far = sigma._shape, np.abs(sigma(np.geomspace(37, 1e12, 2000) * [[-1], [1]])).max()
-    largest = 1.001 * np.abs(shape.values).max()
-    for kernel in kernels[2:]:
-        if shape.homogeneity == 1:
-            variances = np.diag(kernel)
-            continue
-        with np.errstate(over="ignore"):
-            growing = (abs(sigma(0.0)) + shape.lipschitz * np.sqrt(variances)) ** 2 if shape.lipschitz else math.inf
-            moments = np.minimum(growing, np.full(len(kernel), largest**2 if far <= largest else math.inf))
-            variances = network.weight_var * moments + network.bias_var
-    square = network.outputs * (variances.sum() + np.trace(kernels[-1])) * (1 + 1e-10)
-    return [Bound("upper", math.sqrt(square), "independent draws")]
+def _errors_pass_on(problem: Problem[DeepNetwork]) -> bool:
+    shape = problem.network.activation._shape
+    return shape.lipschitz is not None or (len(problem.network.widths) == 1 and shape.has_fourth_moment)
+
+
+_LIPSCHITZ = Need(
+    "a bounded slope, or one hidden layer and a fourth moment",
+    _errors_pass_on,
+    lambda problem: f"{problem.network.activation.name} is not Lipschitz",
+)
+BASTERI_TREVISAN = Method("Basteri-Trevisan", "upper", (needs.GAUSSIAN_WEIGHTS, _LIPSCHITZ), _upper)

@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, special
@@ -10,12 +10,13 @@ from scipy import optimize, special
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.distances.bracket import Bound, NotApplicable
-from spherenets.distances.l2.capacity import expected_supremum
+from spherenets.distances import needs
 from spherenets.distances.l2.lattice import sign_sum_gap
-from spherenets.distances.l2.stein import SteinTerms, stein_terms
-from spherenets.distances.sup.tails import NetworkTail, by_variation
+from spherenets.distances.l2.stein import STEIN, SteinTerms, stein_terms
+from spherenets.distances.method import Method, Need, Problem
+from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum, slope_square
 from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import Spectrum, spectrum_of
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
@@ -30,28 +31,15 @@ class _Cut(NamedTuple):
     tails: tuple[NetworkTail, ...] = ()  # by each quadrature rule
 
 
-def stein_sup_upper(network: Network) -> list[Bound]:
-    sigma, dim, width, readout = network.activation, network.dim, network.width, network.readout
-    if sigma.degree is None and sigma._shape.lipschitz is None:
-        cause = f"has {sigma._shape.roughness}" if sigma._shape.roughness else "has no bounded slope"
-        raise NotApplicable(f"The Lipschitz tail bounds do not apply: {sigma.name} {cause}.")
+def _upper(problem: Problem[Network]) -> float:
+    neuron, dim, width = problem.network._neuron, problem.network.dim, problem.network.width
 
     def total(cut: _Cut) -> float:
-        fine, coarse = [tail.expected_supremum(width, readout) for tail in cut.tails] or [0.0, 0.0]
+        fine, coarse = [tail.expected_supremum(width, neuron.readout) for tail in cut.tails] or [0.0, 0.0]
         return math.sqrt(cut.constant / width) + cut.fixed + fine + 2 * abs(fine - coarse)
 
-    mean_square = stein_terms(sigma, dim, readout).mean_square
-    value = min(map(total, _cuts(sigma, dim, readout))) + math.sqrt(mean_square * sign_sum_gap(width))
-    return [Bound("upper", value, "Stein kernel" + (" + tails" if sigma.degree is None else ", weighted"))]
-
-
-def independent_sup_upper(network: Network) -> list[Bound]:
-    """WF_inf <= E sup |X| + E sup |G|. By contraction, E sup |X| <= |sigma(0)| + 2 Lip sqrt n."""
-    sigma, value = network.activation, by_variation(network)
-    if lipschitz := sigma._shape.lipschitz:
-        limit = _gaussian_supremum(sigma.second_moment, _slope_square(sigma), network.dim)
-        value = min(value, abs(float(sigma(0.0))) + 2 * lipschitz * math.sqrt(network.dim) + limit)
-    return [Bound("upper", value, "independent draws")]
+    mean_square = stein_terms(neuron, dim).mean_square
+    return min(map(total, _cuts(neuron, dim))) + math.sqrt(mean_square * sign_sum_gap(width))
 
 
 def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
@@ -74,9 +62,9 @@ def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
 
 
 @lru_cache(maxsize=32)
-def _cuts(sigma: Activation, dim: int, readout: str) -> list[_Cut]:
+def _cuts(neuron: Neuron, dim: int) -> list[_Cut]:
     """One way to cut for each of several last degrees."""
-    spectrum, terms = spectrum_of(sigma, dim), stein_terms(sigma, dim, readout)
+    sigma, spectrum, terms = neuron.activation, spectrum_of(neuron, dim), stein_terms(neuron, dim)
     log_counts, (low, high) = spectrum.log_counts[terms.degrees], spectrum.variance_range
     slopes = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1)) / (dim - 1)
     counts = np.arange(len(terms.degrees) + 1)
@@ -94,10 +82,10 @@ def _cuts(sigma: Activation, dim: int, readout: str) -> list[_Cut]:
             rest[0] = min(rest[0], terms.left_out[count])  # without the mean, where that travels separately
             # A polynomial has no degrees beyond its own, and those of the wrong parity vanish exactly.
             rest[~_present(sigma)] = 0
-            limit = _gaussian_supremum(rest.sum(), rest @ slopes, dim)
+            limit = gaussian_supremum(rest.sum(), rest @ slopes, dim)
             cuts.append(_Cut(constant, limit + np.sqrt(rest) @ np.exp(spectrum.log_counts / 2)))
         else:
-            limit = _gaussian_supremum(terms.left_out[count], _slope_square(sigma) - low[kept] @ slopes[kept], dim)
+            limit = gaussian_supremum(terms.left_out[count], slope_square(sigma) - low[kept] @ slopes[kept], dim)
             cuts.append(_Cut(constant, limit, _network_tails(spectrum, kept, terms, mean_squares)))
     return cuts
 
@@ -120,12 +108,11 @@ def _network_tails(
     return tuple(tails)
 
 
-def _slope_square(sigma: Activation) -> float:
-    """At least E sigma'^2 = sum_l N_l lam_l kappa_l."""
-    shape = sigma._shape
-    return float(shape.weights @ shape.slope(shape.nodes) ** 2) * (1 + 1e-9)
+def _not_lipschitz(problem: Problem[Network]) -> str:
+    shape = problem.network.activation._shape
+    return f"{shape.label} has {shape.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
 
 
-def _gaussian_supremum(variance: float, slope: Any, dim: int) -> float:
-    """V^(1/2) M(kappa), which grows with both V and V kappa."""
-    return math.sqrt(variance) * float(expected_supremum(max(slope, 0) / variance, dim)) if variance else 0.0
+_LIPSCHITZ = Need("a bounded slope", lambda p: p.network.activation._shape.lipschitz is not None, _not_lipschitz)
+WEIGHTED = Method("Stein kernel, weighted", "upper", (needs.POLYNOMIAL, *STEIN.needs), _upper)
+WITH_TAILS = Method("Stein kernel + tails", "upper", (needs.NOT_POLYNOMIAL, _LIPSCHITZ, *STEIN.needs), _upper)

@@ -1,19 +1,20 @@
-"""Bounds on E sup |h| for what a coupling leaves out: the network's tail, and the whole of a rough function."""
+"""Bounds on E sup |h| for what a coupling leaves out: the network's tail, and the limit's."""
 
 import math
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.networks.network import Network
+from spherenets.distances.l2.capacity import expected_supremum
+from spherenets.networks.laws import Law
 from spherenets.networks.profiles import radial_range
 from spherenets.networks.spectrum import Rule
 from spherenets.sphere.gegenbauer import log_harmonic_counts, orthonormal
 
-_ANGLES = 4096
+_ANGLES = 4096  # the gaps between them then cost under 0.1% of the slope
 _NET_RADII = np.geomspace(1e-20, 1, 160)
 
 
@@ -43,12 +44,12 @@ class NetworkTail:
         self.slope = float(rule.weights @ (lipschitz * rule.radii + last * head_size))
         self.dim, self.far = rule.dim, _far_neurons(rule, last, lipschitz)
 
-    def expected_supremum(self, width: int, readout: str) -> float:
+    def expected_supremum(self, width: int, readout: Law) -> float:
         root = math.sqrt(width)
         z = np.geomspace(1e-8, 1e4, 400) / math.sqrt(self.shares.sum())
         x = np.minimum(np.outer(z / root, self.sizes), 1e100)
         with np.errstate(over="ignore"):
-            bend = 2 * np.sinh(x / 2) ** 2 if readout == "signs" else np.expm1(x * x / 2)
+            bend = readout.exponential_excess(x)
             cumulant = width * np.log1p(np.sum(bend / self.sizes**2 * (self.shares + 1e-300), axis=1))
         on_net = np.min((math.log(2) + log_net_size(self.dim, _NET_RADII)[:, None] + cumulant) / z, axis=1)
         return float(np.min(on_net + np.pi / 2 * _NET_RADII * root * self.slope)) + root * self.far
@@ -62,30 +63,12 @@ def _far_neurons(rule: Rule, last: int, lipschitz: float) -> float:
     return float(chance * size * (2 + np.exp(log_harmonic_counts(rule.dim, last)).sum()))
 
 
-def by_variation(network: Network) -> float:
-    """E sup |X| + E sup |G|, with sigma written as sigma(0) plus a mixture of steps 1{t > b} and 1{t < -b}, b >= 0.
-
-    A step network takes at most (k + 1)^n patterns, and only neurons of norm above b take part. Its limit has
-    increments of variance at most exp(-b^2 / 2) angle / pi, and is chained along nets.
-    """
-    dim = network.dim
-    at_zero, for_network, for_limit = _variations(network.activation, dim)
-    radii = 16.0 ** -np.arange(40)
-    deviations = np.sqrt(np.append(1, radii[:-1]) / 2)  # a chord c spans an angle of at most pi c / 2
-    chained = deviations @ np.sqrt(2 * (math.log(2) + log_net_size(dim, radii)))
-    patterns = math.sqrt(2 * (math.log(2) + dim * math.log1p(network.width)))
-    return 1.01 * float(2 * at_zero + for_network * patterns + for_limit * chained)
+def slope_square(sigma: Activation) -> float:
+    """At least E sigma'^2 = sum_l N_l lam_l kappa_l."""
+    shape = sigma._shape
+    return float(shape.weights @ shape.slope(shape.nodes) ** 2) * (1 + 1e-9)
 
 
-@lru_cache(maxsize=64)
-def _variations(sigma: Activation, dim: int) -> tuple[float, float, float]:
-    """|sigma(0)|, and sigma's total variation weighted by P(r > |b|)^(1/2) and by exp(-b^2 / 4)."""
-    reach = math.sqrt(dim) + 40
-    t = np.union1d(np.linspace(-reach, reach, 400_001), np.concatenate([[0.0], sigma._shape.nodes, sigma._shape.edges]))
-    inner = np.minimum(np.abs(t[:-1]), np.abs(t[1:]))
-    with np.errstate(all="ignore"):
-        rises = np.abs(np.diff(sigma(t)))
-        terms = rises * np.array([np.sqrt(special.chdtrc(dim, inner**2)), np.exp(-(inner**2) / 4)])
-        totals = terms.sum(axis=1)
-        settled = np.isfinite(totals).all() and (terms[:, inner > reach - 4].sum(axis=1) <= 1e-6 * totals).all()
-    return (abs(float(sigma(0.0))), totals[0], totals[1]) if settled else (0.0, math.inf, math.inf)
+def gaussian_supremum(variance: float, slope: Any, dim: int) -> float:
+    """V^(1/2) M(kappa), which grows with both V and V kappa."""
+    return math.sqrt(variance) * float(expected_supremum(max(slope, 0) / variance, dim)) if variance else 0.0

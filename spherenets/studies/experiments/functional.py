@@ -10,7 +10,8 @@ import numpy as np
 from spherenets._support.checks import finite_array, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.networks.deep import DeepNetwork
-from spherenets.studies.sweeps.rates import checked_widths
+from spherenets.networks.interface import require_kind
+from spherenets.studies.sweeps.sweep import checked_widths
 
 
 class Estimate(NamedTuple):
@@ -48,9 +49,9 @@ class FunctionalLimit:
     bound: Array | None = field(repr=False)
 
     def figure(self) -> Any:
-        from spherenets.studies.figures.posterior import functional_figure
+        from spherenets.studies.figures.functional import functional_figure
 
-        return functional_figure(self)
+        return functional_figure(self.summaries, self.power, self.distances, self.bound)
 
 
 def functional_limit(
@@ -58,13 +59,14 @@ def functional_limit(
     rng: Seed = None,
 ) -> FunctionalLimit:  # fmt: skip
     """Sample `size` paths at each width along `curve`, whose rows are 32 or more equally spaced points."""
+    require_kind("functional_limit", network, DeepNetwork)
     points, size = finite_array("curve", curve, "points, inputs"), whole_number("size", size, 20)
     lags = 2 ** np.arange(int(math.log2(whole_number("the number of points on the curve", len(points), 32))) - 1)
     gaps = [np.linalg.norm(points[lag:] - points[:-lag], axis=1) for lag in lags]
     pair, generator = replace(network, outputs=2), np.random.default_rng(rng)
 
     def summary(width: int | None) -> PathSummary:
-        draw = pair.sample_limit if width is None else replace(pair, widths=(width,) * len(pair.widths)).sample
+        draw = pair.sample_limit if width is None else pair._with_width(width).sample
         values = draw(points, size, rng=generator)
         paths = values[..., 0]
         steps = [np.abs(paths[:, lag:] - paths[:, :-lag]) for lag in lags]

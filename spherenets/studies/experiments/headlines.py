@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from spherenets.activations.activation import as_activation
 from spherenets.io.output import text_table
-from spherenets.studies.figures.rates import GREY, SYMBOLS, new_figure, tidy
+from spherenets.studies.figures.rates import bands_figure
 from spherenets.studies.runs.series import exponent_text, with_published
 from spherenets.studies.sweeps.rates import Rates, slope
 
@@ -27,7 +26,7 @@ def polynomials(groups: list[Rates]) -> tuple[str, Figure]:
         dims, ends = [rates.settings["dim"] for rates in same[-2:]], [rates.rows[-1].bracket for rates in same[-2:]]
         degree = as_activation(name).degree or 0
         powers = [slope(dims, [getattr(end, side) or 0 for end in ends]) for side in ("lower", "upper", "asymptote")]
-        cells = [name, metric, *map(_number, [*powers, None if metric == "wf2" else 1.25 * degree - 0.75])]
+        cells = [name, metric, *map(_number, [*powers, {"wfinf": 1.25 * degree - 0.75}.get(metric)])]
         for column, cell in zip(growth.values(), cells, strict=True):
             column.append(cell)
     tables = [
@@ -112,30 +111,10 @@ def _exponents(groups: list[Rates], *keys: str) -> dict[str, list[str]]:
 
 
 def _panels(title: str, groups: list[Rates], key: str, label: Callable[[dict[str, Any]], str]) -> Figure:
-    panels = _split(groups, key)
-    figure = new_figure(f"{title}: the distance lies in each band", max(5, 3.6 * len(panels)), 3.9)
-    for axes, ((value,), same) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        for index, rates in enumerate(same):
-            widths, colour = (
-                [row.width for row in rates.rows],
-                colormaps["viridis"](0.8 * index / max(len(same) - 1, 1)),
-            )
-            lower, upper = (
-                [getattr(row.bracket, side) or float("nan") for row in rates.rows] for side in ("lower", "upper")
-            )
-            axes.fill_between(widths, lower, upper, color=colour, alpha=0.25, linewidth=0, label=label(rates.settings))
-            axes.loglog(widths, lower, widths, upper, color=colour, linewidth=1)
-        for power, dashes, name in ((0.5, "--", "$k^{-1/2}$"), (1, ":", "$k^{-1}$")):
-            axes.plot(
-                widths,
-                [upper[0] * (widths[0] / k) ** power for k in widths],
-                dashes,
-                color=GREY,
-                linewidth=1,
-                label=name,
-            )
-        axes.set_xscale("log", base=2)
-        axes.set_title(value if key == "activation" else f"{key}: {value}", fontsize=10, parse_math=False)
-        tidy(axes, "width k", SYMBOLS[same[0].rows[0].bracket.metric])
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False, fontsize=8)
-    return figure
+    panels = {
+        value if key == "activation" else f"{key}: {value}": {
+            label(rates.settings): {row.width: row.bracket for row in rates.rows} for rates in same
+        }
+        for (value,), same in _split(groups, key).items()
+    }
+    return bands_figure(title, panels)

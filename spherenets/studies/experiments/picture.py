@@ -12,8 +12,9 @@ from spherenets.distances.empirical.twins import Twins, twins
 from spherenets.networks.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import uniform_points
-from spherenets.studies.figures.rates import BLUE, GREY, ORANGE, new_figure, tidy
+from spherenets.studies.figures.twins import curves_figure, maps_figure
 
+# Some thousands of points in all, since the coupling takes the kernel's eigenvectors there
 _CIRCLE_POINTS, _MAP_DEGREE, _SLICE_DEGREE, _ELSEWHERE = 720, 67, 51, 1200
 _SLICE_SHARE = 1e-3  # the slice has no area, so the coupling should hardly favour it
 
@@ -44,32 +45,9 @@ class Picture:
     def figure(self) -> Figure:
         network = self.network
         title = f"{network.activation.name}, dimension {network.dim}, width {network.width}, readout: {network.readout}"
-        figure = new_figure(
-            title + (", on a great 2-sphere" if network.dim > 3 else ""), *((7, 4) if network.dim == 2 else (11, 3.3))
-        )
-        (self._curves if network.dim == 2 else self._maps)(figure)
-        figure.supxlabel(self.summary, fontsize=9)
-        return figure
-
-    def _curves(self, figure: Figure) -> None:
-        axes, angles = figure.subplots(), np.linspace(0, 360, _CIRCLE_POINTS, endpoint=False)
-        for (name, values), colour in zip(self.values.items(), (BLUE, ORANGE, GREY), strict=True):
-            axes.plot(angles, values, color=colour, label="Gaussian twin" if name == "twin" else name)
-        tidy(axes, "angle in degrees", "value")
-        axes.legend(frameon=False)
-
-    def _maps(self, figure: Figure) -> None:
-        panels = figure.subplots(1, 3, subplot_kw={"projection": "mollweide"})
-        steps = self.shown.exact_degree + 1
-        latitudes = np.concatenate([[-np.pi / 2], np.arcsin(self.shown.points[::steps, 2]), [np.pi / 2]])
-        top = max(np.abs(values).max() for values in self.values.values()) or 1.0
-        for axes, (name, values) in zip(panels, self.values.items(), strict=True):
-            rings = np.roll(values.reshape(-1, steps), steps // 2, axis=1)
-            closed = np.pad(np.pad(rings, [(0, 0), (0, 1)], "wrap"), [(1, 1), (0, 0)], "edge")
-            style = {"cmap": "RdBu_r", "vmin": -top, "vmax": top, "shading": "gouraud", "rasterized": True}
-            mesh = axes.pcolormesh(np.linspace(-np.pi, np.pi, steps + 1), latitudes, closed, **style)
-            axes.set(title="Gaussian twin" if name == "twin" else name, xticks=[], yticks=[])
-        figure.colorbar(mesh, ax=panels, shrink=0.7, pad=0.02, label="value")
+        if network.dim == 2:
+            return curves_figure(title, self.summary, self.values)
+        return maps_figure(title + ", on a great 2-sphere" * (network.dim > 3), self.summary, self.shown, self.values)
 
 
 def picture(network: Network, rng: Seed) -> Picture:

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from spherenets._support.checks import choice, reserve, whole_number
+from spherenets._support.progress import part_of
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Progress
 from spherenets.bayes.stable.regressor import StableKernelRegressor
@@ -81,10 +82,6 @@ def cross_validate(
     fold_of = np.random.default_rng(seed).permutation(len(y)) % whole_number("folds", folds, 2, max(len(y), 2))
     found = np.empty((3, len(y)))
     for fold in range(folds):
-
-        def within(done: int, total: int, before: int = fold) -> None:
-            progress(100 * before + 100 * done // total, 100 * folds)
-
         held = fold_of == fold
-        found[:, held] = predict(model.fit(x[~held], y[~held], within), x[held], coverage)
+        found[:, held] = predict(model.fit(x[~held], y[~held], part_of(progress, fold, folds)), x[held], coverage)
     return Prediction(*found)

@@ -1,50 +1,28 @@
-"""Figures of brackets and spectra. They use no global state of Matplotlib's, and draw users' text as it is."""
+"""Brackets against the width, on log-log axes."""
 
 import re
-import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
-
-if TYPE_CHECKING:
-    from spherenets.studies.sweeps.rates import Rates
-
-BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
-SYMBOLS = {"WF_2": r"$\mathcal{WF}_2$", "WF_inf": r"$\mathcal{WF}_\infty$", "W_2": r"$W_2$"}
+from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SYMBOLS, new_figure, tidy
 
 
-def new_figure(title: str, width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(textwrap.fill(title, int(11 * width), max_lines=2), fontsize=11, parse_math=False)
-    return figure
-
-
-def tidy(axes: Any, across: str, up: str) -> None:
-    axes.set_xlabel(across, parse_math=False)
-    axes.set_ylabel(up, parse_math=up in SYMBOLS.values())
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25, linewidth=0.5)
-
-
-def rates_figure(rates: "Rates") -> Figure:
-    metric = rates.rows[0].bracket.metric
-    figure = new_figure(rates.title.removeprefix(f"{metric} for "), 6.4, 5.2)
+def rates_figure(
+    title: str, widths: Array, brackets: Sequence[Bracket], slopes: Mapping[str, float | None],
+    explicit: Sequence[float | None], estimates: Sequence[SampledDistance], published: Sequence[tuple[str, str, float]],
+) -> Figure:  # fmt: skip
+    """`explicit` is Basteri and Trevisan's bound at each width, and `published` holds (source, order, slope)."""
+    metric = brackets[0].metric
+    figure = new_figure(title.removeprefix(f"{metric} for "), 6.4, 5.2)
     axes = figure.subplots()
-    draw_rates(axes, rates)
-    tidy(axes, "width k", SYMBOLS[metric])
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
-    return figure
-
-
-def draw_rates(axes: Any, rates: "Rates") -> None:
-    widths = np.array([row.width for row in rates.rows], dtype=float)
-    brackets, metric = [row.bracket for row in rates.rows], rates.rows[0].bracket.metric
     sides = {side: np.array([getattr(bracket, side) for bracket in brackets]) for side in ("upper", "lower")}
-    axes.set_xscale("log", base=2 if all(row.width & (row.width - 1) == 0 for row in rates.rows) else 10)
+    axes.set_xscale("log", base=2 if all(int(width).bit_count() == 1 for width in widths) else 10)
     if logarithmic := sides["upper"].min() > 0:
         axes.set_yscale("log")
     axes.fill_between(
@@ -52,11 +30,11 @@ def draw_rates(axes: Any, rates: "Rates") -> None:
     )
     for (side, values), marker in zip(sides.items(), "v^", strict=True):
         trust = " or ".join(sorted({getattr(bracket, f"{side}_bound").trust for bracket in brackets}))
-        fitted = "" if rates.slopes[side] is None else f", slope {rates.slopes[side]:.2f}"
+        fitted = "" if slopes[side] is None else f", slope {slopes[side]:.2f}"
         shown = np.where(values > 0, values, np.nan) if logarithmic else values
         axes.plot(widths, shown, marker=marker, color=BLUE, markersize=5, label=f"{side} bound ({trust}){fitted}")
-    if any(row.basteri_trevisan for row in rates.rows):
-        values = np.array([row.basteri_trevisan or np.nan for row in rates.rows])
+    if any(explicit):
+        values = np.array([value or np.nan for value in explicit])
         axes.plot(
             widths, values, "s-", color=PURPLE, markersize=3, linewidth=1, label="explicit Basteri-Trevisan bound"
         )
@@ -68,7 +46,7 @@ def draw_rates(axes: Any, rates: "Rates") -> None:
         )
     if any(bracket.asymptote for bracket in brackets):
         axes.plot(widths, [b.asymptote or np.nan for b in brackets], ":", color=GREEN, label="asymptote (not a bound)")
-    if estimates := [row.sampled for row in rates.rows if row.sampled]:
+    if estimates:
         axes.plot(
             widths,
             [e.value for e in estimates],
@@ -78,30 +56,31 @@ def draw_rates(axes: Any, rates: "Rates") -> None:
             label=f"sampled {estimates[0].metric}",
         )
         axes.plot(widths, [e.noise_floor for e in estimates], color=ORANGE, linewidth=0.8, label="its noise floor")
-    drawn = [rate for rate in rates.published if rate.slope is not None and 0 < sides["upper"][0] < np.inf]
-    for rate, dashes in zip(drawn, ("--", "-.", ":"), strict=False):
-        line = sides["upper"][0] * (widths / widths[0]) ** rate.slope
-        order = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", rate.order)
-        label = f"{order}, slope only\n{rate.source}"
+    drawn = published if 0 < sides["upper"][0] < np.inf else ()
+    for (source, order, slope), dashes in zip(drawn, ("--", "-.", ":"), strict=False):
+        line = sides["upper"][0] * (widths / widths[0]) ** slope
+        typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order)
+        label = f"{typeset}, slope only\n{source}"
         axes.plot(widths, line, dashes, color=GREY, linewidth=1, label=label)
+    tidy(axes, "width k", SYMBOLS[metric])
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    return figure
 
 
-def spectrum_figure(title: str, rows: Sequence[Mapping[str, Any]]) -> Figure:
-    figure = new_figure(title, 8.0, 3.6)
-    hermite, harmonic = figure.subplots(1, 2)
-    degrees = [row["degree"] for row in rows]
-    series = [
-        (hermite, [row["hermite"] ** 2 for row in rows], "o", BLUE, "$s_m^2$"),
-        (hermite, [row["tail"] for row in rows], ".-", ORANGE, "tail $R(m)$"),
-        (harmonic, [row["eigenvalue"] for row in rows], "o", BLUE, r"one harmonic, $\lambda_l$"),
-        (harmonic, [row["variance"] for row in rows], "s", GREEN, r"the whole degree, $N_l \lambda_l$"),
-    ]
-    for axes, values, style, colour, label in series:
-        axes.plot(degrees, [value or np.nan for value in values], style, color=colour, markersize=4, label=label)
-        if any(values):
-            axes.set_yscale("log")
-    for axes, across in ((hermite, "Hermite degree m"), (harmonic, "harmonic degree l")):
-        tidy(axes, across, "variance (zeros are not drawn)")
-        axes.xaxis.get_major_locator().set_params(integer=True)
-        axes.legend(frameon=False, fontsize=9)
+def bands_figure(title: str, panels: Mapping[str, Mapping[str, Mapping[int, Bracket]]]) -> Figure:
+    """Each panel holds labelled series, and each series a bracket for each width."""
+    figure = new_figure(f"{title}: the distance lies in each band", max(5, 3.6 * len(panels)), 3.9)
+    for axes, (heading, bands) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for index, (label, band) in enumerate(bands.items()):
+            widths, colour = list(band), colormaps["viridis"](0.8 * index / max(len(bands) - 1, 1))
+            lower, upper = ([getattr(b, side) or np.nan for b in band.values()] for side in ("lower", "upper"))
+            axes.fill_between(widths, lower, upper, color=colour, alpha=0.25, linewidth=0, label=label)
+            axes.loglog(widths, lower, widths, upper, color=colour, linewidth=1)
+        for power, dashes, name in ((0.5, "--", "$k^{-1/2}$"), (1, ":", "$k^{-1}$")):
+            line = [upper[0] * (widths[0] / k) ** power for k in widths]
+            axes.plot(widths, line, dashes, color=GREY, linewidth=1, label=name)
+        axes.set_xscale("log", base=2)
+        axes.set_title(heading, fontsize=10, parse_math=False)
+        tidy(axes, "width k", SYMBOLS[band[widths[0]].metric])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False, fontsize=8)
     return figure

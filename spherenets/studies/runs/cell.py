@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,13 +13,41 @@ import numpy as np
 
 from spherenets import __version__
 from spherenets._support.threads import serial_blas
+from spherenets.distances.bracket import Bracket
+from spherenets.distances.confidence import DEFAULT_LEVEL
+from spherenets.distances.method import Metric, Problem
+from spherenets.distances.metrics import METRICS, REVISION
+from spherenets.distances.runner import run
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.network import Network
 
 Record = dict[str, Any]  # a cell's parameters, its stream's seed, and its result or its error
+# Options that came after the first release. At its default an option is left out of a cell, so old keys still hold.
+DEFAULTS: dict[str, Any] = {"level": DEFAULT_LEVEL}
+DEEP_OPTIONS: tuple[str, ...] = ("weight_var", "bias_var", "outputs", "first_layer")
 _one_at_a_time = threading.Lock()  # the precision of mpmath and of python-flint belongs to the whole process
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def revision_of(record: Record) -> int:
+    """That of the methods that made it. The first release stored none."""
+    return record.get("revision", 1)
+
+
+def _on_sphere(own: dict[str, Any], points: None) -> Problem[Network]:
+    return Problem(Network(own["activation"], own["dim"], own["width"], own["readout"]), Sphere())
+
+
+def _at_points(own: dict[str, Any], points: list[list[float]]) -> Problem[DeepNetwork]:
+    options = {name: own[name] for name in DEEP_OPTIONS}
+    return Problem(DeepNetwork(own["activation"], [own["width"]] * own["depth"], **options), Points(points))
+
+
+_PROBLEMS: dict[type, Callable[..., Problem[Any]]] = {Sphere: _on_sphere, Points: _at_points}
 
 
 @dataclass(frozen=True)
@@ -28,34 +57,30 @@ class Cell:
     parameters: dict[str, Any]
     points: list[list[float]] | None = field(default=None, repr=False)
 
+    @classmethod
+    def of(cls, parameters: dict[str, Any], points: list[list[float]] | None = None) -> "Cell":
+        return cls({name: value for name, value in parameters.items() if (name, value) not in DEFAULTS.items()}, points)
+
     @cached_property
     def key(self) -> str:
         """Its file's name and, read as a number, its seed. Neither depends on the rest of the plan."""
         return digest(self.parameters)[:32]
 
-    def network(self) -> Any:
-        from spherenets.networks.deep import DeepNetwork
-        from spherenets.networks.network import Network
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.parameters["metric"]]
 
-        own = self.parameters
-        if self.points is None:
-            return Network(own["activation"], own["dim"], own["width"], own["readout"])
-        options = {name: own[name] for name in ("weight_var", "bias_var", "outputs", "first_layer")}
-        return DeepNetwork(own["activation"], [own["width"]] * own["depth"], **options)
+    def problem(self) -> Problem[Any]:
+        return _PROBLEMS[self.metric.domain](self.parameters, self.points)
 
-    def bracket(self) -> Any:
-        from spherenets.distances.w2 import w2
-        from spherenets.distances.wf2 import wf2
-        from spherenets.distances.wf_inf import wf_inf
-
-        options = {"effort": self.parameters["effort"], "rng": np.random.default_rng(int(self.key, 16))}
-        if self.points is not None:
-            return w2(self.network(), self.points, **options)
-        return wf2(self.network(), **options) if self.parameters["metric"] == "wf2" else wf_inf(self.network())
+    def bracket(self) -> Bracket:
+        own, generator = DEFAULTS | self.parameters, np.random.default_rng(int(self.key, 16))
+        return run(self.metric, self.problem(), effort=own["effort"], level=own["level"], rng=generator)
 
     def record(self, result: dict[str, Any] | None, error: str | None = None) -> Record:
         return {
             "spherenets": __version__,
+            "revision": REVISION,
             "parameters": self.parameters,
             "seed": self.key,
             "result": result,

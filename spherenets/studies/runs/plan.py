@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import choice, finite_array, suggestion, whole_number
+from spherenets._support.checks import finite_array, suggestion, whole_number
 from spherenets.activations.activation import as_activation
-from spherenets.distances.confidence import checked_effort
+from spherenets.distances.confidence import checked_effort, checked_level
+from spherenets.distances.metrics import METRICS, W_2, WF_2, metric_named
 from spherenets.io.tables import read_table
 from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
-from spherenets.networks.network import MAX_DIM, MAX_WIDTH, READOUTS
-from spherenets.studies.runs.cell import Cell, digest
+from spherenets.networks.domains import Sphere
+from spherenets.networks.interface import MAX_WIDTH
+from spherenets.networks.laws import SIGNS, readout_law
+from spherenets.networks.network import MAX_DIM
+from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, Cell, digest
 
 MAX_CELLS, _MAX_BYTES = 200_000, 16 * 2**20
 PlanLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -34,14 +38,14 @@ _LISTS: dict[str, Callable[[Any], Any]] = {
     "activations": lambda value: _text("each of activations", value),
     "dims": lambda value: whole_number("each of dims", value, 2, MAX_DIM),
     "widths": lambda value: whole_number("each of widths", value, 1, MAX_WIDTH),
-    "readouts": lambda value: choice("readout", value, READOUTS),
-    "metrics": lambda value: choice("metric", str(value).replace("_", ""), ("wf2", "wfinf")),
+    "readouts": lambda value: readout_law(value).name,
+    "metrics": lambda value: metric_named(value, Sphere).key,
     "depths": lambda value: whole_number("each of depths", value, 1, MAX_DEPTH),
     "inputs": lambda value: whole_number("each of inputs", value, 1),
 }
-_SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort")
-_NETWORK = ("weight_var", "bias_var", "outputs", "first_layer")
-_DEEP = ("activations", "widths", "depths", "points", "inputs", "effort", *_NETWORK)
+_NUMBERS = {"effort": lambda value: abs(checked_effort(value)), "level": checked_level}
+_SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort", *DEFAULTS)
+_DEEP = ("activations", "widths", "depths", "points", "inputs", "effort", *DEFAULTS, *DEEP_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -66,22 +70,28 @@ class Plan:
             for name, dim, readout, metric, width in product(
                 *(block[key] for key in ("activations", "dims", "readouts", "metrics", "widths"))
             ):
-                effort = block.get("effort", float(readout == "gaussian")) if metric == "wf2" else 0.0
+                effort = block.get("effort", METRICS[metric].default_effort(readout_law(readout)))
                 own = {"activation": name, "dim": dim, "width": width, "readout": readout, "metric": metric}
-                yield Cell(own | {"effort": effort, "seed": self.seed})
+                yield Cell.of(own | _sampling(block, effort * METRICS[metric].takes_effort) | {"seed": self.seed})
 
     def _deep_cells(self) -> Iterator[Cell]:
         for block in self.deep:
             points = {count: block["points"][:count] for count in block["inputs"]}
             digests, shared = (
                 {count: digest(rows)[:32] for count, rows in points.items()},
-                {key: block[key] for key in (*_NETWORK, "effort")},
+                {key: block[key] for key in DEEP_OPTIONS} | _sampling(block, block["effort"]),
             )
             for name, depth, count, width in product(
                 *(block[key] for key in ("activations", "depths", "inputs", "widths"))
             ):
-                own = {"activation": name, "dim": len(points[count][0]), "width": width, "metric": "w2", "depth": depth}
-                yield Cell(
+                own = {
+                    "activation": name,
+                    "dim": len(points[count][0]),
+                    "width": width,
+                    "metric": W_2.key,
+                    "depth": depth,
+                }
+                yield Cell.of(
                     own | {"inputs": count, "points": digests[count]} | shared | {"seed": self.seed}, points[count]
                 )
 
@@ -90,6 +100,11 @@ class Plan:
         for name in self.activations:
             if name not in known:
                 as_activation(name)
+
+
+def _sampling(block: Block, effort: float) -> dict[str, Any]:
+    """The level is no part of a cell that draws nothing."""
+    return {"effort": effort} | ({"level": block["level"]} if effort and "level" in block else {})
 
 
 def read_plan(source: PlanLike) -> Plan:
@@ -121,7 +136,8 @@ def _checked(raw: Mapping[str, Any], folder: Path) -> Plan:
     if not sphere and ("dims" in top or not deep):
         sphere = [{key: top[key] for key in _SPHERE if key in top}]
     sphere = [
-        {"readouts": ["signs"], "metrics": ["wf2"]} | _needs(block, "activations", "dims", "widths") for block in sphere
+        {"readouts": [SIGNS.name], "metrics": [WF_2.key]} | _needs(block, "activations", "dims", "widths")
+        for block in sphere
     ]
     count = sum(math.prod(len(block[key]) for key in _LISTS if key in block) for block in sphere + deep)
     whole_number("the number of cells", count, 1, MAX_CELLS)
@@ -149,7 +165,7 @@ def _block(where: str, table: Any, keys: tuple[str, ...]) -> Block:
             raise ValueError(f"{where} gives {key} twice")
         if key in _LISTS and not (value := list(dict.fromkeys(map(_LISTS[key], _listed(value))))):
             raise ValueError(f"{key} is empty")
-        block[key] = abs(checked_effort(value)) if key == "effort" else value
+        block[key] = _NUMBERS[key](value) if key in _NUMBERS else value
     return block
 
 
@@ -164,9 +180,11 @@ def _deep(block: Block, folder: Path) -> Block:
     points = read_table(folder / source).numbers() if isinstance(source, str | os.PathLike) else source
     rows = finite_array("points", points, "points, inputs")
     whole_number("the number of points and of their columns", min(rows.shape), 1)
-    network = DeepNetwork("t", [1], **{key: block[key] for key in _NETWORK if key in block})
+    network = DeepNetwork("t", [1], **{key: block[key] for key in DEEP_OPTIONS if key in block})
     block = (
-        {"depths": [2], "inputs": [len(rows)], "effort": 1.0} | block | {key: getattr(network, key) for key in _NETWORK}
+        {"depths": [2], "inputs": [len(rows)], "effort": 1.0}
+        | block
+        | {key: getattr(network, key) for key in DEEP_OPTIONS}
     )
     whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
     return block | {"points": rows.tolist()}

@@ -2,16 +2,15 @@
 
 import base64
 import re
-from typing import TYPE_CHECKING
 
 from spherenets import __version__
 from spherenets._support.files import write_atomically
+from spherenets.distances.bracket import outward
 from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
+from spherenets.studies.runs.results import Study
+from spherenets.studies.runs.series import exponent_text, series, with_published
 
-if TYPE_CHECKING:
-    from spherenets.studies.runs.study import Study
-
-MOST_FIGURES = 30
+MOST_FIGURES = 30  # each takes half a second, and 100 kB of the page
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
@@ -22,16 +21,13 @@ def latex(text: object) -> str:
     return str(text).translate(str.maketrans(_LATEX))
 
 
-def write_report(study: "Study") -> None:
+def write_report(study: Study) -> None:
     """results.json is written last, so if it is current the rest is too."""
     folder, results = study.folder, json_text("results", {"title": study.title, "rows": study.rows}).encode()
     marker, others = folder / "results.json", ("report.html", "tables.tex", "results.csv", "figures")
     if marker.exists() and marker.read_bytes() == results and all((folder / name).exists() for name in others):
         return
     import jinja2
-
-    from spherenets.distances.bracket import outward
-    from spherenets.studies.runs.series import exponent_text, series, with_published
 
     marker.unlink(missing_ok=True)
     (folder / "figures").mkdir(exist_ok=True)
@@ -58,6 +54,7 @@ def write_report(study: "Study") -> None:
         "version": __version__,
         "format_version": FORMAT_VERSION,
     }
+    context["old"] = sum(row["old"] for row in study.rows)
     context["failed"] = [row for row in study.rows if row["error"]]
     for name in ("report.html", "tables.tex"):
         write_atomically(folder / name, templates.get_template(name).render(context))

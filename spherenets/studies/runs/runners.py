@@ -12,7 +12,8 @@ from typing import Any
 from spherenets._support.threads import blocks
 from spherenets.studies.runs.cell import Cell, Record, compute
 
-_CHUNK, _STRIKES = 48, 4
+_CHUNK = 48  # quick cells to a task: enough to pay for their spectrum
+_STRIKES = 4  # deaths of its worker before a cell is given up; in the last two it ran alone
 _DIED = "its worker process died each time it was tried, perhaps for lack of memory"
 
 

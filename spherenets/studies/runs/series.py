@@ -2,21 +2,25 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from spherenets.activations.activation import as_activation
-from spherenets.distances.bracket import Bound, Bracket
-from spherenets.studies.runs.cell import Record
-from spherenets.studies.sweeps.deep import PUBLISHED, deep_title
+from spherenets.distances.bracket import Bound, Bracket, Skipped
+from spherenets.distances.metrics import METRICS, REVISION
+from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.laws import readout_law
+from spherenets.studies.runs.cell import Cell, Record, revision_of
+from spherenets.studies.runs.results import Study
+from spherenets.studies.sweeps.deep import deep_title
 from spherenets.studies.sweeps.published import published_rates
-from spherenets.studies.sweeps.rates import METRICS, Rates, Row, sphere_title
+from spherenets.studies.sweeps.rates import Rates, Row
+from spherenets.studies.sweeps.sphere import sphere_title
 
-if TYPE_CHECKING:
-    from spherenets.studies.runs.study import Study
+_OLD = "This cell is old: an earlier revision of the methods made it."
 
 
-def series(study: "Study") -> list[Rates]:
+def series(study: Study) -> list[Rates]:
     """Failed cells are left out, and so are the published rates, which are slower to find."""
     groups = defaultdict(list)
     for record in study._records:
@@ -29,13 +33,8 @@ def series(study: "Study") -> list[Rates]:
 
 
 def with_published(rates: Rates) -> Rates:
-    own, widths = rates.settings, [row.width for row in rates.rows]
-    if own["metric"] == "w2":
-        return replace(rates, published=PUBLISHED)
-    return replace(
-        rates,
-        published=published_rates(as_activation(own["activation"]), own["dim"], own["readout"], own["metric"], widths),
-    )
+    cell, widths = Cell(rates.settings | {"width": 1}), [row.width for row in rates.rows]
+    return replace(rates, published=published_rates(cell.metric, cell.problem().network, widths))
 
 
 def exponent_range(rates: Rates) -> tuple[float, float] | None:
@@ -54,20 +53,26 @@ def exponent_text(rates: Rates) -> str:
 
 
 def _row(record: Record) -> Row:
-    result, metric = record["result"], METRICS.get(record["parameters"]["metric"], "W_2")
+    own, result = record["parameters"], record["result"]
     bounds = [Bound(**bound) for bound in result["bounds"]]
     bounds += [Bound("upper", math.inf, result["upper_method"])] * (result["upper"] is None)
-    return Row(
-        record["parameters"]["width"], Bracket(metric, tuple(bounds), result["asymptote"], tuple(result["notes"]))
-    )
+    notes = (*result["notes"], *[_OLD] * (revision_of(record) < REVISION))
+    skipped = tuple(Skipped(**entry) for entry in result.get("skipped", ()))
+    name = METRICS[own["metric"]].name
+    return Row(own["width"], Bracket(name, tuple(bounds), result["asymptote"], notes, skipped, result.get("scale")))
 
 
 def _title(own: dict[str, Any]) -> str:
-    if own["metric"] == "w2":
-        title = (
-            deep_title(own["activation"], own["depth"], own["inputs"])
-            + f", variances {own['weight_var']:g} and {own['bias_var']:g}"
-        )
-    else:
-        title = sphere_title(own["activation"], own["dim"], own["readout"], own["metric"])
-    return title + (f", effort {own['effort']:g}" if own["effort"] else "")
+    title = _TITLES[METRICS[own["metric"]].domain](own)
+    return title + "".join(f", {name} {own[name]:g}" for name in ("effort", "level") if own.get(name))
+
+
+_TITLES: dict[type, Callable[[dict[str, Any]], str]] = {
+    Sphere: lambda own: sphere_title(
+        own["activation"], own["dim"], readout_law(own["readout"]), METRICS[own["metric"]]
+    ),
+    Points: lambda own: (
+        deep_title(own["activation"], own["depth"], own["inputs"])
+        + f", variances {own['weight_var']:g} and {own['bias_var']:g}"
+    ),
+}

@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 
 from spherenets._support.files import write_atomically
-from spherenets.studies.runs.cell import Cell, Record, digest
+from spherenets.studies.runs.cell import Cell, Record, digest, revision_of
 from spherenets.studies.runs.plan import Plan
 
 FORMAT_VERSION = 1
@@ -60,7 +60,7 @@ class Store:
         if plan != stored:
             self._write(self._manifest, "study", {"plan": asdict(plan)})
         self._cells.mkdir(exist_ok=True)
-        for folder in (self.folder, self._cells, self.folder / "figures"):
+        for folder in (self.folder, self._cells, self.folder / "figures", self.folder / "old"):
             for path in folder.glob(".*.partial"):
                 path.unlink()
 
@@ -89,6 +89,12 @@ class Store:
             raise OSError(
                 f"cannot store a cell in {self.folder}: {error.strerror}. Stored cells are safe; run again to resume"
             ) from None
+
+    def keep_old(self, record: Record) -> None:
+        """Copy a stored cell's file to where the next result will not replace it."""
+        (self.folder / "old").mkdir(exist_ok=True)
+        copy = self.folder / "old" / f"{record['seed']}.revision-{revision_of(record)}.json"
+        write_atomically(copy, (self._cells / f"{record['seed']}.json").read_bytes())
 
     def _write(self, path: Path, kind: str, body: dict[str, Any]) -> None:
         document = {"format": f"spherenets.{kind}", "format_version": FORMAT_VERSION} | body

@@ -1,63 +1,35 @@
 """Running a plan, and loading what it stored."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
 from typing import Any, cast
 
 import numba
 
 from spherenets._support.checks import whole_number
 from spherenets._support.types import Progress
+from spherenets.distances.metrics import REVISION, WRONG_REVISIONS
 from spherenets.studies.runs import runners
-from spherenets.studies.runs.cell import Cell, Record
+from spherenets.studies.runs.cell import Cell, Record, revision_of
 from spherenets.studies.runs.plan import PlanLike, read_plan
+from spherenets.studies.runs.report import write_report
+from spherenets.studies.runs.results import Study
 from spherenets.studies.runs.store import Store
-
-_EMPTY = dict.fromkeys(("lower", "upper", "asymptote"))
-
-
-@dataclass(frozen=True)
-class Study:
-    """The cells of a plan. `computed` counts those done in this run, and `notes` names those found damaged."""
-
-    title: str
-    folder: Path
-    computed: int
-    notes: tuple[str, ...]
-    _records: list[Record] = field(repr=False)
-
-    @cached_property
-    def rows(self) -> list[dict[str, Any]]:
-        """One for each cell, in the plan's order. Where `error` gives a cause, `lower` and `upper` are None."""
-        return [
-            record["parameters"]
-            | {key: value for key, value in (record["result"] or _EMPTY).items() if key != "bounds"}
-            | {"error": record["error"]}
-            for record in self._records
-        ]
-
-    def to_pandas(self) -> Any:
-        """`rows` as a data frame."""
-        import pandas
-
-        return pandas.DataFrame(self.rows)
 
 
 def run_study(
     plan: PlanLike, out: str | os.PathLike[str], *, workers: int | None = None, scheduler: str | None = None,
-    client: Any = None, progress: Progress | None = None,
+    client: Any = None, progress: Progress | None = None, recompute_old: bool = False,
 ) -> Study:  # fmt: skip
     """Compute the cells of `plan`, a TOML file or a dictionary, that the folder `out` lacks, and write the report.
 
     They run in `workers` local processes (by default one a core, and with 1 in this process), or on Dask through a
     `scheduler`'s address or a `client`. The numbers are the same wherever they run.
-    """
-    from spherenets.studies.runs.report import write_report
 
+    Cells from an earlier revision of the methods are reused, unless that revision could give wrong bounds or
+    `recompute_old` is set. A cell that is computed again leaves its old file in `out`/old.
+    """
     if sum(option is not None for option in (workers, scheduler, client)) > 1:
         raise ValueError("give only one of workers, scheduler and client")
     processes = numba.get_num_threads() if workers is None else whole_number("workers", workers, 1, 1024)
@@ -67,7 +39,9 @@ def run_study(
     with runners.connected(scheduler, client) as cluster, store.locked():
         records, notes = store.load(cells)
         store.begin(checked, store.stored_plan())
-        missing = [cell for cell in cells if not records.get(cell.key, {}).get("result")]
+        outdated = range(REVISION) if recompute_old else WRONG_REVISIONS
+        replaced = {key for key, record in records.items() if record["result"] and revision_of(record) in outdated}
+        missing = [cell for cell in cells if cell.key in replaced or not records.get(cell.key, {}).get("result")]
         work = runners.tasks(missing)
         if cluster is not None and work:
             results = runners.on_dask(work, cluster)
@@ -79,11 +53,15 @@ def run_study(
             )
         with closing(cast(Generator[Record, None, None], results)):
             for done, record in enumerate(results, 1):
+                if record["seed"] in replaced:
+                    store.keep_old(records[record["seed"]])
                 store.save(record)
                 records[record["seed"]] = record
                 if progress:
                     progress(done, len(missing))
         notes = [f"{note} It was computed again." for note in notes]
+        notes += [f"Old cells computed again: {len(replaced)}. Their files are kept in old/."] * bool(replaced)
+        notes += _about_old(records.values())
         study = Study(checked.title, store.folder, len(missing), tuple(notes), _in_order(cells, records))
         write_report(study)
     return study
@@ -96,8 +74,19 @@ def load_study(folder: str | os.PathLike[str]) -> Study:
         raise ValueError(f"{folder} holds no readable study.json; run the plan there")
     cells = plan.cells()
     records, notes = store.load(cells)
-    return Study(plan.title, store.folder, 0, tuple(notes), _in_order(cells, records))
+    return Study(plan.title, store.folder, 0, (*notes, *_about_old(records.values())), _in_order(cells, records))
 
 
 def _in_order(cells: list[Cell], records: dict[str, Record]) -> list[Record]:
     return [records.get(cell.key) or cell.record(None, "not computed yet") for cell in cells]
+
+
+def _about_old(records: Collection[Record]) -> list[str]:
+    revisions = [revision_of(record) for record in records if record["result"]]
+    wrong = sum(revision in WRONG_REVISIONS for revision in revisions)
+    sound = sum(revision < REVISION for revision in revisions) - wrong
+    notes = {
+        f"Old cells whose methods could give wrong bounds: {wrong}. Run the plan to compute them again.": wrong,
+        f"Old cells, from earlier methods: {sound}. --recompute-old computes them again.": sound,
+    }
+    return [note for note, count in notes.items() if count]

@@ -1,21 +1,20 @@
 """Whether more Monte Carlo effort would tighten a sweep, and about how long it would take."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numba
 
-if TYPE_CHECKING:
-    from spherenets.studies.sweeps.rates import Rates, Row, Sweep
+from spherenets.distances.runner import unmet_need
+from spherenets.studies.sweeps.rates import Rates, Row
+from spherenets.studies.sweeps.sweep import Sweep
 
 _WIDE = 2.0  # upper / lower
 _SECONDS = 4.0  # of one width at effort 1, on one core of a typical machine
 
 
-def effort_advice(sweep: "Sweep", rates: "Rates", seconds: float) -> str | None:
+def effort_advice(sweep: Sweep, rates: Rates, seconds: float) -> str | None:
     """`seconds` is what the sweep took. It changes no result."""
-    effort = rates.settings["effort"]
-    more = 4 * effort or 1
+    more = 4 * sweep.effort or 1
     wide = [row.width for row in rates.rows if _may_gain(sweep, row, more)]
     if not wide:
         return None
@@ -27,12 +26,17 @@ def effort_advice(sweep: "Sweep", rates: "Rates", seconds: float) -> str | None:
     )
 
 
-def _may_gain(sweep: "Sweep", row: "Row", effort: float) -> bool:
+def _may_gain(sweep: Sweep, row: Row, effort: float) -> bool:
     bracket = row.bracket
     if bracket.upper <= _WIDE * bracket.lower or bracket.upper_bound.trust == "proved":
         return False
     if bracket.upper_bound.trust == "statistical":
         return True
-    if any("Monte Carlo steps aside" in note for note in bracket.notes):
-        return False
-    return sweep.effort_needed(row) <= effort
+    problem, skipped = sweep.problem(row.width), dict(bracket.skipped)
+    for method in sweep.metric.methods:
+        if method.least_effort and unmet_need(method, problem) is None:
+            least = method.least_effort(problem, bracket)
+            # One that stepped aside though it had the effort was stopped by something else.
+            if least <= effort and not (method.name in skipped and least <= sweep.effort):
+                return True
+    return False

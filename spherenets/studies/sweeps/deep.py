@@ -1,24 +1,21 @@
 """Brackets for a deep network over a range of widths."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from spherenets._support.types import Progress, Seed
+from spherenets._support.types import Seed
 from spherenets.distances.confidence import checked_effort
 from spherenets.distances.empirical.sampled import checked_samples, sampled_wp
-from spherenets.distances.w2 import w2
+from spherenets.distances.metrics import W_2
 from spherenets.networks.deep import DeepNetwork
-from spherenets.studies.sweeps.published import PublishedRate
-from spherenets.studies.sweeps.rates import Rates, Row, Sweep, checked_widths
+from spherenets.networks.domains import Points
+from spherenets.networks.interface import require_kind
+from spherenets.studies.sweeps.published import published_rates
+from spherenets.studies.sweeps.rates import Rates
+from spherenets.studies.sweeps.sweep import Sweep, checked_widths
 
 DEFAULT_WIDTHS = (16, 32, 64, 128, 256)
-PUBLISHED = (
-    PublishedRate("Basteri-Trevisan", "k^(-1/2)", -0.5),
-    PublishedRate("Trevisan, for non-degenerate kernels", "k^(-1)", -1.0),
-)
 
 
 def deep_title(name: str, depth: int, inputs: int) -> str:
@@ -28,26 +25,22 @@ def deep_title(name: str, depth: int, inputs: int) -> str:
 def deep_sweep(
     network: DeepNetwork, points: Any, widths: Iterable[int], effort: float, samples: int | None, power: float = 2
 ) -> Sweep:
+    require_kind("deep_rates", network, DeepNetwork)
     effort, depth, count = checked_effort(effort), len(network.widths), len(network.kernel(points))
-    samples = samples if samples is None else checked_samples(samples)
-
-    def compute(width: int, generator: np.random.Generator, progress: Progress | None) -> Row:
-        resized, (for_bounds, for_samples) = replace(network, widths=(width,) * depth), generator.spawn(2)
-        estimate = sampled_wp(resized, points, power, samples=samples, rng=for_samples) if samples else None
-        return Row(width, w2(resized, points, effort=effort, rng=for_bounds, progress=progress), estimate)
-
     settings = {
         "activation": network.activation.name,
         "depth": depth,
         "points": count,
-        "metric": "w2",
+        "metric": W_2.key,
         "effort": effort,
     }
     settings |= {name: getattr(network, name) for name in ("weight_var", "bias_var", "outputs", "first_layer")}
-    title = deep_title(network.activation.name, depth, count)
-    return Sweep(
-        Rates(title, settings, PUBLISHED), checked_widths(widths), compute, lambda row: row.width * depth * count / 3e5
+    widths = checked_widths(widths)
+    empty = Rates(deep_title(network.activation.name, depth, count), settings, published_rates(W_2, network, widths))
+    sampled = (
+        None if samples is None else partial(sampled_wp, points=points, power=power, samples=checked_samples(samples))
     )
+    return Sweep(empty, W_2, network, Points(points), widths, sampled)
 
 
 def deep_rates(

@@ -14,7 +14,7 @@ def spectrum_document(activation: ActivationLike, dim: int, degree: int) -> dict
     """For each degree: s_m, R(m), lam_l, and the variance N_l lam_l of the whole degree."""
     network, degree = Network(activation, dim, 1), whole_number("degree", degree, 0, MAX_DEGREE)
     sigma = network.activation
-    spectrum = spectrum_of(sigma, network.dim, degree)
+    spectrum = spectrum_of(network._neuron, network.dim, degree)
     columns = {
         "degree": range(degree + 1),
         "hermite": sigma.hermite(degree).tolist(),

@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spherenets._support.types import Progress
-from spherenets.distances.bracket import Bound, NotApplicable
+from spherenets.distances import needs
+from spherenets.distances.bracket import Bracket
 from spherenets.distances.l2.posterior_flow import plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Path
+from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.networks.features import feature_counts, features, variance_above
 from spherenets.networks.network import Network
 
-METHOD = "posterior flow"
 BUDGET = 2e9  # operations at effort 1
 _HASTE = 0.5  # at 1 the path is shortest, but the chains stick where the small degrees have left and the large have not
-_MOST_COORDINATES, _MOST_DOUBLES = 160, 1.2e7
+_MOST_COORDINATES = 160  # in more, the chains hardly move
+_MOST_DOUBLES = 1.2e7  # of the chains of one thread: 100 MB
+_TRIAL, _REFINEMENT, _ESTIMATE = 0.03, 0.1, 0.85  # shares of the budget
+_UPDATES = 30_000  # of each neuron, in the smallest plan
 
 
 class Tuned(NamedTuple):
@@ -26,29 +29,29 @@ class Tuned(NamedTuple):
 
 def candidates(network: Network, lower: float, upper: float) -> list[Path]:
     return [
-        Path(features(network.activation, network.dim, last), network.width, _HASTE)
+        Path(features(network._neuron.hidden, network.dim, last), network.width, _HASTE)
         for last in _last_degrees(network, lower, upper)
     ]
 
 
 def _last_degrees(network: Network, lower: float, upper: float) -> list[int]:
     """Degrees to stop at that might beat `upper`, up to where those left out are small beside `lower`."""
-    sigma, dim, counts = (
-        network.activation,
+    neuron, dim, counts = (
+        network._neuron,
         network.dim,
-        feature_counts(network.activation, network.dim, _MOST_COORDINATES),
+        feature_counts(network._neuron, network.dim, _MOST_COORDINATES),
     )
-    useful = [last for last in counts if 2 * variance_above(sigma, dim, last) < 0.9 * upper**2]
+    useful = [last for last in counts if 2 * variance_above(neuron, dim, last) < 0.9 * upper**2]
     if not useful:
-        raise NotApplicable(f"The {METHOD} steps aside: it would need more than {_MOST_COORDINATES} harmonics.")
-    enough = next((last for last in useful if 2 * variance_above(sigma, dim, last) < 0.05 * lower**2), useful[-1])
+        raise StepAside(f"it would need more than {_MOST_COORDINATES} harmonics")
+    enough = next((last for last in useful if 2 * variance_above(neuron, dim, last) < 0.05 * lower**2), useful[-1])
     chosen: list[int] = []
     for last in reversed(useful):
         fits = last <= enough and 2 * BATCH * network.width * (counts[last] + dim + 1) <= _MOST_DOUBLES
         if fits and (not chosen or counts[last] < 0.75 * counts[chosen[0]]):
             chosen.insert(0, last)
     if not chosen:
-        raise NotApplicable(f"The {METHOD} steps aside: at this width its chains are too large to hold or to mix.")
+        raise StepAside("at this width its chains are too large to hold or to mix")
     return chosen
 
 
@@ -56,43 +59,50 @@ def least_effort(path: Path) -> float:
     return 6 * plan.cost(path, plan.first_strata(path, 0)) / BUDGET
 
 
-def effort_needed(network: Network, lower: float, upper: float) -> float:
+def _effort_needed(problem: Problem[Network], sure: Bracket) -> float:
     """About the least effort at which the flow runs, or infinity if it cannot help. It builds no table."""
+    network = problem.network
     try:
-        last = _last_degrees(network, lower, upper)[0]
-    except NotApplicable:
+        last = _last_degrees(network, sure.lower, sure.upper)[0]
+    except StepAside:
         return math.inf
-    count = feature_counts(network.activation, network.dim, _MOST_COORDINATES)[last]
-    return 30_000 * network.width * (14 + 4 * network.dim + 3.4 * count) / BUDGET
+    count = feature_counts(network._neuron, network.dim, _MOST_COORDINATES)[last]
+    return _UPDATES * network.width * (14 + 4 * network.dim + 3.4 * count) / BUDGET
 
 
 def tune(paths: list[Path], effort: float, generator: np.random.Generator) -> Tuned:
     """Drop degrees while that promises a better bound, and then refine the best plan. The draws are thrown away."""
     if not (affordable := [path for path in paths if least_effort(path) <= effort]):
-        raise NotApplicable(
-            f"The {METHOD} steps aside: this width needs an effort of {math.ceil(least_effort(paths[0]))}."
-        )
+        raise StepAside(f"this width needs an effort of {math.ceil(least_effort(paths[0]))}")
     budget, tried = BUDGET * effort, list[tuple[float, Path, list[plan.Trial]]]()
     for path in affordable[::-1][:4]:
         if tried and 2 * path.features.left_out > tried[-1][0]:
             break
-        trials = plan.try_out(path, plan.first_strata(path, 0.03 * budget), generator)
-        tried.append((plan.allocate(path, trials, 0.85 * budget)[1] + 2 * path.features.left_out, path, trials))
+        trials = plan.try_out(path, plan.first_strata(path, _TRIAL * budget), generator)
+        tried.append((plan.allocate(path, trials, _ESTIMATE * budget)[1] + 2 * path.features.left_out, path, trials))
         if len(tried) > 1 and tried[-1][0] > tried[-2][0]:
             break
     _, path, trials = min(tried, key=lambda entry: entry[0])
-    trials = plan.try_out(path, plan.allocate(path, trials, 0.1 * budget)[0], generator)
-    strata, promise = plan.allocate(path, trials, 0.85 * budget)
+    trials = plan.try_out(path, plan.allocate(path, trials, _REFINEMENT * budget)[0], generator)
+    strata, promise = plan.allocate(path, trials, _ESTIMATE * budget)
     return Tuned(path, strata, promise + 2 * path.features.left_out)
 
 
-def flow_upper(
-    network: Network, lower: float, upper: float, effort: float, level: float, risk: float,
-    generator: np.random.Generator, progress: Progress | None,
-) -> list[Bound]:  # fmt: skip
-    """`lower` and `upper` are the deterministic bounds."""
-    path, strata, promise = tune(candidates(network, lower, upper), effort, generator)
-    if promise > 2 * upper**2:
-        raise NotApplicable(f"The {METHOD} steps aside: at this effort it would exceed the deterministic bound.")
-    square = max(plan.estimate(path, strata, generator, progress).limit(risk), 0) + 2 * path.features.left_out
-    return [Bound("upper", math.sqrt(square) + path.features.error, METHOD, "statistical", level)]
+def _upper(problem: Problem[Network], draws: Draws) -> float:
+    path, strata, promise = tune(
+        candidates(problem.network, draws.sure.lower, draws.sure.upper), draws.effort, draws.rng
+    )
+    if promise > 2 * draws.sure.upper**2:
+        raise StepAside("at this effort it would exceed the deterministic bound")
+    square = max(plan.estimate(path, strata, draws.rng, draws.progress).limit(draws.risk), 0)
+    return math.sqrt(square + 2 * path.features.left_out) + path.features.error
+
+
+POSTERIOR_FLOW = Method(
+    "posterior flow",
+    "upper",
+    (needs.SIGN_READOUTS, *needs.STANDARD_NEURON, needs.LIGHT_TAILS),
+    _upper,
+    "statistical",
+    least_effort=_effort_needed,
+)

@@ -1,0 +1,17 @@
+"""WF_2^2 is at least the sum of the shares of disjoint bands of degrees."""
+
+from spherenets.distances.l2.capacity import capacity_shares
+from spherenets.distances.l2.lattice import lattice_shares
+from spherenets.distances.l2.projection import BANDS, PROJECTION_NEEDS, band_gaps
+from spherenets.distances.l2.shares import Share, best_sum
+from spherenets.distances.method import Finding, Method, Problem
+from spherenets.networks.network import Network
+
+
+def _lower(problem: Problem[Network]) -> Finding:
+    network = problem.network
+    projections = [Share(*band, gaps.w2**2, BANDS) for band, gaps in band_gaps(network).items()]
+    return best_sum(projections + capacity_shares(network) + lattice_shares(network))
+
+
+BY_DEGREE = Method(f"{BANDS} + capacity + lattice", "lower", PROJECTION_NEEDS, _lower)

@@ -1,0 +1,93 @@
+"""What a method declares, and what the runner hands it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from spherenets._support.types import Progress
+from spherenets.distances.bracket import Bracket, Side, Trust
+from spherenets.networks.domains import Domain
+from spherenets.networks.interface import RandomNetwork
+from spherenets.networks.laws import Law
+
+Kind = TypeVar("Kind", bound=RandomNetwork)
+Shared = TypeVar("Shared")
+
+
+class StepAside(Exception):
+    """Raised by a method whose needs hold, if it cannot finish. The message is the reason."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Generic[Kind]):
+    network: Kind
+    domain: Domain
+    _shared: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def shared(self, compute: Callable[["Problem[Kind]"], Shared]) -> Shared:
+        """`compute(self)`, found once for all the methods."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return self._shared[compute]
+
+
+@dataclass(frozen=True)
+class Need:
+    """A hypothesis. `failure` says why it does not hold.
+
+    Without `failure` it only tells which networks the method is for, and the others hear nothing of the method.
+    """
+
+    text: str
+    holds: Callable[[Problem[Any]], Any]
+    failure: Callable[[Problem[Any]], str] | None = None
+
+
+@dataclass(frozen=True)
+class Draws:
+    """What a statistical method may spend. It may be wrong with probability `risk`."""
+
+    effort: float
+    risk: float
+    rng: np.random.Generator
+    progress: Progress
+    sure: Bracket  # from the deterministic methods
+
+
+class Finding(NamedTuple):
+    """A bound that takes its name from the parts that made it."""
+
+    value: float
+    name: str
+
+
+@dataclass(frozen=True)
+class Method:
+    """`compute` takes the problem and, if it is statistical, its `Draws`. It returns a number or a `Finding`."""
+
+    name: str
+    side: Side
+    needs: tuple[Need, ...]
+    compute: Callable[..., float | Finding]
+    trust: Trust = "computed"
+    instead_of: "Method | None" = None  # it runs only where that one gave nothing
+    least_effort: Callable[[Problem[Any], Bracket], float] | None = None  # about the least at which it helps
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str  # in arguments and in JSON
+    name: str
+    kind: type[RandomNetwork]
+    domain: type[Domain]
+    methods: tuple[Method, ...]
+    scale: Callable[[Problem[Any]], float]
+    default_effort: Callable[[Law], float] = lambda readout: 0.0
+    asymptote: Callable[[Problem[Any]], float | None] = lambda problem: None
+    vanishes: Callable[[Problem[Any]], Trust | None] = lambda problem: None  # how surely the distance is 0, if it is
+
+    @property
+    def takes_effort(self) -> bool:
+        return any(method.trust == "statistical" for method in self.methods)

@@ -1,0 +1,106 @@
+"""Each metric is a domain and a table of methods."""
+
+import math
+from typing import Any
+
+from spherenets._support.checks import choice
+from spherenets.distances import proved
+from spherenets.distances.l2 import (
+    angular,
+    asymptote,
+    by_degree,
+    gaussian_readout,
+    independent,
+    lattice,
+    projection,
+    sign_witness,
+    stein,
+    truncation,
+)  # fmt: skip
+from spherenets.distances.l2.gaussian import equals_its_limit
+from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
+from spherenets.distances.method import Metric, Problem
+from spherenets.distances.points import basteri_trevisan, limit, mixtures
+from spherenets.distances.points import independent as points_independent
+from spherenets.distances.sup import independent as sup_independent
+from spherenets.distances.sup import lower as sup_lower
+from spherenets.distances.sup import stein as sup_stein
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.network import Network
+
+# Raise it when a method changes what it gives. Studies store it with each cell.
+REVISION = 2
+# Revisions that could give a wrong bound. Studies compute their cells again.
+WRONG_REVISIONS: frozenset[int] = frozenset()
+
+
+def _root_mean_square(problem: Problem[Network]) -> float:
+    return math.sqrt(problem.network.activation.second_moment)
+
+
+WF_2 = Metric(
+    "wf2",
+    "WF_2",
+    Network,
+    Sphere,
+    methods=(
+        projection.ONE_POINT,
+        by_degree.BY_DEGREE,
+        lattice.LATTICE,
+        independent.INDEPENDENT,
+        stein.STEIN,
+        angular.ANGULAR,
+        truncation.HERMITE,
+        POSTERIOR_FLOW,
+        sign_witness.SIGN_WITNESS,
+        gaussian_readout.BURES,
+        gaussian_readout.MIXTURE_FLOW,
+        gaussian_readout.WITNESS,
+        *proved.FOR_WF_2,
+    ),
+    scale=_root_mean_square,
+    default_effort=lambda readout: float(readout.is_gaussian),
+    asymptote=asymptote.asymptote,
+    vanishes=equals_its_limit,
+)
+WF_INF = Metric(
+    "wfinf",
+    "WF_inf",
+    Network,
+    Sphere,
+    methods=(
+        sup_lower.ONE_POINT,
+        sup_lower.BY_DEGREE,
+        sup_lower.LATTICE,
+        sup_independent.INDEPENDENT,
+        sup_stein.WEIGHTED,
+        sup_stein.WITH_TAILS,
+        *proved.FOR_WF_INF,
+    ),
+    scale=_root_mean_square,
+    vanishes=equals_its_limit,
+)
+W_2 = Metric(
+    "w2",
+    "W_2",
+    DeepNetwork,
+    Points,
+    methods=(
+        points_independent.NO_WITNESS,
+        points_independent.INDEPENDENT,
+        basteri_trevisan.BASTERI_TREVISAN,
+        mixtures.BURES,
+        mixtures.MIXTURE_FLOW,
+        mixtures.WITNESS,
+        mixtures.MARGINAL_WITNESSES,
+    ),
+    scale=limit.scale,
+    default_effort=lambda readout: 1.0,
+)
+METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2)}
+
+
+def metric_named(name: Any, domain: type) -> Metric:
+    keys = [key for key, metric in METRICS.items() if metric.domain is domain]
+    return METRICS[choice("metric", str(name).replace("_", ""), keys)]

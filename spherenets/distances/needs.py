@@ -1,0 +1,60 @@
+"""The hypotheses that several methods share."""
+
+import math
+from typing import Any
+
+from spherenets.activations.shape import Shape
+from spherenets.distances.method import Need, Problem
+from spherenets.networks.neuron import Neuron
+
+_MOST_KURTOSIS = 5000  # t^6 passes; past it, no affordable sample sees what carries the variance
+
+
+def _neuron(problem: Problem[Any]) -> Neuron:
+    return problem.network._neuron
+
+
+def _shape(problem: Problem[Any]) -> Shape:
+    return problem.network.activation._shape
+
+
+def _kurtosis(shape: Shape) -> float:
+    return shape.weights @ (shape.values**2 / shape.second_moment) ** 2 if shape.has_fourth_moment else math.inf
+
+
+GAUSSIAN_WEIGHTS = Need(
+    "Gaussian weights", lambda p: _neuron(p).weights.is_gaussian, lambda p: "the weights are not Gaussian"
+)
+NO_BIAS = Need("no bias", lambda p: not _neuron(p).bias_var, lambda p: "the neurons have a bias")
+STANDARD_NEURON = (GAUSSIAN_WEIGHTS, NO_BIAS)
+
+SIGN_READOUTS = Need("sign readouts", lambda p: _neuron(p).readout.is_sign)
+GAUSSIAN_READOUTS = Need("Gaussian readouts", lambda p: _neuron(p).readout.is_gaussian)
+SIGN_OR_GAUSSIAN_READOUTS = Need(
+    "sign or Gaussian readouts",
+    lambda p: _neuron(p).readout.is_sign or _neuron(p).readout.is_gaussian,
+    lambda p: "the readouts are neither signs nor Gaussian",
+)
+
+FORMULA = Need(
+    "a formula",
+    lambda p: p.network.activation.formula is not None,
+    lambda p: f"{_shape(p).label} is a callable with no formula",
+)
+POLYNOMIAL = Need("a polynomial", lambda p: p.network.activation.degree is not None)
+NOT_POLYNOMIAL = Need("not a polynomial", lambda p: p.network.activation.degree is None)
+FOURTH_MOMENT = Need(
+    "a fourth moment",
+    lambda p: _shape(p).has_fourth_moment,
+    lambda p: f"{_shape(p).label} has no fourth moment within reach",
+)
+SLOPE_WITH_SIGNS = Need(
+    "with sign readouts, no jump or cusp",
+    lambda p: not (_neuron(p).readout.is_sign and _shape(p).roughness),
+    lambda p: f"the readouts are signs, and {_shape(p).label} has {_shape(p).roughness}",
+)
+LIGHT_TAILS = Need(
+    f"kurtosis at most {_MOST_KURTOSIS}",
+    lambda p: _kurtosis(_shape(p)) <= _MOST_KURTOSIS,
+    lambda p: f"the tails of {_shape(p).label} are too heavy to sample",
+)

@@ -1,0 +1,51 @@
+"""The limit of a deep network at given inputs, layer by layer."""
+
+import math
+from typing import cast
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from spherenets._support.types import Array
+from spherenets.distances.method import Problem
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.domains import Points
+
+_LEAST_VARIANCE = 1e-100  # its cube must not underflow
+_SAME_ANGLE, _RESOLVED_ANGLE = 1e-14, 1e-6  # between them, a cosine hardly differs from 1 in double precision
+
+
+def inputs(problem: Problem[DeepNetwork]) -> Array:
+    """F_0, such that the first layer has covariance F_0^T F_0."""
+    return problem.network._inputs(cast(Points, problem.domain).rows)
+
+
+def kernels(problem: Problem[DeepNetwork]) -> list[Array]:
+    """K_0..K_H."""
+    return problem.shared(_kernels)
+
+
+def scale(problem: Problem[DeepNetwork]) -> float:
+    """(E |G|^2)^(1/2)."""
+    return math.sqrt(problem.network.outputs * np.trace(kernels(problem)[-1]))
+
+
+def _kernels(problem: Problem[DeepNetwork]) -> list[Array]:
+    found = problem.network._kernels(cast(Points, problem.domain).rows)
+    _require_resolved(problem.network, inputs(problem), found)
+    return found
+
+
+def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) -> None:
+    """Refuse what double precision would round to a distance of zero."""
+    for layer, kernel in enumerate(kernels):
+        if kernel.max() < _LEAST_VARIANCE and (kernel if layer else first).any():
+            raise ValueError(f"the kernel underflows at layer {layer + 1}: raise weight_var or the points' scale")
+    if network.activation._shape.roughness:
+        directions = (first / np.maximum(np.linalg.norm(first, axis=0), 1e-300)).T
+        angles = np.minimum(cdist(directions, directions), cdist(directions, -directions))
+        if len(close := np.argwhere((angles > _SAME_ANGLE) & (angles < _RESOLVED_ANGLE))):
+            raise ValueError(
+                f"points {close[0, 0]} and {close[0, 1]} are too nearly parallel for an activation with "
+                f"{network.activation._shape.roughness}: make them equal, or move them apart"
+            )

@@ -1,0 +1,63 @@
+"""The bounds on mixtures, for a deep network: given its hidden layers, its outputs are Gaussian."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from spherenets._support.types import Array
+from spherenets.distances import needs
+from spherenets.distances.bracket import Bracket, Side
+from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
+from spherenets.distances.mixture import monte_carlo
+from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
+from spherenets.distances.points import limit
+from spherenets.networks.deep import DeepNetwork
+
+_ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
+_VALUES_PER_EFFORT = 3e5  # hidden values of one network; measured, and used for advice only
+_NEEDS = (
+    Need("a limit that is not zero", lambda problem: limit.kernels(problem)[-1].any()),
+    needs.GAUSSIAN_WEIGHTS,
+    needs.GAUSSIAN_READOUTS,
+)
+
+
+def _mixture(problem: Problem[DeepNetwork]) -> Mixture:
+    return deep_mixture(problem.network, limit.inputs(problem), limit.kernels(problem)[-1])
+
+
+def _method(name: str, side: Side, square: Callable[[Mixture, Draws], float]) -> Method:
+    def compute(problem: Problem[DeepNetwork], draws: Draws) -> float:
+        mixture = problem.shared(_mixture)
+        if mixture.cost < monte_carlo.BUDGET / 8 * max(draws.effort, 1) and _too_heavy(
+            problem.network, monte_carlo.pilot_traces(mixture, draws.rng), mixture.variances.sum()
+        ):
+            raise StepAside("rare networks carry the variance, so a sample would miss it")
+        rounding = _ROUNDING * len(mixture.variances) * limit.scale(problem) ** 2
+        return math.sqrt(max(square(mixture, draws) + (rounding if side == "upper" else -rounding), 0))
+
+    return Method(name, side, _NEEDS, compute, "statistical")
+
+
+def _too_heavy(network: DeepNetwork, traces: Array, limit: float) -> bool:
+    """Whether a pilot's tr C is led by one draw, or falls far short of a mean that is known to be tr K."""
+    known = len(network.widths) == 1 or network.activation._shape.homogeneity == 1
+    short = (
+        known and traces.mean() + 5 * traces.std() / math.sqrt(len(traces)) < limit * (1 - 1e-6) and traces.std() > 0
+    )
+    return bool(short or not traces.any() or traces.max() > max(0.2, 8 / len(traces)) * traces.sum())
+
+
+def _flow(mixture: Mixture, draws: Draws) -> float:
+    options = [(mixture, size, 0.0) for size in monte_carlo.flow_sizes(mixture.variances)]
+    return monte_carlo.flow_upper(options, draws)[0]
+
+
+def _least_effort(problem: Problem[DeepNetwork], sure: Bracket) -> float:
+    return sum(problem.network.widths) * len(limit.inputs(problem).T) / _VALUES_PER_EFFORT
+
+
+BURES = _method("Bures", "upper", monte_carlo.bures_upper)
+MIXTURE_FLOW = replace(_method("mixture flow", "upper", _flow), least_effort=_least_effort)
+WITNESS = _method("witness", "lower", monte_carlo.witness_lower)
+MARGINAL_WITNESSES = _method("marginal witnesses", "lower", monte_carlo.marginal_lower)

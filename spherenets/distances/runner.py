@@ -1,0 +1,109 @@
+"""The one place where needs are checked, the risk is divided, streams are handed out and bounds are combined."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from spherenets._support.progress import part_of
+from spherenets._support.streams import named_streams
+from spherenets._support.threads import serial_blas
+from spherenets._support.types import Progress, Seed
+from spherenets.distances.bracket import Bound, Bracket, Skipped, Trust, combine
+from spherenets.distances.confidence import DEFAULT_LEVEL, checked_effort, checked_level
+from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem, StepAside
+from spherenets.networks.interface import require_kind
+
+NO_DISTANCE = "the network is Gaussian"
+
+
+def run(
+    metric: Metric, problem: Problem[Any], *, effort: float | None = None, level: float = DEFAULT_LEVEL,
+    rng: Seed = None, progress: Progress | None = None, proved: bool = False,
+) -> Bracket:  # fmt: skip
+    """Run the metric's methods. With `proved`, an upper bound in ball arithmetic stands in for the other upper ones."""
+    require_kind(metric.name, problem.network, metric.kind)
+    if not isinstance(problem.domain, metric.domain):
+        raise TypeError(f"{metric.name} is measured on {metric.domain.__name__}, not on {problem.domain}")
+    effort = metric.default_effort(problem.network._neuron.readout) if effort is None else checked_effort(effort)
+    level, generator, scale = checked_level(level), np.random.default_rng(rng), metric.scale(problem)
+    if trust := metric.vanishes(problem):
+        zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
+        return Bracket(metric.name, zeros, 0.0, scale=scale)
+
+    tally, methods, notes = _Tally(problem), metric.methods, []
+    if proved:
+        tally.run_each(_of_trust(methods, "proved"))
+        sides = {bound.side for bound in tally.bounds}
+        methods = tuple(method for method in methods if method.side not in sides)
+        notes += ["The upper bound is not proved: no method in ball arithmetic applies."] * ("upper" not in sides)
+    tally.run_each(_of_trust(methods, "computed"))
+    if random := [method for method in _of_trust(methods, "statistical") if effort and tally.admits(method)]:
+        sure, stream, risk = combine(metric.name, tally.bounds), named_streams(generator), (1 - level) / len(random)
+        with serial_blas():
+            for index, method in enumerate(random):
+                within = part_of(progress, index, len(random))
+                tally.run(method, Draws(effort, risk, stream(method.name), within, sure), level=level)
+                within(1, 1)
+
+    bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
+    return replace(
+        bracket,
+        asymptote=asymptote if asymptote is not None and bracket.lower <= asymptote <= bracket.upper else None,
+        notes=(*notes, *_in_words(tally.skipped), *bracket.notes),
+        skipped=tuple(tally.skipped),
+        scale=scale,
+    )
+
+
+def unmet_need(method: Method, problem: Problem[Any]) -> Need | None:
+    """The first, so a need may take those before it for granted."""
+    return next((need for need in method.needs if not need.holds(problem)), None)
+
+
+def _of_trust(methods: Iterable[Method], trust: Trust) -> list[Method]:
+    return [method for method in methods if method.trust == trust]
+
+
+@dataclass
+class _Tally:
+    problem: Problem[Any]
+    bounds: list[Bound] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    finished: list[Method] = field(default_factory=list)
+
+    def admits(self, method: Method) -> bool:
+        if method.instead_of in self.finished:
+            return False
+        if (need := unmet_need(method, self.problem)) and need.failure:
+            self.skipped.append(Skipped(method.name, need.failure(self.problem)))
+        return need is None
+
+    def run_each(self, methods: list[Method]) -> None:
+        for method in methods:
+            if self.admits(method):
+                self.run(method)
+
+    def run(self, method: Method, *draws: Draws, level: float | None = None) -> None:
+        try:
+            found = method.compute(self.problem, *draws)
+        except StepAside as reason:
+            self.skipped.append(Skipped(method.name, str(reason)))
+            return
+        value, name = found if isinstance(found, Finding) else (found, method.name)
+        if math.isnan(value) or value < 0:
+            raise ArithmeticError(f"the bound by {name} came out as {value}")
+        self.bounds.append(Bound(method.side, float(value), name, method.trust, level))
+        self.finished.append(method)
+
+
+def _in_words(skipped: list[Skipped]) -> list[str]:
+    """One sentence for each reason."""
+    notes = []
+    for reason in dict.fromkeys(entry.reason for entry in skipped):
+        *others, last = dict.fromkeys(entry.method for entry in skipped if entry.reason == reason)
+        subject = f"methods {', '.join(others)} and {last} step" if others else f"method {last} steps"
+        notes.append(f"The {subject} aside: {reason}.")
+    return notes

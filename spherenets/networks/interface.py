@@ -1,0 +1,40 @@
+"""What every kind of network offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from spherenets._support.types import Array, Seed
+from spherenets.activations.activation import Activation
+from spherenets.networks.neuron import Neuron
+
+MAX_WIDTH = 10**15  # doubles still count the neurons exactly
+
+
+class RandomNetwork(ABC):
+    activation: Activation
+
+    @abstractmethod
+    def kernel(self, points: Any) -> Array:
+        """The covariance of the Gaussian limit."""
+
+    @abstractmethod
+    def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
+        """Values of independent networks."""
+
+    @abstractmethod
+    def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
+        """Values of independent draws of the limit."""
+
+    @property
+    @abstractmethod
+    def _neuron(self) -> Neuron:
+        """One neuron of the last hidden layer."""
+
+    @abstractmethod
+    def _with_width(self, width: int) -> Self:
+        """The same network, with every hidden layer of that width."""
+
+
+def require_kind(caller: str, network: object, kind: type[RandomNetwork]) -> None:
+    if not isinstance(network, kind):
+        raise ValueError(f"{caller} takes a {kind.__name__}, not {type(network).__name__}")

@@ -1,0 +1,61 @@
+"""Brackets for a two-layer network over a range of widths."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from spherenets._support.types import Seed
+from spherenets.activations.activation import ActivationLike
+from spherenets.distances.confidence import checked_effort
+from spherenets.distances.empirical.sampled import sampled_wf2, sampled_wf_inf
+from spherenets.distances.method import Metric
+from spherenets.distances.metrics import WF_2, WF_INF, metric_named
+from spherenets.networks.domains import Sphere
+from spherenets.networks.laws import Law
+from spherenets.networks.network import Network
+from spherenets.studies.sweeps.published import published_rates
+from spherenets.studies.sweeps.rates import Rates
+from spherenets.studies.sweeps.sweep import Sweep, checked_widths
+
+DEFAULT_WIDTHS = tuple(2**power for power in range(4, 13))
+_SAMPLED = {WF_2.key: sampled_wf2, WF_INF.key: sampled_wf_inf}
+
+
+def rates_sweep(
+    activation: ActivationLike, dim: int, widths: Iterable[int], readout: str, metric: str, effort: float | None,
+    proved: bool, samples: int | None,
+) -> Sweep:  # fmt: skip
+    widths, chosen = checked_widths(widths), metric_named(metric, Sphere)
+    network = Network(activation, dim, widths[0], readout)
+    name, law = network.activation.name, network._neuron.readout
+    effort = chosen.default_effort(law) if effort is None else checked_effort(effort)
+    if effort and not chosen.takes_effort:
+        raise ValueError(f"effort has no use with the metric {chosen.key}, whose bounds are all deterministic")
+    settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
+    empty = Rates(sphere_title(name, network.dim, law, chosen), settings, published_rates(chosen, network, widths))
+    sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
+    return Sweep(empty, chosen, network, Sphere(), widths, sampled, proved)
+
+
+def sphere_title(name: str, dim: int, readout: Law, metric: Metric) -> str:
+    return f"{metric.name} for {name}, dimension {dim}, {readout.adjective} readouts"
+
+
+def rates(
+    activation: ActivationLike,
+    dim: int,
+    widths: Iterable[int] = DEFAULT_WIDTHS,
+    *,
+    readout: str = "signs",
+    metric: str = "wf2",
+    effort: float | None = None,
+    proved: bool = False,
+    samples: int | None = None,
+    rng: Seed = None,
+) -> Rates:
+    """Bracket "wf2" or "wfinf" at each width.
+
+    `effort` is as in `wf2`. `proved` asks for upper bounds in exact or ball arithmetic, and `samples` adds the
+    sampled estimate from that many draws a side.
+    """
+    *_, result = rates_sweep(activation, dim, widths, readout, metric, effort, proved, samples).steps(rng)
+    return result
