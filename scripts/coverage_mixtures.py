@@ -1,45 +1,29 @@
-"""How often the 99% bracket holds a distance that is known: coverage_mixtures.py [SEEDS] [EFFORT]"""
+"""How often the 99% bracket holds a distance that is known: coverage_mixtures.py [SEEDS] [EFFORT] [CASE ..]"""
 
-import math
 import sys
-from collections.abc import Callable
 
 import numpy as np
-from scipy import integrate, special, stats
+from known_distances import Known, known_distances
 
-import spherenets as sn
-from spherenets.distances.bracket import Bracket
+from spherenets.distances.metrics import METRICS
+from spherenets.distances.runner import run
 
-
-def one_input_truth(width: int) -> float:
-    """One hidden ReLU layer with weight_var 2 and bias_var 0.1 at x = 1: C = 0.1 + (4.2 / k) chi^2_J, J binomial."""
-    quantiles, weights = special.roots_legendre(400)
-    active = np.arange(width + 1)[:, None]
-    variances = 0.1 + 4.2 / width * np.nan_to_num(stats.chi2.ppf((quantiles + 1) / 2, active))
-    masses = stats.binom.pmf(active, width, 0.5) * weights / 2
-    x = np.linspace(0, 14, 1401)[1:]
-    survival = np.array([np.sum(masses * special.ndtr(-point / np.sqrt(variances))) for point in x])
-    y, x = np.append(0, -special.ndtri(survival)), np.append(0, x)
-    return math.sqrt(2 * integrate.simpson((x - math.sqrt(2.2) * y) ** 2 * stats.norm.pdf(y), x=y))
+CASES = ("('t', 3, 16", "'relu'", "'t', [4, 4]", "'t^2', [1]", "exp(t)", "step(t-3)", "0.3001", "1400")
 
 
-def cases(effort: float) -> dict[str, tuple[float, Callable[[int], Bracket]]]:
-    linear, deep = sn.Network("t", 3, 16, "gaussian"), sn.DeepNetwork("relu", [16], 2.0, 0.1)
-    return {
-        "t, Gaussian readouts, n = 3, width 16": (0.0435164, lambda seed: sn.wf2(linear, effort=effort, rng=seed)),
-        "relu, one input, width 16": (one_input_truth(16), lambda seed: sn.w2(deep, [[1.0]], effort=effort, rng=seed)),
-    }
-
-
-def holds(bracket: Bracket, truth: float) -> bool:
-    """A bound that was dropped for crossing counts as a miss."""
-    return bracket.lower <= truth <= bracket.upper and not any("crossed" in note for note in bracket.notes)
+def measure(name: str, known: Known, seeds: int, effort: float) -> str:
+    """A bound that was withdrawn for crossing counts as a miss."""
+    brackets = [run(METRICS[known.metric], known.problem, effort=effort, rng=seed) for seed in range(seeds)]
+    hits = sum(
+        b.lower <= known.high and known.low <= b.upper and not any("withdrawn" in note for note in b.notes)
+        for b in brackets
+    )
+    lower, upper = np.median([(bracket.lower, bracket.upper) for bracket in brackets], axis=0)
+    return f"{name}: {hits} of {seeds} hold {known.low:.4g}; median bracket {lower:.4g} .. {upper:.4g}"
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 200
-    for name, (truth, bracket_for) in cases(float(sys.argv[2]) if len(sys.argv) > 2 else 1).items():
-        brackets = [bracket_for(seed) for seed in range(seeds)]
-        lower, upper = np.median([(bracket.lower, bracket.upper) for bracket in brackets], axis=0)
-        hits = sum(holds(bracket, truth) for bracket in brackets)
-        print(f"{name}: {hits} of {seeds} hold {truth:.5g}; median bracket {lower:.4g} .. {upper:.4g}", flush=True)
+    seeds, effort = int(sys.argv[1]) if len(sys.argv) > 1 else 200, float(sys.argv[2]) if len(sys.argv) > 2 else 1
+    for name, known in known_distances().items():
+        if METRICS[known.metric].takes_effort and any(part in name for part in sys.argv[3:] or CASES):
+            print(measure(name, known, seeds, effort), flush=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,11 +10,13 @@ import sympy as sp
 
 from spherenets._support.checks import whole_number
 from spherenets._support.types import Array, Function
-from spherenets.activations import singularities
 from spherenets.activations.catalogue import T
-from spherenets.activations.formula import array_function, normal_form
+from spherenets.activations.established import Established
+from spherenets.activations.evidence import RANGE
+from spherenets.activations.formula import normal_form
 from spherenets.activations.hermite import hermite_coefficients
-from spherenets.activations.shape import RANGE, Shape
+from spherenets.activations.probed import Probed, Stated
+from spherenets.activations.shape import Shape
 
 MAX_HERMITE_DEGREE = 10_000
 _MAX_BALL_DEGREE = 2000
@@ -28,21 +30,39 @@ class Activation:
     `source` is a name ("relu"), an expression in t ("t^3 - 3t"), a SymPy expression in one symbol, a NumPy
     callable or another Activation. It must be defined on the whole line and square-integrable under the Gaussian.
     `name` is its label, and `formula` its SymPy expression, or None for a callable.
+
+    What the bounds need of a formula is established from it. A callable is only probed, and its results say so. You can
+    state its facts instead: `lipschitz`, a bound on its slope; `kinks`, outside which it has no sharp feature; or
+    `homogeneity`, p with sigma(c t) = c^p sigma(t) for all c > 0.
     """
 
-    def __init__(self, source: ActivationLike) -> None:
+    def __init__(
+        self,
+        source: ActivationLike,
+        *,
+        lipschitz: float | None = None,
+        homogeneity: float | None = None,
+        kinks: Any = None,
+    ) -> None:
         self.name: str
         self.formula: sp.Expr | None = None
         self._source: Any = source._source if isinstance(source, Activation) else source
+        self._stated: Stated = Stated.checked(lipschitz, homogeneity, kinks)
+        if isinstance(source, Activation) and self._stated == Stated():
+            self._stated = source._stated
         if isinstance(self._source, sp.FunctionClass):
             self._source = self._source(T)
         if isinstance(self._source, str | sp.Basic):
+            if self._stated != Stated():
+                raise ValueError("facts are stated for a callable only; those of a formula are established from it")
             self.formula = normal_form(self._source)
             self.name = " ".join(str(self._source).split())
             self._shape = _formula_shape(self.name, self.formula)
         elif callable(self._source):
             self.name = getattr(self._source, "__name__", type(self._source).__name__)
-            self._shape = Shape(self.name, _elementwise(self.name, self._source), None)
+            self._shape = Shape(Probed(self.name, _elementwise(self.name, self._source), self._stated))
+            if self._stated.lipschitz is not None and self._shape.lipschitz is None:
+                raise ValueError(f"{self.name} is not Lipschitz: it has {self._shape.roughness}")
         else:
             raise ValueError(
                 f"an activation is a name, an expression in t, a SymPy expression or a callable, not {source!r}"
@@ -61,7 +81,7 @@ class Activation:
         return hash(self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Activation, (self._source,)
+        return partial(Activation, **vars(self._stated)), (self._source,)
 
     @property
     def _key(self) -> Hashable:
@@ -74,6 +94,14 @@ class Activation:
         if self.formula is None or not self.formula.is_polynomial(T):
             return None
         return int(max(0, sp.degree(sp.expand(self.formula), T)))
+
+    @cached_property
+    def _squared(self) -> "Activation":
+        """sigma^2 / E sigma^2. A formula stays one, so that its far and thin features are still found."""
+        total = self.second_moment or 1.0
+        if self.formula is not None:
+            return Activation(sp.Mul(1 / sp.Rational(total), self.formula**2, evaluate=False))
+        return Activation(lambda t: self(t) ** 2 / total, kinks=self._stated.kinks)
 
     @property
     def second_moment(self) -> float:
@@ -146,12 +174,7 @@ def _enclosed_tails(formula: sp.Expr, degree: int, second_moment: float) -> list
 
 @lru_cache(maxsize=256)
 def _formula_shape(label: str, formula: sp.Expr) -> Shape:
-    kinks = singularities.kinks(formula)
-    if (point := singularities.undefined_point(formula, kinks)) is not None:
-        raise ValueError(f"{label} is undefined at t = {point + 0.0:g}")
-    if singularities.outgrows_gaussian(formula):
-        raise ValueError(f"{label} is not square-integrable under the Gaussian")
-    return Shape(label, array_function(formula), kinks, singularities.narrow_places(formula))
+    return Shape(Established(label, formula))
 
 
 def _elementwise(label: str, source: Callable[[Array], Any]) -> Function:

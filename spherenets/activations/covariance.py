@@ -13,10 +13,10 @@ from spherenets.activations._mehler import projections, series
 from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import NAMED, T
 from spherenets.activations.partition import interpolant, resolve
-from spherenets.activations.shape import RANGE
+from spherenets.activations.scales import Panels, panels_for, reach_of
 
 ClosedForm = Callable[[Array, Array, Array], Array]  # (sd of U, sd of V, correlation)
-_MEHLER_DEGREE, _LONG_DEGREE = 600, 8000
+_MEHLER_DEGREE, _LONG_DEGREE = 600, 8000  # with a kink, enough for correlations up to 0.97 and 0.998
 
 
 def _erf(a: Array, b: Array, rho: Array) -> Array:
@@ -75,10 +75,10 @@ def gaussian_moments(activation: Activation, covariance: Array) -> Array:
 
 def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array) -> Array:
     """Mehler's sum_m s_m(a) s_m(b) rho^m wherever its remainder |rho|^(d+1) (R_a R_b)^(1/2) is negligible."""
-    edges = scaled_edges(activation, deviations.max())
+    panels = panels_for(activation._shape, deviations)
     distinct, which = np.unique(deviations, return_inverse=True)
     for degree in (_MEHLER_DEGREE, _LONG_DEGREE) if activation.degree is None else (activation.degree,):
-        expansions = thread_map(partial(_expansion, activation, edges, degree), distinct)
+        expansions = thread_map(partial(_expansion, activation, panels, degree), distinct)
         coefficients, norms = (np.array(part)[which] for part in zip(*expansions, strict=True))
         left_over = np.sqrt(np.maximum(1 - np.sum(coefficients**2, axis=1) / np.where(norms > 0, norms, np.nan), 0))
         rows, columns = np.nonzero(np.triu(np.abs(rho) ** (degree + 1) * np.outer(left_over, left_over) > 1e-13, 1))
@@ -86,59 +86,33 @@ def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array)
             break
     moments = np.triu(series(np.ascontiguousarray(coefficients.T), rho), 1)
     pairs = zip(deviations[rows], deviations[columns], rho[rows, columns], strict=True)
-    moments[rows, columns] = thread_map(lambda pair: pair_moment(activation, edges, *pair), pairs)
+    moments[rows, columns] = thread_map(lambda pair: pair_moment(activation, panels, *pair), pairs)
     return moments + moments.T + np.diag(norms)
 
 
-def _expansion(activation: Activation, edges: Array, degree: int, deviation: float) -> tuple[Array, float]:
+def _expansion(activation: Activation, panels: Panels, degree: int, deviation: float) -> tuple[Array, float]:
     """The Hermite coefficients and the mean square of sigma(deviation Z)."""
     step = min(0.5, 10 / np.sqrt(degree + 1))
-    nodes, weights = normal_rule(_reach(activation, deviation), step, edges / (deviation or 1), order=20)
+    nodes, weights = normal_rule(
+        reach_of(activation._shape, deviation), step, panels.edges / (deviation or 1), order=20
+    )
     values = activation._shape.function(deviation * nodes)
     return projections(nodes, weights * values, degree), float(np.sum((np.sqrt(weights) * values) ** 2))
 
 
 def mean_squares(activation: Activation, deviations: Array) -> Array:
     """E sigma(a Z)^2 for each standard deviation a."""
-    edges = scaled_edges(activation, deviations.max())
-    return np.array([_expansion(activation, edges, 0, deviation)[1] for deviation in deviations])
+    panels = panels_for(activation._shape, deviations)
+    return np.array([_expansion(activation, panels, 0, deviation)[1] for deviation in deviations])
 
 
-def _reach(activation: Activation, deviation: float) -> float:
-    """Standard deviations beyond which sigma(deviation Z)^2 adds less than 1e-17 of its integral."""
-    z = np.arange(-RANGE, RANGE + 0.1, 0.25)
-    with np.errstate(divide="ignore"):
-        logs = 2 * np.log(np.abs(activation(deviation * z))) - z * z / 2
-    return float(np.clip(np.abs(z[~(logs <= logs.max() - 40)]).max(initial=0) + 0.25, 9, RANGE))
-
-
-def within_reach(activation: Activation, deviation: float) -> bool:
-    """Whether E sigma(deviation Z)^2 is finite and is gathered before the normal density underflows."""
-    z = np.arange(-RANGE, RANGE + 0.1, 0.25)
-    with np.errstate(divide="ignore"):
-        logs = 2 * np.log(np.abs(activation(deviation * z))) - z * z / 2
-    return bool(logs.max() == -np.inf or max(logs[0], logs[-1]) < logs.max() - 30 < 700)
-
-
-def scaled_edges(activation: Activation, deviation: float) -> Array:
-    """Edges of the panels that a Gauss rule needs for sigma, out to where N(0, deviation^2) has mass."""
-    shape = activation._shape
-    extent = max(1.0, deviation * _reach(activation, deviation))
-    doubling = 2.0 ** np.arange(1, np.log2(extent))
-    start = np.union1d(np.concatenate([-doubling, doubling, [-extent, 0, extent]]), shape.kinks)
-    narrow = shape.edges[:-1][np.diff(shape.edges) < 0.1]
-    # A Gauss rule is exact to twice the degree of the interpolant that the tolerance refers to.
-    edges = resolve(shape.function, np.union1d(start[np.abs(start) <= extent], narrow), shape.second_moment**0.5, 1e-7)
-    return edges[np.abs(edges) < extent]
-
-
-def pair_moment(activation: Activation, edges: Array, a: float, b: float, rho: float) -> float:
-    """E sigma(a X) sigma(b Y), with Y = rho X + (1 - rho^2)^(1/2) Z, by nested panels that end at `edges`."""
-    function, reach = activation._shape.function, _reach(activation, max(a, b))
-    blur = np.sqrt((1 - rho) * (1 + rho))
+def pair_moment(activation: Activation, panels: Panels, a: float, b: float, rho: float) -> float:
+    """E sigma(a X) sigma(b Y), with Y = rho X + (1 - rho^2)^(1/2) Z, by nested Gauss rules."""
+    function, reach = activation._shape.function, max(reach_of(activation._shape, s) for s in (a, b))
+    edges, blur = panels.edges, np.sqrt((1 - rho) * (1 + rho))
     breaks = [edges / a]
     if abs(rho) > 0.3:  # the inner mean is sigma(b rho x), with each kink smoothed over a width of `blur`
-        kinks = np.append(activation._shape.kinks, 0.0)
+        kinks = np.append(panels.kinks, 0.0)
         around = kinks[np.abs(kinks) < reach * b, None] / b + blur * np.array([-8, -4, -1.5, 1.5, 4, 8])
         breaks += [edges[:: 1 if blur * b < 1 else len(edges)] / (b * rho), around.ravel() / rho]
     x, weights = panel_rule(merged_edges(-reach, reach, 2.0, np.concatenate(breaks)), 12)
@@ -164,13 +138,13 @@ def sphere_kernel(activation: Activation) -> Function:
     squares = activation.hermite(_MEHLER_DEGREE) ** 2
     if activation.degree is not None:
         return lambda cosine: np.polynomial.polynomial.polyval(cosine, np.trim_zeros(squares, "b").tolist() or [0.0])
-    left_over, edges = 1 - squares.sum() / (activation.second_moment or 1), scaled_edges(activation, 1.0)
+    left_over, panels = 1 - squares.sum() / (activation.second_moment or 1), panels_for(activation._shape, np.ones(1))
 
     def by_angle(angle: Array) -> Array:
         rho = special.cosdg(np.degrees(angle))
         values = np.polynomial.polynomial.polyval(rho, squares)
         slow = np.abs(rho) ** _MEHLER_DEGREE * left_over > 1e-13
-        values[slow] = [pair_moment(activation, edges, 1.0, 1.0, value) for value in rho[slow]]
+        values[slow] = [pair_moment(activation, panels, 1.0, 1.0, value) for value in rho[slow]]
         return values
 
     table = interpolant(by_angle, resolve(by_angle, np.linspace(0, np.pi, 5), activation.second_moment, 1e-11))

@@ -58,6 +58,11 @@ def normal_form(source: str | sp.Basic, parameters: bool = False) -> sp.Expr:
     return formula
 
 
+def softplus_argument(node: sp.Basic) -> sp.Expr | None:
+    """u, if the node is log(1 + exp(u))."""
+    return (node.args[0] - 1).args[0] if isinstance(node, sp.log) and (node.args[0] - 1).func == sp.exp else None
+
+
 def _code(node: sp.Basic) -> str:
     """Arithmetic on floats and calls by the names of _NUMPY. Only the checked tree is printed, never users' text."""
     if node == T:
@@ -67,8 +72,8 @@ def _code(node: sp.Basic) -> str:
     if isinstance(node, sp.Piecewise):
         branches = [(_code(value), "True" if test == sp.true else _code(test)) for value, test in node.args]
         return reduce(lambda rest, branch: f"where({branch[1]}, {branch[0]}, {rest})", reversed(branches), "nan")
-    if isinstance(node, sp.log) and len(powers := (node.args[0] - 1).args) == 1 and (node.args[0] - 1).func == sp.exp:
-        return f"softplus({_code(powers[0])})"
+    if (inner := softplus_argument(node)) is not None:
+        return f"softplus({_code(inner)})"
     parts = [_code(part) for part in node.args]
     if isinstance(node, sp.Pow):
         if not node.exp.is_Integer:

@@ -7,7 +7,9 @@ from scipy.interpolate import PPoly
 from spherenets._support.types import Array, Function
 
 ORDER = 16
-MAX_PANELS = 20_000
+MAX_PANELS = 20_000  # every integral costs in proportion
+_MISFIT = 1e-9  # of the function's size
+_MOST_ROUNDING = 1e-8  # of the function's size, that a steep slope may make of the argument's rounding
 
 # Chebyshev points with the ends moved just inside, so that a jump at an edge is seen from one side only.
 _POINTS = -np.cos(np.pi * np.arange(ORDER) / (ORDER - 1))
@@ -24,15 +26,16 @@ def _series(function: Function, low: Array, high: Array) -> Array:
     return function(nodes) @ _TO_SERIES
 
 
-def resolve(function: Function, edges: Array, scale: float, tolerance: float = 1e-13) -> Array:
+def resolve(function: Function, edges: Array, scale: float, tolerance: float = 1e-13, unit: float = 1.0) -> Array:
     """Bisect panels until the last Chebyshev coefficients are below `tolerance` times the function's size."""
     found = [edges]
     low, high = edges[:-1], edges[1:]
     while low.size:
         series = np.abs(_series(function, low, high))
-        position = np.maximum(1, np.maximum(np.abs(low), np.abs(high)))
+        position = np.maximum(unit, np.maximum(np.abs(low), np.abs(high)))
         rounding = 4e-16 * position * series[:, 1:].max(axis=1) / (high - low)  # of the argument, times the slope
-        allowed = tolerance * np.maximum(scale, series.max(axis=1)) + np.minimum(8 * rounding, 1e-10 * scale)
+        size = np.maximum(scale, series.max(axis=1))
+        allowed = tolerance * size + np.minimum(8 * rounding, _MOST_ROUNDING * size)
         split = (series[:, -2:].max(axis=1) > allowed) & (high - low > 1e-14 * position)
         middle = (low[split] + high[split]) / 2
         low, high = np.concatenate([low[split], middle]), np.concatenate([middle, high[split]])
@@ -43,6 +46,25 @@ def resolve(function: Function, edges: Array, scale: float, tolerance: float = 1
                 "or is computed in single precision"
             )
     return np.unique(np.concatenate(found))
+
+
+def resolve_through(function: Function, edges: Array, nodes: Array, scale: float, unit: float) -> Array:
+    """`resolve`, until the interpolant meets the function at `nodes` too: a bump can hide between a panel's own."""
+    while True:
+        edges = resolve(function, edges, scale, unit=unit)
+        misfit = misfits(function, edges, nodes, scale, unit)
+        worst_first = np.argsort(-misfit)[: np.count_nonzero(misfit > _MISFIT)]
+        missed = nodes[worst_first][~np.isin(nodes[worst_first], edges)]
+        if not missed.size:
+            return edges
+        edges = np.union1d(edges, missed[np.unique(np.searchsorted(edges, missed), return_index=True)[1]])
+
+
+def misfits(function: Function, edges: Array, nodes: Array, scale: float, unit: float) -> Array:
+    """`unit` is a power of two, so that dividing by it moves no edge."""
+    values, fitted, places = function(nodes), interpolant(lambda u: function(unit * u), edges / unit), nodes / unit
+    sizes, rounding = scale + np.abs(values) + 1e-300, 1e-14 * np.abs(places * fitted(places, nu=1))
+    return np.abs(fitted(places) - values) / sizes - np.minimum(rounding / sizes, 10 * _MOST_ROUNDING)
 
 
 def interpolant(function: Function, edges: Array) -> PPoly:

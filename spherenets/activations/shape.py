@@ -1,44 +1,50 @@
-"""What quadrature and the bounds' hypotheses need to know about a function, found from its values."""
+"""What quadrature and the bounds' hypotheses need to know about a function."""
 
+import math
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy import special
 from scipy.interpolate import PPoly
 
 from spherenets._support.quadrature import merged_edges, normal_density, normal_rule, panel_rule
 from spherenets._support.types import Array, Function
-from spherenets.activations.partition import interpolant, locate_kinks, resolve
+from spherenets.activations.evidence import RANGE, Evidence
+from spherenets.activations.partition import interpolant, resolve_through
 
-RANGE = 37.0  # the normal density underflows soon after
 _START = np.array([-RANGE, -16, -8, -4, -2, -1, 0, 1, 2, 4, 8, 16, RANGE])
-_DENSE = (np.arange(-12_000, 12_000) + 0.381966) / 1500
-_FAR = np.linspace(RANGE, 60, 185)  # no double can outweigh the density beyond it
 _COARSE = np.linspace(-RANGE, RANGE, 1481)
+_LOST_SHARE = 1e-22  # of E sigma^2, that may lie beyond RANGE
+_LOST_ANYWAY = 1e-200  # no result is small enough to feel it
+_PEAK_SHARE = 1e-6  # no feature that is resolved has a root mean square much below this share of its peak
+_SHARP_PANEL = 0.02  # a radial rule needs an edge wherever the panels are shorter
+_BETWEEN_PROBES = 1e-4  # the interpolant's slope is within this share of that at the nearest probe
 
 
 class Shape:
-    """Panels on which `function` is smooth, its kinks, its moments under N(0, 1) and its regularity."""
+    """Panels on which the function is smooth, its kinks, its moments under N(0, 1) and its regularity."""
 
-    def __init__(self, label: str, function: Function, kinks: Array | None, narrow: Array | None = None) -> None:
-        self.label = label
-        self.function = function
-        self._narrow = np.empty(0) if narrow is None else narrow
-        sizes = np.abs(self._finite(_COARSE))
-        scale = float(np.max(sizes * normal_density(_COARSE) ** 0.5))
-        far = np.concatenate([-_FAR, _FAR, self._narrow[(np.abs(self._narrow) > RANGE) & (np.abs(self._narrow) < 60)]])
-        beyond = np.nan_to_num(np.abs(function(far)), posinf=0) * np.exp(-(far**2) / 8) * np.exp(-(far**2) / 8)
-        if beyond.max() * normal_density(np.zeros(())) ** 0.5 > 1e-12 * scale > 0:
-            raise ValueError(
-                f"{label} is not square-integrable under the Gaussian, or so nearly not that double precision fails"
-            )
-        self.kinks = locate_kinks(self._finite, _START, scale) if kinks is None else kinks
-        self.edges = self._partition(scale)
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.label, self.function = evidence, evidence.label, evidence.function
+        self.homogeneity = evidence.homogeneity
+        scale = float(np.max(np.abs(self._finite(_COARSE)) * normal_density(_COARSE) ** 0.5))
+        self._integrate(scale)
+        if not scale / 10 <= math.sqrt(self.second_moment) <= scale * 10:  # that grid hit or missed a thin feature
+            self._integrate(math.sqrt(self.second_moment))
+        self._check_size()
+        self.assumptions = evidence.assumptions(self.kinks)
+
+    def _integrate(self, scale: float) -> None:
+        self._survey = self.evidence.survey(_START, 1.0, scale)
+        self.kinks, seen = self._survey.kinks, self._survey.nodes
+        scale = max(scale, _PEAK_SHARE * np.max(np.abs(self._finite(seen)) * normal_density(seen) ** 0.5))
+        self.edges = resolve_through(self._finite, np.union1d(_START, self.kinks), seen, scale, 1.0)
         self.nodes, self.weights = normal_rule(RANGE, 0.5, self.edges)
         self.values = self._finite(self.nodes)
         self.mean = float(self.weights @ self.values)
-        self.second_moment = float(np.sum((np.sqrt(self.weights) * self.values) ** 2))
-        self._check_size()
+        with np.errstate(over="ignore"):
+            self.second_moment = float(np.sum((np.sqrt(self.weights) * self.values) ** 2))
 
     def _finite(self, t: Array) -> Array:
         values = self.function(t)
@@ -50,23 +56,18 @@ class Shape:
             raise ValueError(f"{self.label} is not square-integrable under the Gaussian: it overflows at t = {place:g}")
         raise ValueError(f"{self.label} is undefined at t = {place:g}")
 
-    def _partition(self, scale: float) -> Array:
-        marked = np.append(self.kinks, self._narrow)
-        edges = np.union1d(_START, marked[np.abs(marked) < RANGE])
-        dense = self._finite(_DENSE)
-        while True:  # a narrow bump can hide between one panel's nodes
-            edges = resolve(self._finite, edges, scale)
-            misfit = np.abs(interpolant(self._finite, edges)(_DENSE) - dense) / (scale + np.abs(dense) + 1e-300)
-            if misfit.max() < 1e-8 or _DENSE[np.argmax(misfit)] in edges:
-                return edges
-            edges = np.union1d(edges, _DENSE[[np.argmax(misfit)]])
-
     def _check_size(self) -> None:
-        for kink in self.kinks[np.abs(self.kinks) < RANGE]:
+        for kink in self.kinks:
             offsets = max(1, abs(kink)) * np.array([[1e-12], [1e-9], [1e-6]]) * [-1, 1]
             near, middle, far = np.abs(self._finite(kink + offsets)).max(axis=1)
             if near - middle > max(0.9 * (middle - far), 1e-3 * far) and middle > far:
                 raise ValueError(f"{self.label} is undefined at t = {kink:g}: it is unbounded there")
+        lost = self.evidence.log_moment_beyond(1.0, 2)
+        if not lost <= math.log(_LOST_SHARE * self.second_moment + _LOST_ANYWAY):
+            raise ValueError(
+                f"{self.label} is not square-integrable under the Gaussian, or is not shown to be: beyond "
+                f"|t| = {RANGE:g} it may be undefined, or too large for double precision"
+            )
         if self.values.any() and not 1e-100 < self.second_moment < 1e100:
             raise ValueError(f"{self.label} has mean square {self.second_moment:.3g}; rescale it into 1e-100..1e100")
 
@@ -84,7 +85,10 @@ class Shape:
 
     @cached_property
     def has_fourth_moment(self) -> bool:
-        return self._reach(self.function, 4) is not None
+        with np.errstate(divide="ignore"):
+            log_moment = special.logsumexp(4 * np.log(np.abs(self.values)) + np.log(self.weights))
+        within = self._reach(self.function, 4) is not None
+        return within and self.evidence.log_moment_beyond(1.0, 4) <= log_moment + math.log(_LOST_SHARE) / 2
 
     @cached_property
     def slope(self) -> PPoly:
@@ -94,50 +98,33 @@ class Shape:
     @cached_property
     def roughness(self) -> str | None:
         """Why sigma is not locally Lipschitz, or None if it is."""
-        for kink in sorted(self.kinks[np.abs(self.kinks) < RANGE], key=abs):
+        for kink in sorted(self.kinks, key=abs):
             steps = max(1, abs(kink)) * np.array([1e-11, 1e-7])
             values = self.function(kink + steps[:, None] * [-2, -1, 1, 2])
             rises = np.abs(np.diff(values))
             noise = 1e-14 * max(np.abs(values).max(), np.sqrt(self.second_moment))
             if rises[0].max() > 1.05e-4 * rises[1].max() + noise:
                 return f"a {'jump' if rises[0, 1] > 0.9 * rises[1, 1] else 'cusp'} at t = {kink:g}"
-        return None
+        return self.evidence.roughness(self.kinks, math.sqrt(self.second_moment))
 
     @cached_property
     def lipschitz(self) -> float | None:
-        """sup |sigma'|, or None if sigma is rough or its slope keeps growing."""
+        """sup |sigma'| on the whole line, or None if no bound is known."""
         if self.roughness:
             return None
         edges = merged_edges(-RANGE, RANGE, 0.25, self.edges)
         inset = np.diff(edges) * 1e-9
         probes = np.concatenate([panel_rule(edges, 96)[0], edges[:-1] + inset, edges[1:] - inset])
-        steepest = float(np.abs(self.slope(probes)).max())
-        far = np.geomspace(RANGE, 1e9, 4000) * np.array([[-1], [1]])
-        far = np.sort(
-            np.concatenate(
-                [far.ravel(), self.kinks[np.abs(self.kinks) > RANGE], self._narrow[np.abs(self._narrow) > RANGE]]
-            )
-        )
-        with np.errstate(all="ignore"):
-            steps = 1e-6 * np.maximum(np.abs(far) * 1e-3, 1e3)
-            quotients = np.abs(self.function(far + steps) - self.function(far - steps)) / (2 * steps)
-        # The slope between probes is within 1e-4 of that at them.
-        return steepest * (1 + 1e-4) if (quotients <= steepest * (1 + 1e-4)).all() else None
+        return self.evidence.lipschitz(float(np.abs(self.slope(probes)).max()) * (1 + _BETWEEN_PROBES), self._survey)
 
     @cached_property
-    def homogeneity(self) -> float | None:
-        """p with sigma(c t) = c^p sigma(t) for all c > 0, or None."""
-        if self.kinks.any():
-            return None
-        one, two = self.function(np.array([[-1.0, 1.0], [-2.0, 2.0]]))
-        side = np.argmax(np.abs(one))
-        if one[side] * two[side] <= 0:
-            return None
-        power = round(float(np.log2(two[side] / one[side])), 12)
-        if not 0 <= power <= 64:
-            return None
-        model = np.where(self.nodes < 0, one[0], one[1]) * np.abs(self.nodes) ** power
-        return power if np.allclose(self.values, model, rtol=1e-11, atol=0) else None
+    def sharp_places(self) -> Array:
+        """The kinks, and the middle of each steep step or thin bump."""
+        lengths, centres = np.diff(self.edges), (self.edges[1:] + self.edges[:-1]) / 2
+        short = np.flatnonzero(lengths < _SHARP_PANEL)
+        runs = np.split(short, 1 + np.flatnonzero(np.diff(centres[short]) > 2 * _SHARP_PANEL)) if short.size else []
+        found = [centres[run[np.argmin(lengths[run])]] for run in runs]
+        return np.union1d(self.kinks, [x for x in found if not (np.abs(self.kinks - x) < _SHARP_PANEL).any()])
 
     @cached_property
     def stein_solution(self) -> PPoly:

@@ -142,6 +142,7 @@ def posterior(
         size < SMALL_SAMPLE
     )
     notes += ["The lemma's bound is vacuous: it exceeds the distance between independent draws."] * bound.vacuous
+    notes += network.activation._shape.assumptions
     at_queries = [replace(p, means=p.means[:, rows:], variances=p.variances[:, rows:]) for p in (mixture, process)]
     return Posterior(at_queries[0], at_queries[1], method, size, bound, tuple(notes))
 

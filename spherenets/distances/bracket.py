@@ -119,22 +119,20 @@ def outward(value: float, side: str, digits: int = 4) -> str:
 
 
 def combine(metric: str, bounds: Iterable[Bound]) -> Bracket:
-    """The bracket of `bounds`. Nothing is clipped: a statistical bound that crosses is dropped, and others raise."""
-    kept, remarks = list(bounds), []
-    for random_sides in range(3):
-        crossing = [
-            (low, high)
-            for low in kept
-            for high in kept
-            if (low.side, high.side) == ("lower", "upper")
-            and low.value > high.value
-            and [low.trust, high.trust].count("statistical") == random_sides
-        ]
-        if crossing and not random_sides:
-            raise ArithmeticError(f"two bounds cross, {crossing[0][0]} and {crossing[0][1]}; please report this")
-        for bound in dict.fromkeys(bound for pair in crossing for bound in pair if bound.trust == "statistical"):
-            kept.remove(bound)
-            remarks.append(f"The statistical bound {bound} crossed another and was dropped.")
+    """The bracket of `bounds`. Nothing is clipped.
+
+    Two deterministic bounds that cross raise. If one is statistical, either may be the wrong one, so both are
+    withdrawn, unless the other is proved.
+    """
+    found = list(bounds)
+    lowers, uppers = ([bound for bound in found if bound.side == side] for side in get_args(Side))
+    crossing = [(low, high) for low in lowers for high in uppers if low.value > high.value]
+    for low, high in crossing:
+        if "statistical" not in (low.trust, high.trust):
+            raise ArithmeticError(f"two bounds cross, {low} and {high}; please report this")
+    withdrawn = dict.fromkeys(bound for pair in crossing for bound in pair if bound.trust != "proved")
+    kept = [bound for bound in found if bound not in withdrawn]
+    remarks = [f"The bound {bound} crossed another, and was withdrawn." for bound in withdrawn]
     if any(math.isfinite(bound.value) for bound in kept if bound.side == "upper"):
         kept = [bound for bound in kept if math.isfinite(bound.value)]
     return Bracket(metric, tuple(kept), notes=tuple(remarks))

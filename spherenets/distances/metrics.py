@@ -20,8 +20,7 @@ from spherenets.distances.l2 import (
 from spherenets.distances.l2.gaussian import equals_its_limit
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.points import basteri_trevisan, limit, mixtures
-from spherenets.distances.points import independent as points_independent
+from spherenets.distances.points import basteri_trevisan, limit, mixtures, moments
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import stein as sup_stein
@@ -30,9 +29,9 @@ from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 2
+REVISION = 3
 # Revisions that could give a wrong bound. Studies compute their cells again.
-WRONG_REVISIONS: frozenset[int] = frozenset()
+WRONG_REVISIONS: frozenset[int] = frozenset({1, 2})
 
 
 def _root_mean_square(problem: Problem[Network]) -> float:
@@ -87,8 +86,9 @@ W_2 = Metric(
     DeepNetwork,
     Points,
     methods=(
-        points_independent.NO_WITNESS,
-        points_independent.INDEPENDENT,
+        moments.NO_WITNESS,
+        moments.SECOND_MOMENTS,
+        moments.INDEPENDENT,
         basteri_trevisan.BASTERI_TREVISAN,
         mixtures.BURES,
         mixtures.MIXTURE_FLOW,

@@ -29,9 +29,10 @@ def run(
         raise TypeError(f"{metric.name} is measured on {metric.domain.__name__}, not on {problem.domain}")
     effort = metric.default_effort(problem.network._neuron.readout) if effort is None else checked_effort(effort)
     level, generator, scale = checked_level(level), np.random.default_rng(rng), metric.scale(problem)
+    assumed = problem.network.activation._shape.assumptions
     if trust := metric.vanishes(problem):
         zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
-        return Bracket(metric.name, zeros, 0.0, scale=scale)
+        return Bracket(metric.name, zeros, 0.0, assumed, scale=scale)
 
     tally, methods, notes = _Tally(problem), metric.methods, []
     if proved:
@@ -52,7 +53,7 @@ def run(
     return replace(
         bracket,
         asymptote=asymptote if asymptote is not None and bracket.lower <= asymptote <= bracket.upper else None,
-        notes=(*notes, *_in_words(tally.skipped), *bracket.notes),
+        notes=(*notes, *_in_words(tally.skipped), *bracket.notes, *assumed),
         skipped=tuple(tally.skipped),
         scale=scale,
     )

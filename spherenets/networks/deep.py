@@ -1,7 +1,7 @@
 """A deep random network with Gaussian weights, at inputs anywhere in R^I."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,7 +12,8 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.covariance import gaussian_moments, within_reach
+from spherenets.activations.covariance import gaussian_moments
+from spherenets.activations.scales import overflows
 from spherenets.networks._cholesky import pivoted_factors
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
@@ -20,6 +21,7 @@ from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.neuron import Neuron
 
 MAX_DEPTH = 10_000
+_LOST_SHARE = 1e-13  # of a kernel, that may lie beyond the reach of quadrature
 _BLOCK = 120_000  # pre-activations held at once, so that they stay in the cache
 _LARGEST = 1e150  # of a variance; its square must still be finite
 
@@ -126,12 +128,18 @@ class DeepNetwork(RandomNetwork):
         with serial_blas():
             kernels = [first.T @ first]
         for layer in range(1, len(self.widths) + 1):
-            if not within_reach(self.activation, math.sqrt(kernels[-1].max())):
+            if overflows(self.activation._shape, deviation := math.sqrt(kernels[-1].max())):
                 raise self._overflow(layer)
             with np.errstate(over="ignore", invalid="ignore"):
                 kernels.append(self.weight_var * gaussian_moments(self.activation, kernels[-1]) + self.bias_var)
             if not np.abs(kernels[-1]).max() < _LARGEST:
                 raise self._overflow(layer)
+            lost = self.activation._shape.evidence.log_moment_beyond(deviation, 2)
+            if self.weight_var and not lost <= math.log((_LOST_SHARE * kernels[-1].max() + 1e-150) / self.weight_var):
+                raise ValueError(
+                    f"the kernel at hidden layer {layer} is not shown to be finite: {self.activation.name} may be too "
+                    "large where the normal density underflows"
+                )
         return kernels
 
     def _overflow(self, layer: int) -> ValueError:
@@ -139,16 +147,21 @@ class DeepNetwork(RandomNetwork):
             f"the kernel overflows at hidden layer {layer}: lower weight_var, the depth or the points' scale"
         )
 
-    def _factors(self, first: Array, count: int, generator: np.random.Generator, reduce: bool = True) -> Array:
-        """For `count` networks, F such that an output is N(0, F^T F) given the hidden layers."""
-        factor, points = first[None], first.shape[1]
+    def _factors(
+        self,
+        first: Array,
+        count: int,
+        generator: np.random.Generator,
+        reduce: bool = True,
+        see: Callable[[int, Array], Array] = lambda layer, values: values,
+    ) -> Array:
+        """For `count` networks, F such that an output is N(0, F^T F) given the hidden layers. `see` sees those."""
+        factor, points, function = first[None], first.shape[1], self.activation._shape.function
         if reduce and len(first) > points:
             factor = pivoted_factors(factor.mT @ factor)
         for layer, width in enumerate(self.widths, 1):
             parts = (
-                self.activation._shape.function(
-                    normals(generator, count, part.stop - part.start, factor.shape[1]) @ factor
-                )
+                see(layer - 1, function(normals(generator, count, part.stop - part.start, factor.shape[1]) @ factor))
                 for part in blocks(width, max(_BLOCK // (count * points), points) if reduce else width)
             )
             with np.errstate(over="ignore", invalid="ignore"):

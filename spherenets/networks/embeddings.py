@@ -16,8 +16,8 @@ from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.catalogue import T
+from spherenets.activations.evidence import RANGE
 from spherenets.activations.hermite import hermite_terms
-from spherenets.activations.shape import RANGE
 from spherenets.networks._hermite_sums import hermite_sums
 from spherenets.networks.profiles import radial_profiles
 from spherenets.sphere.gegenbauer import elevation_range, gauss_rule, log_harmonic_counts, orthonormal

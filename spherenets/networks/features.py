@@ -26,7 +26,7 @@ class Features:
     """
 
     def __init__(self, neuron: Neuron, dim: int, last: int) -> None:
-        spectrum = spectrum_of(neuron, dim)
+        self.spectrum = spectrum = spectrum_of(neuron, dim)
         self.dim, self.last, self.kept = dim, last, spectrum.live[spectrum.live <= last]
         every = degrees_of(dim, last)
         self.rows = np.flatnonzero(np.isin(every, self.kept))
@@ -50,8 +50,9 @@ class Features:
         density = np.exp(special.xlogy(dim - 1, places / math.sqrt(dim)) - (places**2 - dim) / 2) * weights
         norms = np.sqrt(np.einsum("iq,icq->c", density / density.sum(), (table @ np.vander(nodes, 3, True).T) ** 2))
         table /= norms[:, None]  # the control variates need E xi xi^T = I for the table itself
-        # Twice the misfit at the quarter points, what lies outside the table, its rescaling, and the error of lam
-        self.error = 2 * math.sqrt(np.abs(masses) @ misfit**2 @ high[self.kept]) + 1e-8 * math.sqrt(spectrum.total)
+        # Twice the misfit, what lies outside the table, its rescaling, and the error of lam
+        misfit = np.maximum(np.abs(masses) @ misfit**2, self._misfit_at_nodes(table, start, stop))
+        self.error = 2 * math.sqrt(misfit @ high[self.kept]) + 1e-8 * math.sqrt(spectrum.total)
         self.error += math.sqrt((norms - 1) ** 2 @ high[self.kept])
         self.error += float(np.linalg.norm((np.sqrt(high) - np.sqrt(low))[self.kept]))
         links, factors = program(dim, last)
@@ -65,6 +66,13 @@ class Features:
             start,
             _INTERVALS / (stop - start),
         )
+
+    def _misfit_at_nodes(self, table: Array, start: float, stop: float) -> Array:
+        """By the spectrum's own rule, which follows the thin features that even steps would miss."""
+        rule = self.spectrum.fine
+        index, place = np.divmod((rule.radii - start) / (stop - start) * _INTERVALS, 1)
+        tabled = np.einsum("icq,iq->ic", table[index.astype(int)], np.vander(place, 3, True))
+        return rule.weights @ (tabled - rule.values[:, self.kept] / np.sqrt(rule.variances[self.kept])) ** 2
 
     def __len__(self) -> int:
         return len(self.rows)

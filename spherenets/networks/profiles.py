@@ -8,7 +8,8 @@ import numpy as np
 from spherenets._support.quadrature import merged_edges, panel_rule
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array, Function
-from spherenets.activations.shape import RANGE, Shape
+from spherenets.activations.evidence import RANGE
+from spherenets.activations.shape import Shape
 from spherenets.networks._zonal import project
 from spherenets.sphere.gegenbauer import elevation_density, elevation_range, recurrence
 
@@ -24,7 +25,7 @@ def radial_rule(shape: Shape, dim: int, degree: int, order: int) -> tuple[Array,
     """Nodes and probabilities for r ~ chi_n."""
     low, high = radial_range(shape, dim)
     # Once r passes a kink, C_l(r) oscillates like cos(l arccos(kink / r)) and starts with a square-root edge.
-    kinks = np.unique(np.abs(shape.kinks))
+    kinks = np.unique(np.abs(shape.sharp_places))
     kinks = kinks[(kinks > low) & (kinks < high)]
     angles = np.linspace(0, np.pi / 2, 4 + degree // 6)[:-1]
     graded = (kinks[:_GRADED_KINKS, None] / np.cos(angles)).ravel()

@@ -9,6 +9,7 @@ from spherenets.distances import needs
 from spherenets.distances.confidence import lower_limit
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import witness
+from spherenets.distances.mixture.unseen import unseen_on_sphere
 from spherenets.networks.features import Features, feature_counts, features, variance_above
 from spherenets.networks.network import Network
 
@@ -39,6 +40,7 @@ def _lower(problem: Problem[Network], draws: Draws) -> float:
     fitted = witness.fit_witness(frequencies, kept.variances, gaps.mean(axis=0), np.cov(gaps.T) / len(gaps))
     gaps, allowance = _gaps(kept, frequencies, network.width, rounds, generator)
     gap = lower_limit(gaps @ fitted.coefficients, draws.risk) - float(allowance @ np.abs(fitted.coefficients))
+    gap -= fitted.bend * unseen_on_sphere(kept, network.width, rounds * _NEURONS * _GROUPS)
     return max(fitted.distance(gap) - kept.error, 0.0)
 
 

@@ -22,6 +22,11 @@ class Potential(NamedTuple):
     bends: Array
     constant: float
 
+    @property
+    def steepest(self) -> float:
+        """At least |E phi(X) + E psi(G)| / (ratio + 1)."""
+        return max(float(np.abs(np.cumsum(self.bends)).max()), abs(self.constant))
+
     def means(self, ratios: Array) -> Array:
         """E phi(X) + E psi(G) for X ~ N(0, ratio) and G ~ N(0, 1)."""
         return _ramp_means(self.knots, ratios) @ self.bends + self.constant

@@ -9,10 +9,12 @@ import numpy as np
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
+from spherenets.distances.mixture.unseen import DeepWatch, unseen_on_sphere
 from spherenets.networks._cholesky import pivoted_factors
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import eigen
+from spherenets.networks.variances import VarianceBounds
 
 _BLOCK = 120_000  # values held at once, so that they stay in the cache
 
@@ -26,6 +28,7 @@ class Mixture:
     batch: int  # how many to draw at once
     cost: float  # of one draw, in units of about a nanosecond
     width: int  # the narrowest layer
+    unseen: Callable[[int], float]  # after that many draws; see the module of that name
     outputs: int = 1
     unbiased: bool = False  # whether E F^T F is the limit's covariance
 
@@ -44,17 +47,20 @@ class Mixture:
         return self.map(head, count, generator), sum(rest) / count + float(self.variances[size:].sum())
 
 
-def deep_mixture(network: DeepNetwork, first: Array, kernel: Array) -> Mixture:
+def deep_mixture(network: DeepNetwork, first: Array, kernel: Array, bounds: VarianceBounds) -> Mixture:
+    """It remembers the range of its draws, so each method needs its own."""
+    watch = DeepWatch(bounds, float(np.trace(kernel)))
     variances, vectors = eigen(kernel)
     count = len(kernel)
     ranks = [min(width + 1, count) for width in (len(first), *network.widths)]
     cost = sum(400 + w * (8 * r + count * (5 + (r + count) / 12)) for w, r in zip(network.widths, ranks, strict=False))
     return Mixture(
         variances,
-        lambda size, generator: network._factors(first, size, generator) @ vectors,
+        lambda size, generator: network._factors(first, size, generator, see=watch.see) @ vectors,
         network._batch(count),
         cost,
         min(network.widths),
+        watch.unseen,
         network.outputs,
         unbiased=len(network.widths) == 1,
     )
@@ -76,4 +82,9 @@ def harmonic_mixture(features: Features, width: int) -> Mixture:
         return (factor * scales)[..., order]
 
     cost = 400 + width * (8 * features.dim + 10 + size * (3 + size / 14)) + min(width, size) * size**2 / 6
-    return Mixture(features.variances[order], factors, math.ceil(_BLOCK / (width * size)), cost, width, unbiased=True)
+
+    def unseen(count: int) -> float:
+        return unseen_on_sphere(features, width, count * width)
+
+    batch = math.ceil(_BLOCK / (width * size))
+    return Mixture(features.variances[order], factors, batch, cost, width, unseen, unbiased=True)

@@ -48,13 +48,19 @@ def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
     return int(40 * np.mean(((traces - traces.mean()) / traces.std()) ** 3) ** 2)
 
 
+def _unseen(mixture: Mixture, count: int) -> float:
+    if not (unseen := mixture.unseen(count)) < mixture.variances.sum():
+        raise StepAside("rare networks may carry the variance, and a sample would miss them")
+    return unseen
+
+
 def bures_upper(mixture: Mixture, draws: Draws) -> float:
     effort, generator = draws.effort, draws.rng
     if count := bures_draws(mixture, effort):
         count = max(count, _draws_needed(mixture, generator))
     if not 0 < count * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1):
         raise StepAside(TOO_LARGE)
-    return bures_square(mixture, count, draws.risk, generator)
+    return bures_square(mixture, count, draws.risk, generator) + mixture.outputs * _unseen(mixture, count)
 
 
 def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
@@ -84,9 +90,9 @@ def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple
     best = usable[int(np.argmin(np.reshape(pilots, (-1, 2)).sum(axis=1))) if pilots else 0]
     if replicates * components(*options[best][:2]) < _draws_needed(options[best][0], generator):
         raise StepAside("at this effort its draws would miss the tail")
-    return upper_limit(
-        np.array(seeded_map(replicate, [options[best]] * replicates, generator, draws.progress)), draws.risk
-    ), best
+    squares, mixture = seeded_map(replicate, [options[best]] * replicates, generator, draws.progress), options[best][0]
+    unseen = mixture.outputs * _unseen(mixture, replicates * components(*options[best][:2]))
+    return upper_limit(np.array(squares), draws.risk) + unseen, best
 
 
 def flow_sizes(variances: Array) -> list[int]:
@@ -130,8 +136,8 @@ def witness_lower(mixture: Mixture, draws: Draws) -> float:
     pilot = _in_groups(mixture, size, count // 2, gaps, generator)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _in_groups(mixture, size, count, lambda covariances: gaps(covariances) @ fitted.coefficients, generator)
-    rounding = 1e-14 * np.abs(fitted.coefficients).sum()
-    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding) ** 2
+    rounding, unseen = 1e-14 * np.abs(fitted.coefficients).sum(), fitted.bend * _unseen(mixture, count)
+    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding - unseen) ** 2
 
 
 def marginal_lower(mixture: Mixture, draws: Draws) -> float:
@@ -154,4 +160,6 @@ def marginal_lower(mixture: Mixture, draws: Draws) -> float:
         found = ratios(covariances)
         return sum((variances[i] * (p.means(found[:, i]) - 1e-13) for i, p in useful.items()), np.zeros(len(found)))
 
-    return mixture.outputs * max(lower_limit(_in_groups(mixture, size, count, squares, generator), draws.risk), 0.0)
+    square = lower_limit(_in_groups(mixture, size, count, squares, generator), draws.risk)
+    steepest = max((potential.steepest for potential in useful.values()), default=0.0)
+    return mixture.outputs * max(square - steepest * _unseen(mixture, count), 0.0)

@@ -22,7 +22,9 @@ class Witness(NamedTuple):
     bend: float  # H
 
     def distance(self, gap: float) -> float:
-        return 2 * gap / (self.slope + math.sqrt(self.slope**2 + 2 * self.bend * gap)) if gap > 0 else 0.0
+        return (
+            2 * gap / (self.slope + math.sqrt(self.slope**2 + 2 * self.bend * gap)) if gap > 0 and self.slope else 0.0
+        )
 
 
 def random_frequencies(variances: Array, generator: np.random.Generator) -> Array:
@@ -40,6 +42,12 @@ def limit_means(frequencies: Array, variances: Array) -> Array:
 
 def fit_witness(frequencies: Array, variances: Array, gaps: Array, noise: Array) -> Witness:
     """Choose coefficients by reweighted ridge regression, from estimated gaps whose error has covariance `noise`."""
+    unit = math.sqrt(variances.max())  # the fit takes high powers of the scale
+    found = _fit_at_unit_scale(frequencies * unit, variances / unit**2, gaps, noise)
+    return Witness(frequencies, found.coefficients, found.slope / unit, found.bend / unit**2)
+
+
+def _fit_at_unit_scale(frequencies: Array, variances: Array, gaps: Array, noise: Array) -> Witness:
     means, overlaps = limit_means(frequencies, variances), frequencies * variances @ frequencies.T
     gram = frequencies @ frequencies.T * np.outer(means, means) * np.sinh(overlaps)
     sizes = np.sum(frequencies**2, axis=1)

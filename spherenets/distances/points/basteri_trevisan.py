@@ -1,15 +1,16 @@
 """Basteri and Trevisan's upper bound on W_2, with its constants made explicit."""
 
 import math
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
+from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.activations.covariance import gaussian_moments, mean_squares
+from spherenets.activations.scales import overflows
 from spherenets.distances import needs
-from spherenets.distances.method import Method, Need, Problem
+from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.points import limit
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.gaussian import eigen
@@ -27,24 +28,33 @@ def _upper(problem: Problem[DeepNetwork]) -> float:
     for (below, above), width in zip(pairwise(kernels), network.widths, strict=True):
         swamped = network.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
         moments = gaussian_moments(sigma, below) if swamped else (above - network.bias_var) / c
-        if len(below) <= _PAIRED_POINTS:
-            fourth = gaussian_moments(_squared(sigma), below).sum()
-        else:
-            fourth = np.sqrt(mean_squares(_squared(sigma), np.sqrt(np.diag(below)))).sum() ** 2
+        if not (spread := (_fourth_moment(sigma, below) * (1 + 1e-11) - np.sum(moments**2)) / width) >= 0:
+            raise StepAside("quadrature gave a negative variance")
         values = eigen(moments)[0]
         # Any eigenvalues may be treated as zero, at twice their sum. Those at the level of rounding must be.
         rounding = 1e-13 * len(values) * values[0]
         dropped = 2 * (np.append(np.cumsum(values[::-1])[::-1], 0)[1:] + rounding * np.arange(len(values))[::-1])
-        spread = max(fourth * (1 + 1e-11) - np.sum(moments**2), 0) / width
         usable = np.flatnonzero(values > 10 * rounding)[-1:]
         square = float(np.sum(spread / (values[usable] - rounding) + dropped[usable]))
         total = total * (sigma._shape.lipschitz or 0.0) * math.sqrt(c) + math.sqrt(c * square)
     return total * math.sqrt(network.outputs) if math.isfinite(total) else math.inf
 
 
-@lru_cache(maxsize=16)
-def _squared(sigma: Activation) -> Activation:
-    return Activation(lambda t: sigma(t) ** 2)
+def _fourth_moment(sigma: Activation, below: Array) -> float:
+    """At least E |s|^4."""
+    deviations = np.sqrt(np.diag(below))
+    try:
+        squared = sigma._squared
+        if overflows(squared._shape, deviations.max()):
+            raise ValueError("it overflows")
+        if len(below) <= _PAIRED_POINTS:
+            found = gaussian_moments(squared, below).sum()
+        else:
+            found = np.sqrt(mean_squares(squared, deviations)).sum() ** 2
+    except ValueError:
+        raise StepAside(f"quadrature does not reach the fourth moment of {sigma.name}") from None
+    lost = math.exp(min(sigma._shape.evidence.log_moment_beyond(deviations.max(), 4), 700))
+    return float(found) * (sigma.second_moment or 1.0) ** 2 + len(below) ** 2 * lost
 
 
 def _errors_pass_on(problem: Problem[DeepNetwork]) -> bool:

@@ -10,6 +10,7 @@ from spherenets._support.types import Array
 from spherenets.distances.method import Problem
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
+from spherenets.networks.variances import VarianceBounds
 
 _LEAST_VARIANCE = 1e-100  # its cube must not underflow
 _SAME_ANGLE, _RESOLVED_ANGLE = 1e-14, 1e-6  # between them, a cosine hardly differs from 1 in double precision
@@ -23,6 +24,14 @@ def inputs(problem: Problem[DeepNetwork]) -> Array:
 def kernels(problem: Problem[DeepNetwork]) -> list[Array]:
     """K_0..K_H."""
     return problem.shared(_kernels)
+
+
+def variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
+    return problem.shared(_variance_bounds)
+
+
+def _variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
+    return VarianceBounds(problem.network, kernels(problem))
 
 
 def scale(problem: Problem[DeepNetwork]) -> float:

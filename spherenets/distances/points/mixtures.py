@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket, Side
-from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
+from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import monte_carlo
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
 from spherenets.distances.points import limit
@@ -15,37 +14,29 @@ from spherenets.networks.deep import DeepNetwork
 
 _ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
 _VALUES_PER_EFFORT = 3e5  # hidden values of one network; measured, and used for advice only
+_HEAVIEST = 1e12  # times the limit's variance; past it no sample could pay for its tail
 _NEEDS = (
     Need("a limit that is not zero", lambda problem: limit.kernels(problem)[-1].any()),
     needs.GAUSSIAN_WEIGHTS,
     needs.GAUSSIAN_READOUTS,
+    Need(
+        "a bound on the fourth moment of the outputs",
+        lambda problem: (
+            limit.variance_bounds(problem).norms[-1][1].max() < _HEAVIEST * limit.kernels(problem)[-1].max()
+        ),
+        lambda problem: "rare networks may carry the variance, and a sample would miss them",
+    ),
 )
-
-
-def _mixture(problem: Problem[DeepNetwork]) -> Mixture:
-    return deep_mixture(problem.network, limit.inputs(problem), limit.kernels(problem)[-1])
 
 
 def _method(name: str, side: Side, square: Callable[[Mixture, Draws], float]) -> Method:
     def compute(problem: Problem[DeepNetwork], draws: Draws) -> float:
-        mixture = problem.shared(_mixture)
-        if mixture.cost < monte_carlo.BUDGET / 8 * max(draws.effort, 1) and _too_heavy(
-            problem.network, monte_carlo.pilot_traces(mixture, draws.rng), mixture.variances.sum()
-        ):
-            raise StepAside("rare networks carry the variance, so a sample would miss it")
+        bounds, kernel = limit.variance_bounds(problem), limit.kernels(problem)[-1]
+        mixture = deep_mixture(problem.network, limit.inputs(problem), kernel, bounds)
         rounding = _ROUNDING * len(mixture.variances) * limit.scale(problem) ** 2
         return math.sqrt(max(square(mixture, draws) + (rounding if side == "upper" else -rounding), 0))
 
     return Method(name, side, _NEEDS, compute, "statistical")
-
-
-def _too_heavy(network: DeepNetwork, traces: Array, limit: float) -> bool:
-    """Whether a pilot's tr C is led by one draw, or falls far short of a mean that is known to be tr K."""
-    known = len(network.widths) == 1 or network.activation._shape.homogeneity == 1
-    short = (
-        known and traces.mean() + 5 * traces.std() / math.sqrt(len(traces)) < limit * (1 - 1e-6) and traces.std() > 0
-    )
-    return bool(short or not traces.any() or traces.max() > max(0.2, 8 / len(traces)) * traces.sum())
 
 
 def _flow(mixture: Mixture, draws: Draws) -> float:

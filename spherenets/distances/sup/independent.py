@@ -7,10 +7,14 @@ import numpy as np
 from scipy import special
 
 from spherenets.activations.activation import Activation
+from spherenets.activations.evidence import RANGE
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.sup.tails import gaussian_supremum, log_net_size, slope_square
 from spherenets.networks.network import Network
+
+_BEYOND_RADIUS = 40  # a weight's length exceeds its mean by this with probability exp(-800)
+_STEPS, _SLIVER = 200_000, 1e-13
 
 
 def _upper(problem: Problem[Network]) -> float:
@@ -41,14 +45,26 @@ def by_variation(network: Network) -> float:
 @lru_cache(maxsize=64)
 def _variations(sigma: Activation, dim: int) -> tuple[float, float, float]:
     """|sigma(0)|, and sigma's total variation weighted by P(r > |b|)^(1/2) and by exp(-b^2 / 4)."""
-    reach = math.sqrt(dim) + 40
-    t = np.union1d(np.linspace(-reach, reach, 400_001), np.concatenate([[0.0], sigma._shape.nodes, sigma._shape.edges]))
-    inner = np.minimum(np.abs(t[:-1]), np.abs(t[1:]))
+    shape, reach = sigma._shape, math.sqrt(dim) + _BEYOND_RADIUS
+    try:
+        nodes, kinks = shape.evidence.survey(np.linspace(-reach, reach, 17), 1.0, math.sqrt(sigma.second_moment))
+    except ValueError:
+        return 0.0, math.inf, math.inf
+    parts = [np.linspace(-reach, reach, _STEPS + 1), nodes, kinks, shape.nodes, shape.edges]
+    t = np.unique(np.concatenate(parts))
+    t = np.union1d(t, (t[1:] + t[:-1]) / 2)
+    # A kink's sliver may hold a spike that no double falls on.
+    spikes = shape.evidence.over(kinks - _SLIVER * (1 + np.abs(kinks)), kinks + _SLIVER * (1 + np.abs(kinks)))
+    inner = np.append(np.minimum(np.abs(t[:-1]), np.abs(t[1:])), np.abs(kinks))
     with np.errstate(all="ignore"):
-        rises = np.abs(np.diff(sigma(t)))
+        across = np.abs(sigma(kinks + _SLIVER * (1 + np.abs(kinks))) - sigma(kinks - _SLIVER * (1 + np.abs(kinks))))
+        rises = np.append(np.abs(np.diff(sigma(t))), 2 * np.maximum(spikes.high - spikes.low - across, 0))
         terms = rises * np.array([np.sqrt(special.chdtrc(dim, inner**2)), np.exp(-(inner**2) / 4)])
         totals = terms.sum(axis=1)
         settled = np.isfinite(totals).all() and (terms[:, inner > reach - 4].sum(axis=1) <= 1e-6 * totals).all()
+    # Longer weights are rarer than a normal beyond RANGE at this deviation, and the width is at most 1e15.
+    lost = shape.evidence.log_moment_beyond(reach / RANGE, 1)
+    settled = settled and lost < math.log(1e-20 * (totals[0] + abs(float(sigma(0.0)))) + 1e-200)
     return (abs(float(sigma(0.0))), totals[0], totals[1]) if settled else (0.0, math.inf, math.inf)
 
 

@@ -41,12 +41,16 @@ class PathSummary:
 
 @dataclass(frozen=True, eq=False)
 class FunctionalLimit:
-    """One summary for each width and a last for the limit. `bound` holds for the moments at every width."""
+    """One summary for each width and a last for the limit. `bound` holds for the moments at every width.
+
+    `notes` says what it assumes of the activation.
+    """
 
     summaries: tuple[PathSummary, ...]
     power: float
     distances: Array = field(repr=False)
     bound: Array | None = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     def figure(self) -> Any:
         from spherenets.studies.figures.functional import functional_figure
@@ -81,4 +85,5 @@ def functional_limit(
     if network.activation._shape.lipschitz is not None:
         bound = np.array([network.increment_bound(gap, power, input_dim=points.shape[1]).mean() for gap in gaps])
     summaries = tuple(map(summary, [*checked_widths(widths), None]))
-    return FunctionalLimit(summaries, power, np.array([gap.mean() for gap in gaps]), bound)
+    distances = np.array([gap.mean() for gap in gaps])
+    return FunctionalLimit(summaries, power, distances, bound, network.activation._shape.assumptions)

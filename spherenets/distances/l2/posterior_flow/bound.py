@@ -10,6 +10,7 @@ from spherenets.distances.bracket import Bracket
 from spherenets.distances.l2.posterior_flow import plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Path
 from spherenets.distances.method import Draws, Method, Problem, StepAside
+from spherenets.distances.mixture.unseen import unseen_on_sphere
 from spherenets.networks.features import feature_counts, features, variance_above
 from spherenets.networks.network import Network
 
@@ -95,7 +96,8 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
     if promise > 2 * draws.sure.upper**2:
         raise StepAside("at this effort it would exceed the deterministic bound")
     square = max(plan.estimate(path, strata, draws.rng, draws.progress).limit(draws.risk), 0)
-    return math.sqrt(square + 2 * path.features.left_out) + path.features.error
+    unseen = unseen_on_sphere(path.features, path.width, path.width * BATCH * sum(s.batches for s in strata))
+    return math.sqrt(square + unseen + 2 * path.features.left_out) + path.features.error
 
 
 POSTERIOR_FLOW = Method(

@@ -1,0 +1,138 @@
+"""Distances that are known without spherenets, for the tests and for the scripts that measure coverage."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import integrate, special, stats
+
+import spherenets as sn
+from spherenets._support.types import Array
+from spherenets.distances.method import Problem
+from spherenets.networks.domains import Points, Sphere
+
+Mixture = tuple[Array, Array]  # variances, and their probabilities
+
+
+class Known(NamedTuple):
+    """low <= the distance <= high."""
+
+    metric: str
+    problem: Problem[Any]
+    low: float
+    high: float
+
+
+def scale_mixture_distance(variances: Array, masses: Array, limit: float | None = None) -> float:
+    """W_2 from a mixture of centred normals to N(0, limit), by coupling quantiles. It is good to about 0.1%."""
+    variances, masses = np.broadcast_arrays(variances, masses)
+    deviations, masses = np.sqrt(variances[masses > 0]), masses[masses > 0]
+    spread = math.sqrt(masses @ deviations**2 if limit is None else limit)
+    deviations, masses = deviations[deviations > 1e-7 * spread], masses[deviations > 1e-7 * spread]
+    if not masses.size:
+        return spread
+    x = np.geomspace(1e-3 * deviations.min(), 12 * deviations.max(), 1601)
+    survival = np.array([masses @ special.ndtr(-point / deviations) for point in x]).clip(1e-300, 0.5)
+    y = -special.ndtri(survival)
+    at_zero = spread**2 * special.chdtr(3, y[0] ** 2)  # where the mixture has an atom
+    return math.sqrt(at_zero + 2 * (x - spread * y)[1::2] ** 2 @ -np.diff(survival[::2]))
+
+
+def _chi_squares(freedom: Any, nodes: int = 120) -> Mixture:
+    z, weights = special.roots_hermitenorm(nodes)
+    z, weights = z[np.abs(z) < 8], weights[np.abs(z) < 8] / weights.sum()
+    return np.nan_to_num(stats.chi2.isf(special.ndtr(-z), freedom)), weights
+
+
+def relu_layer(width: int) -> Mixture:
+    """With weight_var 2 and bias_var 0.1 at x = 1: C = 0.1 + (4.2 / k) chi^2_J, with J binomial."""
+    active = np.arange(width + 1)[:, None]
+    squares, weights = _chi_squares(active)
+    return 0.1 + 4.2 / width * squares, stats.binom.pmf(active, width, 0.5) * weights
+
+
+def two_values(width: int, usual: float, rare: float, chance: float) -> Mixture:
+    """One layer of an activation that takes two values, with weight_var 1 and no bias."""
+    count = np.arange(width + 1)
+    return usual**2 + (rare**2 - usual**2) * count / width, stats.binom.pmf(count, width, chance)
+
+
+def one_neuron(function: Callable[[Array], Array], deviation: float, breaks: Any = ()) -> Mixture:
+    """Values of function(deviation Z), and their probabilities."""
+    edges = np.union1d(np.linspace(-14, 14, 141), np.clip(np.divide(breaks, deviation), -14, 14))
+    nodes, weights = special.roots_legendre(10)
+    half = np.diff(edges)[:, None] / 2
+    z = edges[:-1, None] + half * (1 + nodes)
+    return function(deviation * z).ravel(), (half * weights * stats.norm.pdf(z)).ravel()
+
+
+def _signs_distance(width: int, power: int) -> float:
+    """W_p from a normalised sum of signs to N(0, 1)."""
+    edges = special.ndtri(stats.binom.cdf(np.arange(-1, width + 1), width, 0.5)).clip(-12, 12)
+    total = 0.0
+    for count in range(width + 1):
+        z = np.linspace(edges[count], edges[count + 1], 4001)
+        total += integrate.trapezoid(np.abs(z - (2 * count - width) / width**0.5) ** power * stats.norm.pdf(z), z)
+    return total ** (1 / power)
+
+
+def _linear_sup_distance(width: int) -> float:
+    """X(x) = s z . x with k s^2 ~ chi^2_k, so WF_inf is W_1 between the norms s |z| and |z|, in dimension 3."""
+    (squares, weights), r = _chi_squares(width), np.linspace(0, 30, 3001)
+    return integrate.trapezoid(
+        np.abs(stats.chi.cdf(r[:, None] / np.sqrt(squares / width), 3) @ weights - stats.chi.cdf(r, 3)), r
+    )
+
+
+def known_distances() -> dict[str, Known]:
+    def near(value: float) -> tuple[float, float]:
+        return 0.998 * value, 1.002 * value
+
+    def sphere(metric: str, *network: Any, ends: tuple[float, float]) -> tuple[str, Known]:
+        return f"{metric} {network}", Known(metric, Problem(sn.Network(*network), Sphere()), *ends)
+
+    def deep(x: float, *network: Any, law: Mixture, limit: float | None = None) -> tuple[str, Known]:
+        problem = Problem(sn.DeepNetwork(*network), Points([[x]]))
+        return f"w2 {network} at {x:g}", Known("w2", problem, *near(scale_mixture_distance(*law, limit)))
+
+    def squared(function: Callable[[Array], Array], deviation: float, *breaks: float) -> Mixture:
+        values, masses = one_neuron(function, deviation, breaks)
+        return values**2, masses
+
+    chi, masses = _chi_squares(4, 60)
+    z, chances = one_neuron(lambda t: t, 1.0)
+    tail, thin = special.ndtr(-np.array([4.5, 0.4, 3.0])), special.ndtr(0.3001) - special.ndtr(0.3)
+    cases = [
+        sphere("wf2", "t", 3, 4, "gaussian", ends=near(0.141071)),
+        sphere("wf2", "t", 3, 16, "gaussian", ends=near(0.0435164)),
+        sphere("wf2", "t^2", 2, 2, ends=(0.50, 0.52)),  # by transport on a fine grid
+        sphere("wf2", "t^2", 2, 8, ends=(0.16, 0.18)),
+        sphere("wf2", "2", 3, 9, ends=near(2 * _signs_distance(9, 2))),
+        # Rounding its values to +-1 gives the lower end. Keeping degree 1 gives the upper: 2 - 4 / pi in square.
+        sphere("wf2", "sign", 3, 1, ends=(_signs_distance(1, 2), math.sqrt(2 - 4 / math.pi))),
+        sphere("wf2", "1+1400*step(t-6)", 2, 64, "gaussian", ends=(0.0584, math.inf)),
+        sphere("wfinf", "t", 3, 16, "gaussian", ends=near(_linear_sup_distance(16))),
+        sphere("wfinf", "2", 3, 9, ends=near(2 * _signs_distance(9, 1))),
+        # Its supremum reaches the bump whenever the weight's norm exceeds 12.3; the limit's is below 12.
+        sphere("wfinf", "tanh(t)+1000*exp(-9000*(t-12.3)^2)", 200, 1, ends=(969, math.inf)),
+        sphere("wf2", "tanh(t)+1e4*exp(-1-1e10*sin(t-0.3)^2)", 3, 1, ends=(6.7, math.inf)),
+        deep(1, "relu", [16], 2, 0.1, law=relu_layer(16)),
+        deep(1, "t", [4, 4], 1, 0, law=(np.outer(chi, chi) / 16, np.outer(masses, masses))),
+        deep(1, "t^2", [1], 1, 0, law=(z**4, chances)),
+        deep(1, "exp(t)", [1], 1, 0, law=squared(np.exp, 1)),
+        deep(1, "1+30*step(t-3)", [4], 1, 0, law=two_values(4, 1, 31, tail[2])),
+        deep(1, "1+1000*step(t-4.5)", [4], 1, 0, law=two_values(4, 1, 1001, tail[0])),
+        deep(1, "1+0.5*step(t-4.5)", [4], 1, 0, law=two_values(4, 1, 1.5, tail[0])),
+        deep(100, "1+9*step(t-40)", [4], 1, 0, law=two_values(4, 1, 10, tail[1])),
+        deep(1, "1+100*(step(t-0.3)-step(t-0.3001))", [64], 1, 0, law=two_values(64, 1, 101, thin)),
+        deep(
+            100, "sign(t)+9*max(t-40,0)", [1], 1, 0, law=squared(lambda t: np.sign(t) + 9 * (t - 40).clip(0), 100, 40)
+        ),
+        deep(0.5, "step(t-6)", [4], 1, 0, law=two_values(4, 0, 1, special.ndtr(-12))),
+        deep(1e-30, "tanh", [1], 1, 0, law=squared(np.tanh, 1e-30)),
+        deep(1, "1e30*tanh(t)", [1], 1, 0, law=squared(lambda t: 1e30 * np.tanh(t), 1)),
+    ]
+    # From its exact second moment, and the limit's.
+    polynomial = Problem(sn.DeepNetwork("t^2", [64] * 6, 0.5, 0.1), Points([[0.2]]))
+    return dict(cases) | {"w2 t^2, six layers": Known("w2", polynomial, 3.876, 4.25)}

@@ -1,0 +1,70 @@
+"""Quadrature for sigma(a Z) at any standard deviation a, over the range that it really reaches."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from spherenets._support.types import Array
+from spherenets.activations.evidence import RANGE
+from spherenets.activations.partition import misfits, resolve, resolve_through
+from spherenets.activations.shape import Shape
+
+_GRID = np.arange(-RANGE, RANGE + 0.1, 0.25)
+_LEAST_REACH = 9.0
+_NEGLIGIBLE = 40  # in logs: 4e-18
+_OCTAVES = 4  # deviations within so many share their panels
+_GAUSS_TOLERANCE = 1e-7  # a Gauss rule is exact to twice the degree of the interpolant that this refers to
+
+
+class Panels(NamedTuple):
+    edges: Array
+    kinks: Array
+
+
+def _log_integrand(shape: Shape, deviation: float) -> Array:
+    with np.errstate(divide="ignore"):
+        return 2 * np.log(np.abs(shape.function(deviation * _GRID))) - _GRID**2 / 2
+
+
+def overflows(shape: Shape, deviation: float) -> bool:
+    """Whether E sigma(deviation Z)^2 is plainly too large, or is gathered where the normal density underflows."""
+    logs = _log_integrand(shape, deviation)
+    return not (logs.max() < -600 or max(logs[0], logs[-1]) < logs.max() - 30 < 700)
+
+
+@lru_cache(maxsize=4096)
+def reach_of(shape: Shape, deviation: float) -> float:
+    """Standard deviations between which and RANGE sigma(deviation Z)^2 adds nothing to its integral."""
+    ends, logs = shape.evidence.cell_logs(deviation, 2, _LEAST_REACH, RANGE)
+    typical = np.sort(_log_integrand(shape, deviation))[-2]  # the largest may lie on a thin bump
+    return float(ends[~(logs <= typical - _NEGLIGIBLE)].max(initial=_LEAST_REACH))
+
+
+def panels_for(shape: Shape, deviations: Array) -> Panels:
+    distinct = np.unique(deviations[deviations > 0])
+    groups = np.floor(np.log2(distinct) / _OCTAVES)
+    found = [Panels(np.zeros(1), np.empty(0))]
+    for members in (distinct[groups == group] for group in np.unique(groups)):
+        extent = max(deviation * reach_of(shape, deviation) for deviation in members)
+        scale = math.exp(np.sort(_log_integrand(shape, members[0]))[-2] / 2)
+        found.append(_panels(shape, 2.0 ** math.floor(math.log2(members[0])), extent, scale))
+    return Panels(*(np.unique(np.concatenate(part)) for part in zip(*found, strict=True)))
+
+
+@lru_cache(maxsize=256)
+def _panels(shape: Shape, unit: float, extent: float, scale: float) -> Panels:
+    doubling = 2.0 ** np.arange(math.log2(min(unit, 1)) + 1, math.log2(extent))
+    start = np.unique(np.concatenate([-doubling, doubling, [-extent, 0, extent]]))
+    unit = min(unit, 1.0)
+    nodes, kinks = shape.evidence.survey(start, unit, scale)
+    start = np.union1d(start, kinks)
+    scale = scale or 1e-6 * float(np.abs(shape.function(nodes)).max())  # the grid saw nothing
+    fine = resolve_through(shape.function, start, nodes, scale, unit)
+    coarse = resolve(shape.function, start, scale, _GAUSS_TOLERANCE, unit)
+    # The coarse panels serve unless they miss something: a thin feature takes many fine ones.
+    missed = (
+        len(fine) > 3 * len(coarse) or misfits(shape.function, coarse, nodes, scale, unit).max() > 10 * _GAUSS_TOLERANCE
+    )
+    return Panels((fine if missed else coarse)[1:-1], kinks)

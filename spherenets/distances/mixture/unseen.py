@@ -1,0 +1,54 @@
+"""What a sample cannot have seen: at least E[tr C + tr K; B], for the event B that a neuron is far outside its range.
+
+A confidence limit is trusted for the networks outside B only. W_2^2 is convex, so B adds at most this to its square.
+"""
+
+import math
+
+import numpy as np
+
+from spherenets._support.types import Array
+from spherenets.networks.features import Features
+from spherenets.networks.variances import VarianceBounds
+
+_SIGHTINGS = 3  # batches that must reach a value before it counts as seen
+_EXPECTED_SIGHTINGS = 12  # of a radius; then fewer than three has probability 1 / 2000
+_FAR = 2  # times the size of what is seen; short of that, one neuron weighs less than the limit's own margin
+_SAME = 1e-12  # relative: an enclosure of a constant is this wide
+
+
+class DeepWatch:
+    """The range of values that the draws reach in each hidden layer."""
+
+    def __init__(self, bounds: VarianceBounds, limit_trace: float) -> None:
+        self.bounds, self.limit_trace = bounds, limit_trace
+        self.extremes: list[list[tuple[float, float]]] = [[] for _ in bounds.network.widths]
+
+    def see(self, layer: int, values: Array) -> Array:
+        self.extremes[layer].append((values.min(), values.max()))
+        return values
+
+    def unseen(self, count: int) -> float:
+        # The margin of a limit grows with the depth, and so covers more.
+        room, chance = (_FAR - 1) * math.sqrt(len(self.extremes)), 0.0
+        for layer, extremes in enumerate(self.extremes):
+            lows, highs = np.sort(extremes, axis=0).T
+            rank = min(_SIGHTINGS, (len(lows) + 1) // 2)
+            low, high = lows[rank - 1], highs[-rank]
+            widening = room * (high - low) + _SAME * max(abs(low), abs(high)) + 1e-300
+            chance = min(chance + self.bounds.chance_outside(layer, low - widening, high + widening), 1.0)
+        return self.bounds.trace_on(chance) + chance * self.limit_trace
+
+
+def unseen_on_sphere(kept: Features, width: int, neurons: float) -> float:
+    """After that many neurons. A neuron's size depends on its radius alone, so quadrature finds the rare ones."""
+    found = 0.0
+    for rule in kept.spectrum.rules:
+        profiles = rule.values[:, kept.kept]
+        usual = rule.values[np.searchsorted(np.cumsum(rule.weights), 0.5), 0] * (kept.kept == 0)
+        sizes = np.linalg.norm(profiles - usual, axis=1)
+        order = np.argsort(-sizes)
+        seen = np.searchsorted(np.cumsum(rule.weights[order]), min(_EXPECTED_SIGHTINGS / neurons, 0.5))
+        rare = rule.weights * (sizes > _FAR * sizes[order[seen]] + _SAME * math.sqrt(kept.spectrum.total))
+        found = max(found, rare @ np.sum(profiles**2, axis=1) + 2 * min(width * rare.sum(), 1) * kept.variances.sum())
+    return 2 * float(found)  # twice, since the edge of the rare set falls between nodes

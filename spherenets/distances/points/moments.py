@@ -1,0 +1,59 @@
+"""Bounds from second moments alone: the triangle inequality in L2 for each output, and independent draws."""
+
+import math
+
+import numpy as np
+from flint import arb
+
+from spherenets._support.types import Array
+from spherenets.activations.balls import precision
+from spherenets.distances import needs
+from spherenets.distances.method import Method, Problem, StepAside
+from spherenets.distances.points import limit
+from spherenets.exact import variances
+from spherenets.networks.deep import DeepNetwork
+
+_KERNEL_ERROR = 1e-11  # relative, and each layer of degree d multiplies it by d
+_LARGEST = 1e300
+
+
+def _polynomial_range(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
+    """Limits on E X_i^2. For more layers than are within reach, Jensen's inequality may still give a lower one."""
+    network, kernels = problem.network, limit.kernels(problem)
+    sigma, law = network.activation, (network.weight_var, network.bias_var)
+    first = len(network.widths) - variances.layers_within_reach(sigma.degree or 0, len(network.widths))
+    f, starts = variances.mean_square(sigma.formula, network.widths[first:], *law), np.diag(kernels[first])
+    with precision(variances.BITS):
+        balls = [f(arb(start, start * _KERNEL_ERROR)) for start in starts.tolist()]
+        low, high = np.array([(float(ball.lower()), float(ball.upper())) for ball in balls]).T
+        one_layer = variances.mean_square(sigma.formula, (1,), *law)
+        convex = all(c >= 0 for part in (f, one_layer) for c in part.coeffs())
+    if first:
+        low, high = low * convex, np.full(len(high), np.inf)
+    return np.nan_to_num(low).clip(0, _LARGEST), np.nan_to_num(high, nan=np.inf, posinf=np.inf)
+
+
+def _lower(problem: Problem[DeepNetwork]) -> float:
+    network, (low, high) = problem.network, np.sqrt(problem.shared(_polynomial_range))
+    deviations = np.sqrt(np.diag(limit.kernels(problem)[-1]))
+    error = min(_KERNEL_ERROR * float(network.activation.degree or 1) ** min(len(network.widths), 100), 1.0)
+    gaps = np.maximum(low - deviations * (1 + error), deviations * (1 - error) - high).clip(min=0)
+    return math.sqrt(network.outputs) * math.hypot(*gaps) * (1 - _KERNEL_ERROR)
+
+
+def _upper(problem: Problem[DeepNetwork]) -> float:
+    network, limits = problem.network, np.diag(limit.kernels(problem)[-1])
+    if len(network.widths) == 1 or network.activation._shape.homogeneity == 1:
+        squares = limits
+    else:
+        squares = limit.variance_bounds(problem).norms[-1][0]
+        if network.activation.degree is not None:
+            squares = np.minimum(squares, problem.shared(_polynomial_range)[1])
+    if not squares.max() < _LARGEST:
+        raise StepAside("the network's variance is not shown to be finite in double precision")
+    return math.sqrt(network.outputs) * math.sqrt((squares.sum() + limits.sum()) * (1 + 1e-10))
+
+
+NO_WITNESS = Method("no witness", "lower", (), lambda problem: 0.0)
+SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, needs.GAUSSIAN_WEIGHTS), _lower)
+INDEPENDENT = Method("independent draws", "upper", (needs.GAUSSIAN_WEIGHTS,), _upper)

@@ -1,0 +1,167 @@
+"""Upper bounds on the moments of a deep network's variance v_l(x) = E[z_l(x)^2 | the layers below], layer by layer.
+
+If sigma^2 <= alpha + beta_+ t^(2d) for t > 0, and likewise with beta_- for t < 0, Minkowski's inequality gives
+|v_(l+1)|_p <= b + c (alpha + |v_l|_(pd)^d |S|_p), where S is the mean over the layer of beta_+- Z^(2d).
+"""
+
+import math
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from spherenets._support.types import Array
+from spherenets.activations.evidence import RANGE
+from spherenets.activations.intervals import Interval
+from spherenets.activations.shape import Shape
+from spherenets.networks.deep import DeepNetwork
+
+ORDERS = np.arange(1, 65)  # Markov's inequality needs them this high at 11 standard deviations
+_CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long
+_INNERMOST, _OUTERMOST = 1e-4, 1e6  # of the cells, times the least and the largest standard deviation
+_SLOPES = np.append(0, np.geomspace(1 / 64, 4, 9))  # to try for beta, in units of sigma^2 / t^(2d) at a typical t
+_LEVELS = 64  # distinct variances at most; each input takes the next above its own
+
+
+class Cells(NamedTuple):
+    """The activation's values on intervals that run outward from 0. The first row is for t > 0, the second t < 0."""
+
+    inner: Array
+    outer: Array
+    values: Interval
+
+
+class VarianceBounds:
+    """`norms[l][p - 1, i]` is at least |v_l|_p at input i, for l = 0..H. It is infinite where no bound is known."""
+
+    def __init__(self, network: DeepNetwork, kernels: list[Array]) -> None:
+        self.network, shape = network, network.activation._shape
+        limits = np.array([np.diag(kernel) for kernel in kernels])
+        positive = np.sqrt(limits[:-1][limits[:-1] > 0]) if limits[:-1].any() else np.ones(1)
+        self.cells = _cells(shape, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
+        levels = np.unique(np.quantile(limits[0], np.linspace(0, 1, _LEVELS), method="higher"))
+        which, norms = np.searchsorted(levels, limits[0]), np.tile(levels, (len(ORDERS), 1))
+        self.norms = [np.tile(limits[0], (len(ORDERS), 1))]
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for layer, width in enumerate(network.widths):
+                typical = math.sqrt(limits[layer].max()) or 1.0
+                squares = _mean_square_norms(shape, self.cells, typical, norms, width)
+                if layer == 0:
+                    squares = np.minimum(squares, np.transpose([_first_norms(shape, v**0.5) for v in levels]))
+                norms = network.bias_var + _times(network.weight_var, squares)
+                self.norms.append(norms[:, which])
+
+    def chance_outside(self, layer: int, low: float, high: float) -> float:
+        """At least the probability that some value of that hidden layer, counted from 0, leaves [low, high]."""
+        inner, outer, values = self.cells
+        beyond = np.full((2, 1), True)
+        outside = np.hstack([(values.low < low) | (values.high > high), beyond])
+        starts, ends = np.append(inner, outer[-1]), np.append(outer, np.inf)
+        norms = self.norms[layer]
+        if not norms[0].any():
+            return float(not low <= self.network.activation(0.0) <= high)
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            if layer == 0:  # its values are Gaussian
+                first, last = (
+                    (np.flatnonzero(np.diff(outside, prepend=False, append=False)) % (len(starts) + 1)).reshape(-1, 2).T
+                )
+                z = np.nan_to_num(
+                    np.array([starts[first], ends[last - 1]])[..., None] / np.sqrt(norms[0]), posinf=np.inf
+                )
+                chances = np.sum(special.ndtr(-z[0]) - special.ndtr(-z[1]), axis=0)
+            else:
+                nearest = starts[np.argmax(outside, axis=1)][:, None, None]
+                logs = ORDERS[:, None] * np.log(norms / nearest**2) + _log_normal_moments(2 * ORDERS)[:, None]
+                chances = np.exp(np.nan_to_num(logs, nan=0.0).min(axis=1)).sum(axis=0) / 2
+        return min(self.network.widths[layer] * float(chances.sum()), 1.0)
+
+    def trace_on(self, chance: float) -> float:
+        """At least E[sum of v_H over the inputs; B], for every event B of at most that probability (Holder)."""
+        with np.errstate(over="ignore"):
+            return float(np.min(self.norms[-1].sum(axis=1) * max(chance, 1e-300) ** (1 - 1 / ORDERS)))
+
+
+def _times(factor: Array | float, norms: Array) -> Array:
+    """0 times an unknown norm is 0."""
+    return np.where((factor == 0) | (norms == 0), 0, factor * norms)
+
+
+def _cells(shape: Shape, innermost: float, outermost: float) -> Cells:
+    """They stop before the values overflow, where the growth on the half-line takes over."""
+    outer = np.geomspace(innermost, outermost, _CELLS)
+    inner = np.append(0.0, outer[:-1])
+    values = shape.evidence.over(np.array([inner, -outer]), np.array([outer, -inner]))
+    kept = np.logical_and.accumulate((values.size < 1e150).all(axis=0) | (inner <= 1))
+    return Cells(inner[kept], outer[kept], Interval(values.low[:, kept], values.high[:, kept]))
+
+
+def _envelopes(shape: Shape, cells: Cells, typical: float) -> tuple[int, list[tuple[float, float, float]]]:
+    """d, and choices of (alpha, beta_+, beta_-) that hold on the whole line. There is none if sigma outgrows powers."""
+    if (degree := shape.homogeneity) and degree.is_integer():
+        return int(degree), [(0.0, *shape.function(np.array([1.0, -1.0])) ** 2)]
+    end = float(cells.outer[-1])
+    tails = [shape.evidence.growth(end, sign) for sign in (1, -1)]
+    if any(tail.order[:2] > (0, 0) or not math.isfinite(tail.size) for tail in tails):
+        return 1, []
+    degree = max(1, *(math.ceil(tail.order.power) for tail in tails if tail.order[:2] == (0, 0)), 1)
+    squares, powers = cells.values.size**2, cells.inner ** (2 * degree)
+    usual = np.median(
+        squares[:, (cells.outer > typical / 2) & (cells.inner < 3 * typical)], axis=1
+    ).max() / typical ** (2 * degree)
+    sides = []
+    for own, (size, order) in zip(squares, tails, strict=True):
+        bounded = float(size * order.beyond(end).high) ** 2
+        least = float(size * order._replace(power=order.power - degree).beyond(end).high) ** 2
+        least = max(least, own[-1] / powers[-1])  # the last cell's own, so that the far cells add nothing to alpha
+        slopes = least * (1 + 1e-9) + usual * _SLOPES
+        sides.append(
+            [(max(own.max(), bounded), 0.0), *zip(np.max(own - slopes[:, None] * powers, axis=1), slopes, strict=True)]
+        )
+    found = [(max(a, b, 0.0), plus, minus) for (a, plus), (b, minus) in product(*sides)]
+    return degree, [choice for choice in found if np.isfinite(choice).all()]
+
+
+def _mean_square_norms(shape: Shape, cells: Cells, typical: float, norms: Array, width: int) -> Array:
+    """Norms of the layer's mean of sigma^2, from those of the variance below it."""
+    degree, choices = _envelopes(shape, cells, typical)
+    below = np.vstack([norms, np.full_like(norms[:1], np.inf)])[np.minimum(ORDERS * degree, len(ORDERS) + 1) - 1]
+    whole, half = (_mean_norms(degree, share, width)[:, None] for share in (1.0, 0.5))
+    best = np.full_like(norms, np.inf)
+    for alpha, plus, minus in choices:
+        best = np.minimum(best, alpha + _times(min(plus, minus) * whole + abs(plus - minus) * half, below**degree))
+    return best
+
+
+def _first_norms(shape: Shape, deviation: float) -> Array:
+    """|sigma(deviation Z)^2|_p at low orders, which needs no power to bound sigma."""
+    norms = np.full(len(ORDERS), np.inf)
+    for p in (1, 2, 4) if deviation else ():
+        logs = shape.evidence.cell_logs(deviation, 2 * p, 0, RANGE)[1]
+        norms[p - 1] = np.exp(np.logaddexp.reduce([*logs, shape.evidence.log_moment_beyond(deviation, 2 * p)]) / p)
+    return np.nan_to_num(norms, nan=np.inf, posinf=np.inf)
+
+
+def _log_normal_moments(powers: Array) -> Array:
+    """log E |Z|^power."""
+    return powers / 2 * math.log(2) + special.gammaln((powers + 1) / 2) - math.log(math.pi) / 2
+
+
+@lru_cache(maxsize=256)
+def _mean_norms(degree: int, share: float, width: int) -> Array:
+    """|mean of `width` copies of Z^(2d)|_p, where each copy is kept with probability `share`."""
+    n = np.append(0, ORDERS)
+    single = _log_normal_moments(2 * degree * n) + math.log(share) * (n > 0) - special.gammaln(n + 1)
+
+    def convolve(first: Array, second: Array) -> Array:
+        """The logs of the coefficients of a product of moment generating functions."""
+        gaps = np.subtract.outer(n, n)
+        return special.logsumexp(np.where(gaps >= 0, first[gaps] + second, -np.inf), axis=1)
+
+    single[0] = 0.0  # exactly, since its error would be multiplied by the width
+    total = single
+    for bit in bin(width)[3:]:
+        total = convolve(total, total)
+        total = convolve(total, single) if bit == "1" else total
+    return np.exp((total + special.gammaln(n + 1))[1:] / ORDERS) / width * (1 + 1e-9)
