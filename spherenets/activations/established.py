@@ -1,7 +1,7 @@
 """Facts about a formula, established symbolically or in interval and ball arithmetic."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -57,8 +57,7 @@ class Established(Evidence):
         return enclose(self.formula, Interval(low, high)).value
 
     def growth(self, start: float, sign: float) -> Growth:
-        found = enclose(self.formula, Far.variable(start, sign)).value
-        return Growth(float(found.factor.size), found.order)
+        return _growth(self.formula, 2.0 ** math.floor(math.log2(start)), sign)
 
     def survey(self, edges: Array, unit: float, scale: float) -> Survey:
         panels, kinks = [], [self._cuts[(self._cuts > edges[0]) & (self._cuts < edges[-1])]]
@@ -127,6 +126,12 @@ class Established(Evidence):
         around = _around(kinks, 1.0)
         unknown = kinks[np.isinf(self.over(around.low, around.high).size)]
         return tuple(f"That {self.label} is bounded near t = {kink:g} is assumed from probes." for kink in unknown)
+
+
+@lru_cache(maxsize=1024)
+def _growth(formula: sp.Expr, start: float, sign: float) -> Growth:
+    found = enclose(formula, Far.variable(start, sign)).value
+    return Growth(float(found.factor.size), found.order)
 
 
 def _around(kinks: Array, unit: float) -> Interval:

@@ -12,6 +12,7 @@ from spherenets.activations.far import Order
 from spherenets.activations.intervals import Interval
 
 RANGE = 37.0  # standard deviations; the normal density underflows soon after
+_NOTHING = -500  # a logarithm too small to be worth improving
 _CELL = 0.25  # of a standard deviation
 _LAST_CELLS = (RANGE, 60.0, 600.0)  # a bound on a half-line is tighter if it starts after the formula's last feature
 
@@ -73,6 +74,8 @@ class Evidence(ABC):
         for last in _LAST_CELLS if deviation else ():
             logs = [*self.cell_logs(deviation, power, RANGE, last)[1], *self._log_tails(deviation, power, last)]
             best = min(best, math.inf if max(logs) == math.inf else float(special.logsumexp(logs)))
+            if best < _NOTHING:
+                break
         return best
 
     def _log_tails(self, deviation: float, power: float, z: float) -> list[float]:

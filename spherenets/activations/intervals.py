@@ -15,8 +15,8 @@ class Interval:
     """Callers silence NumPy's warnings. Overflow and undefined values widen an interval."""
 
     def __init__(self, low: Any, high: Any) -> None:
-        self.low: Array = np.minimum(np.where(np.isnan(low), -np.inf, low), _HUGE)
-        self.high: Array = np.maximum(np.where(np.isnan(high), np.inf, high), -_HUGE)
+        self.low: Array = np.minimum(np.fmax(low, -np.inf), _HUGE)  # fmax turns NaN into its other argument
+        self.high: Array = np.maximum(np.fmin(high, np.inf), -_HUGE)
 
     @classmethod
     def rounded(cls, low: Any, high: Any, exact: Any = False) -> Self:

@@ -34,12 +34,20 @@ def overflows(shape: Shape, deviation: float) -> bool:
     return not (logs.max() < -600 or max(logs[0], logs[-1]) < logs.max() - 30 < 700)
 
 
+@lru_cache(maxsize=1024)
+def _far_cells(shape: Shape, deviation: float) -> tuple[Array, Array]:
+    return shape.evidence.cell_logs(deviation, 2, _LEAST_REACH - 1, RANGE)
+
+
 @lru_cache(maxsize=4096)
 def reach_of(shape: Shape, deviation: float) -> float:
     """Standard deviations between which and RANGE sigma(deviation Z)^2 adds nothing to its integral."""
-    ends, logs = shape.evidence.cell_logs(deviation, 2, _LEAST_REACH, RANGE)
+    # A slightly wider normal has more mass in every cell, and its cells serve many deviations.
+    wider = 2 ** (math.ceil(16 * math.log2(deviation)) / 16) if deviation else 0.0
+    ends, logs = _far_cells(shape, wider)
     typical = np.sort(_log_integrand(shape, deviation))[-2]  # the largest may lie on a thin bump
-    return float(ends[~(logs <= typical - _NEGLIGIBLE)].max(initial=_LEAST_REACH))
+    last = ends[~(logs <= typical - _NEGLIGIBLE)].max(initial=0.0)
+    return float(np.clip(last * wider / (deviation or 1), _LEAST_REACH, RANGE))
 
 
 def panels_for(shape: Shape, deviations: Array) -> Panels:

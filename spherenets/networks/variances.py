@@ -48,7 +48,7 @@ class VarianceBounds:
             for layer, width in enumerate(network.widths):
                 typical = math.sqrt(limits[layer].max()) or 1.0
                 squares = _mean_square_norms(shape, self.cells, typical, norms, width)
-                if layer == 0:
+                if layer == 0 and np.isinf(squares[:4]).any():
                     squares = np.minimum(squares, np.transpose([_first_norms(shape, v**0.5) for v in levels]))
                 norms = network.bias_var + _times(network.weight_var, squares)
                 self.norms.append(norms[:, which])
