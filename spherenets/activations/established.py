@@ -40,6 +40,12 @@ class Established(Evidence):
                 outside = probes[(array_function(node.args[0])(probes) < 0) & np.isnan(self.function(probes))]
                 if outside.size:
                     raise ValueError(f"{self.label} is undefined at t = {outside[0]:g}")
+                if node.args[0].is_polynomial(T) and not self.formula.has(sp.Piecewise):
+                    inner = sp.Poly(node.args[0], T)
+                    if inner.domain in (sp.ZZ, sp.QQ) and (
+                        ends := [x for x, n in inner.real_roots(multiple=False) if n % 2]
+                    ):
+                        raise ValueError(f"{self.label} is undefined on one side of t = {float(ends[0]):g}")
 
     def _homogeneity(self) -> float | None:
         u, powers = sp.Dummy(positive=True), set()

@@ -83,7 +83,7 @@ class Evidence(ABC):
         start, logs = max(deviation * z, 1.0), []
         with np.errstate(divide="ignore"):
             if deviation * z < 1:
-                logs.append(power * np.log(self.over(np.array(-1.0), np.array(1.0)).size) - z * z / 2)
+                logs.append(float(power * np.log(self.over(np.array(-1.0), np.array(1.0)).size) - z * z / 2))
             z = min(start / deviation, 1e100)
             for size, order in (self.growth(start, sign) for sign in (1, -1)):
                 gaussian, rate, exponent = (max(part, 0) for part in order)

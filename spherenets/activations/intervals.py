@@ -83,8 +83,8 @@ class Interval:
             return self.rounded(low, np.where((base.low > 0) | (base.high < 0), 1 / base.low, np.inf))
         if exponent % 2 == 1:
             return self.rising(lambda end: end**exponent)
-        base = abs(self) if exponent % 2 == 0 else self.at_least(0)
-        return self.rounded(base.low**exponent, base.high**exponent, base.size == 0).at_least(0)
+        sizes = abs(self) if exponent % 2 == 0 else self.at_least(0)
+        return self.rounded(sizes.low**exponent, sizes.high**exponent, sizes.size == 0).at_least(0)
 
     def exp(self) -> Self:
         return self.rising(np.exp).at_least(0)

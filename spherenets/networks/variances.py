@@ -100,7 +100,8 @@ def _cells(shape: Shape, innermost: float, outermost: float) -> Cells:
 def _envelopes(shape: Shape, cells: Cells, typical: float) -> tuple[int, list[tuple[float, float, float]]]:
     """d, and choices of (alpha, beta_+, beta_-) that hold on the whole line. There is none if sigma outgrows powers."""
     if (degree := shape.homogeneity) and degree.is_integer():
-        return int(degree), [(0.0, *shape.function(np.array([1.0, -1.0])) ** 2)]
+        plus, minus = shape.function(np.array([1.0, -1.0])) ** 2
+        return int(degree), [(0.0, plus, minus)]
     end = float(cells.outer[-1])
     tails = [shape.evidence.growth(end, sign) for sign in (1, -1)]
     if any(tail.order[:2] > (0, 0) or not math.isfinite(tail.size) for tail in tails):

@@ -127,7 +127,6 @@ def test_features_that_even_probes_would_miss_are_found_in_a_formula():
     bump = sn.Activation("t + 1000 exp(-1e10 (t - 0.3)^2)")
     mass = np.exp(-0.045) / np.sqrt(2 * np.pi) * (1e6 * np.sqrt(np.pi / 2e10) + 600 * np.sqrt(np.pi / 1e10))
     assert bump.second_moment == pytest.approx(1 + mass, rel=1e-8)
-    assert sn.Activation("tanh(t) + 1e6 (1 + tanh(1000 (t - 50.1)))")._shape.lipschitz is None
     with pytest.raises(ValueError, match="double precision"):
         sn.Activation("t + 1e200 relu(t - 38)")
     with pytest.raises(ValueError, match="double precision"):

@@ -39,10 +39,12 @@ def test_a_bracket_with_one_side_prints(side, text):
     assert json.loads(json.dumps(bracket.to_dict(), allow_nan=False))[side] == 0.5
 
 
-def test_crossing_bounds_raise_unless_one_is_statistical():
+def test_a_crossing_raises_or_withdraws_both_sides():
     sound = [sn.Bound("lower", 1.0, "a"), sn.Bound("upper", 2.0, "b")]
     with pytest.raises(ArithmeticError, match="cross"):
         combine("WF_2", [*sound, sn.Bound("lower", 2.5, "c")])
-    bracket = combine("WF_2", [*sound, sn.Bound("upper", 0.5, "c", "statistical", 0.99)])
+    sampled = sn.Bound("lower", 1.5, "c", "statistical", 0.99)
+    bracket = combine("WF_2", [*sound, sampled, sn.Bound("upper", 1.2, "d")])
     assert (bracket.lower, bracket.upper) == (1, 2)
-    assert "dropped" in bracket.notes[0]
+    assert ["withdrawn" in note for note in bracket.notes] == [True, True]
+    assert combine("WF_2", [*sound, sampled, sn.Bound("upper", 1.2, "d", "proved")]).upper == 1.2

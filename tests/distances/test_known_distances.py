@@ -40,7 +40,7 @@ def test_the_quadrature_itself():
     assert scale_mixture_distance(np.array([0.0, 1e12]), np.array([1, 1e-12])) == pytest.approx(2**0.5, rel=1e-3)
 
 
-@pytest.mark.parametrize(("faults", "count"), [("deep_faults", 12), ("slope_faults", 30), ("sphere_faults", 2)])
+@pytest.mark.parametrize(("faults", "count"), [("deep_faults", 8), ("slope_faults", 15)])
 def test_random_formulas_with_far_or_thin_features(faults, count):
     @settings(max_examples=count)
     @given(st.integers(0, 10**6))

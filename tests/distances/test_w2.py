@@ -1,22 +1,21 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
+from known_distances import known_distances, relu_layer, scale_mixture_distance
 from scipy import linalg, stats
 
 import spherenets as sn
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.method import Draws
+from spherenets.distances.metrics import METRICS
 from spherenets.distances.mixture import monte_carlo, witness
 from spherenets.distances.mixture.bures import bures_square
 from spherenets.distances.mixture.flow import flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
+from spherenets.distances.runner import run
 from spherenets.networks.features import features
 from spherenets.networks.neuron import Neuron
 
-COVERAGE = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "coverage_mixtures.py"))
 POINTS = np.array([[1, 0, 0], [0, 1, 1], [-1, 1, 0.0]])
 VARIANCES, COVARIANCE = np.array([2.0, 0.5]), np.array([[1.0, 0.4], [0.4, 0.9]])
 ROOT = np.diag(VARIANCES**0.5)
@@ -29,7 +28,9 @@ def by_method(bracket):
 
 def test_between_two_gaussians_bures_and_the_flow_are_exact():
     rng, factor = np.random.default_rng(0), np.linalg.cholesky(COVARIANCE).T
-    fixed = Mixture(VARIANCES, lambda count, _: np.repeat(factor[None], count, axis=0), 8, 1.0, 2, outputs=3)
+    fixed = Mixture(
+        VARIANCES, lambda count, _: np.repeat(factor[None], count, axis=0), 8, 1.0, 2, lambda count: 0, outputs=3
+    )
     assert bures_square(fixed, 64, 0.01, rng) == pytest.approx(3 * BURES)
     flows = [flow_square(COVARIANCE[None], VARIANCES, 3, rng) for _ in range(30)]
     assert abs(np.mean(flows) - 3 * BURES) < 4 * stats.sem(flows)
@@ -61,13 +62,12 @@ def test_the_limit_keeps_its_level_on_skewed_samples():
     assert sum(upper_limit(row, 0.01) < 1 for row in samples) < 40 + 4 * 40**0.5
 
 
-@pytest.mark.parametrize("case", range(2))
-def test_known_distances_are_covered(case):
-    truth, bracket_for = list(COVERAGE["cases"](effort=0.01).values())[case]
-    for bracket in map(bracket_for, range(4)):
-        assert COVERAGE["holds"](bracket, truth)
-        assert bracket.upper_bound.label == "mixture flow, statistical at 99%"
-        assert 0.5 * truth < bracket.lower and bracket.upper < 2.5 * truth
+@pytest.mark.parametrize("name", ["wf2 ('t', 3, 16, 'gaussian')", "w2 ('relu', [16], 2, 0.1) at 1"])
+def test_known_distances_are_bracketed_closely(name):
+    known = known_distances()[name]
+    bracket = run(METRICS[known.metric], known.problem, effort=0.01, rng=0)
+    assert bracket.upper_bound.label == "mixture flow, statistical at 99%"
+    assert 0.5 * known.low < bracket.lower <= known.high and known.low <= bracket.upper < 2.5 * known.low
 
 
 def test_three_inputs_agree_with_independent_values():
@@ -96,7 +96,7 @@ def test_basteri_trevisan_matches_its_formula_by_simulation():
 
 
 def test_repeating_an_input_scales_the_distance():
-    truth = COVERAGE["one_input_truth"](16)
+    truth = scale_mixture_distance(*relu_layer(16))
     bracket = sn.w2(sn.DeepNetwork("relu", [16]), np.ones((9, 1)), effort=0.03, rng=0)
     assert 0.7 * 3 * truth < bracket.lower <= 3 * truth <= bracket.upper < 1.8 * 3 * truth
 
@@ -133,7 +133,12 @@ def test_a_skewed_mixture_gets_enough_draws():
     """With one neuron a layer, the output is 0 seven times in eight. Quantile coupling of 10^6 draws gives 1.576."""
     narrow = sn.DeepNetwork("relu", [1, 1, 1], 2, 0)
     traces = Mixture(
-        np.array([2.0]), lambda count, rng: narrow._factors(narrow._inputs([[1.0]]), count, rng), 999, 1, 1
+        np.array([2.0]),
+        lambda count, rng: narrow._factors(narrow._inputs([[1.0]]), count, rng),
+        999,
+        1,
+        1,
+        lambda count: 0,
     )
     squares = [
         monte_carlo.bures_upper(traces, Draws(0.02, 0.0025, np.random.default_rng(seed), None, None))

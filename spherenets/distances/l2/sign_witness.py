@@ -9,7 +9,7 @@ from spherenets.distances import needs
 from spherenets.distances.confidence import lower_limit
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import witness
-from spherenets.distances.mixture.unseen import unseen_on_sphere
+from spherenets.distances.mixture.unseen import rare_neurons
 from spherenets.networks.features import Features, feature_counts, features, variance_above
 from spherenets.networks.network import Network
 
@@ -40,14 +40,13 @@ def _lower(problem: Problem[Network], draws: Draws) -> float:
     fitted = witness.fit_witness(frequencies, kept.variances, gaps.mean(axis=0), np.cov(gaps.T) / len(gaps))
     gaps, allowance = _gaps(kept, frequencies, network.width, rounds, generator)
     gap = lower_limit(gaps @ fitted.coefficients, draws.risk) - float(allowance @ np.abs(fitted.coefficients))
-    gap -= fitted.bend * unseen_on_sphere(kept, network.width, rounds * _NEURONS * _GROUPS)
     return max(fitted.distance(gap) - kept.error, 0.0)
 
 
 def _gaps(
     kept: Features, frequencies: Array, k: int, rounds: int, generator: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Each group's estimate of E cos(o . z) - E cos(o . G), by the delta method, and an allowance for the curvature."""
+    """Each group's estimate of E cos(o . z) - E cos(o . G), by the delta method, and an allowance for its errors."""
     scaled = frequencies * np.sqrt(kept.variances / k)
     halves = np.sum(scaled**2, axis=1) / 2
 
@@ -61,9 +60,12 @@ def _gaps(
 
     groups = np.array(seeded_map(remainder, range(_GROUPS), generator))
     rest, error = groups.mean(axis=0), 4 * groups.std(axis=0) / _GROUPS**0.5
+    chances, squares = rare_neurons(kept, rounds * _NEURONS * _GROUPS)
+    reach = np.outer(np.sum(frequencies**2, axis=1), squares) / k  # at least x^2
+    unseen = k * np.minimum(reach / 2, reach**2 / 24) @ chances
     base = 1 - halves + rest
     gaps = base**k - np.exp(-k * halves) + k * base ** (k - 1) * (groups - rest)
-    return gaps, k * (k - 1) / 2 * (np.abs(base) + error) ** max(k - 2, 0) * error**2 + 1e-15 * k + 1e-11
+    return gaps, k * (k - 1) / 2 * (np.abs(base) + error) ** max(k - 2, 0) * error**2 + unseen + 1e-15 * k + 1e-11
 
 
 _FEW_HARMONICS = Need(

@@ -40,15 +40,25 @@ class DeepWatch:
         return self.bounds.trace_on(chance) + chance * self.limit_trace
 
 
-def unseen_on_sphere(kept: Features, width: int, neurons: float) -> float:
-    """After that many neurons. A neuron's size depends on its radius alone, so quadrature finds the rare ones."""
-    found = 0.0
+def rare_neurons(kept: Features, drawn: float) -> tuple[Array, Array]:
+    """The probabilities and squared norms of the neurons that are far larger than so many draws reach.
+
+    A neuron's size depends on its radius alone, so they are nodes of the radial rules. Both rules count in full, which
+    doubles the probability, since the edge of the rare set falls between nodes.
+    """
+    chances, squares = [], []
     for rule in kept.spectrum.rules:
         profiles = rule.values[:, kept.kept]
         usual = rule.values[np.searchsorted(np.cumsum(rule.weights), 0.5), 0] * (kept.kept == 0)
         sizes = np.linalg.norm(profiles - usual, axis=1)
         order = np.argsort(-sizes)
-        seen = np.searchsorted(np.cumsum(rule.weights[order]), min(_EXPECTED_SIGHTINGS / neurons, 0.5))
-        rare = rule.weights * (sizes > _FAR * sizes[order[seen]] + _SAME * math.sqrt(kept.spectrum.total))
-        found = max(found, rare @ np.sum(profiles**2, axis=1) + 2 * min(width * rare.sum(), 1) * kept.variances.sum())
-    return 2 * float(found)  # twice, since the edge of the rare set falls between nodes
+        seen = np.searchsorted(np.cumsum(rule.weights[order]), min(_EXPECTED_SIGHTINGS / drawn, 0.5))
+        rare = sizes > _FAR * sizes[order[seen]] + _SAME * math.sqrt(kept.spectrum.total)
+        chances.append(rule.weights[rare])
+        squares.append(np.sum(profiles[rare] ** 2, axis=1))
+    return np.concatenate(chances), np.concatenate(squares)
+
+
+def unseen_on_sphere(kept: Features, width: int, drawn: float) -> float:
+    chances, squares = rare_neurons(kept, drawn)
+    return float(chances @ squares + 2 * min(width * chances.sum(), 1) * kept.variances.sum())

@@ -15,6 +15,7 @@ from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.network import Network
 
 _EMS = "Eldan-Mikulincer-Schramm"
+_OTHER_WEIGHTS = "for weights on a sphere"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class PublishedRate:
     source: str
     order: str
     slope: float | None
+    caveat: str = ""  # how its networks differ from these
+
+    @property
+    def _credit(self) -> str:
+        return ", ".join(filter(None, (self.source, self.caveat)))
 
 
 def published_rates(metric: Metric, network: RandomNetwork, widths: list[int]) -> tuple[PublishedRate, ...]:
@@ -46,11 +52,15 @@ def _in_sup_norm(activation: Activation) -> list[PublishedRate]:
 
 def _in_l2(activation: Activation, dim: int, widths: list[int]) -> list[PublishedRate]:
     if activation.degree is not None:
-        return [PublishedRate("Klukowski", "k^(-1/2)", -1 / 2)]
+        return [PublishedRate("Klukowski", "k^(-1/2)", -1 / 2, _OTHER_WEIGHTS)]
     if activation.formula == NAMED["relu"](T):
         logs = np.log([width for width in widths if width >= 16])  # the rate falls only from there on
         local = float(np.polyfit(logs, np.log(np.log(logs) / logs), 1)[0]) if len(logs) > 1 else None
-        klukowski = [PublishedRate("Klukowski", f"k^(-3/{4 * dim - 2})", -3 / (4 * dim - 2))] if dim >= 3 else []
+        klukowski = (
+            [PublishedRate("Klukowski", f"k^(-3/{4 * dim - 2})", -3 / (4 * dim - 2), _OTHER_WEIGHTS)]
+            if dim >= 3
+            else []
+        )
         return [*klukowski, PublishedRate(f"{_EMS}, Theorem 3", "log log k / log k", local)]
     if activation.formula == NAMED["tanh"](T):
         return [PublishedRate(f"{_EMS}, Theorem 4", "exp(-(log k / log log k)^(1/2) / C)", None)]

@@ -83,7 +83,7 @@ class Rates:
             self.slopes,
             [row.basteri_trevisan for row in self.rows],
             [row.sampled for row in self.rows if row.sampled],
-            [(rate.source, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
+            [(rate._credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
         )
 
     def __repr__(self) -> str:
@@ -107,7 +107,7 @@ class Rates:
         lines += [f"slope of the {side} bound: {value:.3f}" for side, value in self.slopes.items() if value is not None]
         for rate in self.published:
             lines.append(
-                f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate.source})"
+                f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate._credit})"
             )
         if any(columns["asymptote"]) or any(columns["noise floor"]):
             lines.append("An asymptote or a sampled estimate is not a bound.")

@@ -1,0 +1,151 @@
+"""What is established of a formula, and what is only assumed of a callable."""
+
+import pickle
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from scipy import special
+
+import spherenets as sn
+from spherenets.activations.catalogue import NAMED, T
+from spherenets.activations.far import Far
+from spherenets.activations.intervals import Interval
+from spherenets.activations.ranges import enclose
+
+UNARY = [*(NAMED[name] for name in ("tanh", "erf", "sigmoid", "softplus", "sin", "cos", "abs")), sp.atan]
+UNARY += [lambda u: sp.exp(-(u**2)), lambda u: sp.sqrt(1 + u**2), lambda u: sp.log(2 + u**2), lambda u: 1 / (1 + u**2)]
+LEAVES = st.builds(lambda a, b: a * T / 3 + b, st.integers(-4, 4).filter(bool), st.integers(-50, 50))
+FORMULAS = st.recursive(
+    LEAVES,
+    lambda parts: (
+        st.builds(lambda f, u: f(u), st.sampled_from(UNARY), parts)
+        | st.builds(lambda f, u, v: f(u, v), st.sampled_from([sp.Add, sp.Mul]), parts, parts)
+    ),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=60)
+@given(FORMULAS, st.floats(2, 90), st.floats(0, 30), st.sampled_from([1, -1]))
+def test_cells_and_half_lines_enclose_values_and_slopes(formula, start, further, sign):
+    assume(formula.has(T))
+    function, t = sp.lambdify(T, formula, "mpmath"), start + further
+    with mpmath.workdps(80):
+        truths = function(mpmath.mpf(sign * t)), mpmath.diff(function, sign * t + mpmath.mpf("1e-30"), h=1e-35)
+    on_cell = enclose(formula, Interval(*sorted([sign * start, sign * t])))
+    for truth, cell, far in zip(truths, on_cell, enclose(formula, Far.variable(start, sign)), strict=True):
+        size, error = mpmath.exp(far.order.log(t)), 1e-12 * abs(truth) + 1e-25
+        ends = [(cell.low, cell.high), (far.plain.low, far.plain.high)]
+        for low, high in [*ends, (size * float(far.factor.low), size * float(far.factor.high))]:
+            assert mpmath.mpf(low + 0) - error <= truth <= mpmath.mpf(high + 0) + error
+
+
+@pytest.mark.parametrize(
+    ("text", "least", "most"),
+    [
+        ("relu", 1, 1.001),
+        ("gelu", 1.1289, 1.13),
+        ("silu", 1.0998, 1.101),
+        ("t tanh(softplus(t))", 1.0884, 1.09),
+        ("t / (1 + |t|)", 1, 1.001),
+        ("log(cosh(t))", 1, 1.001),
+        ("t step(t)", 1, 1.001),
+        ("t + softplus(t - 100)", 2, 2.001),
+        ("tanh(t) + 1e6 tanh(1000 (t - 50.1))", 1e9, 5e9),
+        ("tanh(t) + 1000 exp(-9000 (t - 12.3)^2)", 81370, 81400),
+    ],
+)
+def test_lipschitz_constants(text, least, most):
+    assert least <= sn.Activation(text)._shape.lipschitz <= most
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["1 + 9 step(t - 40)", "t + 1e-30 step(t)", "t + 1e-20 tanh(1e30 t)", "t + 1e-9 relu(t - 1e10)^2", "sin(t^2)"],
+)
+def test_no_lipschitz_constant_is_claimed_where_a_grid_would_see_one(text):
+    assert sn.Activation(text)._shape.lipschitz is None
+
+
+@pytest.mark.parametrize(
+    ("text", "degree"),
+    [("leaky_relu", 1), ("sign", 0), ("relu(t)^2", 2), ("t + softplus(t - 100)", None), ("t + 10^(-400)", None)],
+)
+def test_homogeneity(text, degree):
+    assert sn.Activation(text)._shape.homogeneity == degree
+
+
+def test_kernels_see_what_their_inputs_reach():
+    def kernel(text, x):
+        return sn.DeepNetwork(text, [1], 1, 0).kernel([[x]])[0, 0]
+
+    expected = mpmath.quad(
+        lambda t: (t + mpmath.log1p(mpmath.exp(t - 100))) ** 2 * mpmath.npdf(t, 0, 1000),
+        [-15000, 0, 70, 100, 130, 15000],
+    )
+    assert kernel("t + softplus(t - 100)", 1000) == pytest.approx(float(expected), rel=1e-9)
+    mass = np.exp(-(0.5**2) / 2 / (1 + 2.5e-11)) / np.sqrt(1 + 4e10)
+    assert kernel("exp(-1e4 (t - 500)^2)", 1000) == pytest.approx(mass, rel=1e-8)
+    assert kernel("sign(t) + tanh(1e30 t)", 1e-30) == pytest.approx(kernel("sign(t) + tanh(t)", 1), rel=1e-9)
+    centres, half = np.pi / 2 + 2 * np.pi * np.arange(-2, 2), np.arccos(0.999)
+    crests = np.sum(special.ndtr(centres + half) - special.ndtr(centres - half))
+    assert kernel("step(sin(t / 100) - 0.999)", 100) == pytest.approx(crests, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("t + 1e30 (step(t - 0.3) - step(t - 0.3 - 1e-20))", "too thin"),
+        ("1 / (t - 1000)", "may be undefined"),
+        ("sqrt(t^2 - 10^(-400))", "undefined"),
+        ("sqrt(100 - t)", "undefined at t = 100"),
+        ("tanh(t) + exp(t^2 (t - 1000))", "not shown"),
+    ],
+)
+def test_what_cannot_be_established_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        sn.Activation(text)
+
+
+def test_every_result_for_a_callable_says_what_it_rests_on():
+    def notes(activation):
+        deep = sn.DeepNetwork(activation, [4])
+        return [
+            sn.wf2(sn.Network(activation, 2, 4)).notes,
+            sn.wf_inf(sn.Network(activation, 2, 4)).notes,
+            sn.w2(deep, [[1.0]], effort=0).notes,
+            sn.posterior(deep, [[1.0]], [0.5], effort=0.01, rng=0).notes,
+            sn.functional_limit(deep, np.linspace(1, 2, 32)[:, None], [4], size=20, rng=0).notes,
+        ]
+
+    assert all("from probes" in found[-1] for found in notes(sn.Activation(np.abs)))
+    stated = pickle.loads(pickle.dumps(sn.Activation(np.abs, lipschitz=1, kinks=[0])))
+    assert all("is assumed: lipschitz = 1" in found[-1] for found in notes(stated))
+    assert not any("assumed" in note for found in notes("abs") for note in found)
+
+
+def test_stated_facts_find_what_probes_miss():
+    def thin(t):
+        return 1 + 100 * ((t > 0.3) & (t <= 0.3000001))
+
+    mass = special.ndtr(0.3000001) - special.ndtr(0.3)
+    assert sn.Activation(thin, kinks=[0.3, 0.3000001]).second_moment == pytest.approx(1 + 10200 * mass, rel=1e-9)
+    assert sn.Activation(lambda t: t + np.maximum(t - 100, 0), lipschitz=2)._shape.lipschitz == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "facts", "cause"),
+    [
+        (np.tanh, {"lipschitz": 0.5}, "above lipschitz"),
+        (np.sign, {"lipschitz": 1}, "a jump"),
+        (np.tanh, {"homogeneity": 0}, "not homogeneous"),
+        ("tanh", {"lipschitz": 1}, "for a callable only"),
+    ],
+)
+def test_stated_facts_that_are_plainly_false_are_refused(source, facts, cause):
+    with pytest.raises(ValueError, match=cause):
+        sn.Activation(source, **facts)
