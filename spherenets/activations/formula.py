@@ -30,7 +30,8 @@ _NUMPY = {name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "tan"
 
 def spelled(number: sp.Expr) -> sp.Rational:
     """The rational that a decimal spells. SymPy would print a double with 15 digits, and so round it."""
-    return sp.Rational(repr(float(number)) if number.is_Float and number._prec == 53 else str(number))
+    is_double = number.is_Float and number._prec == 53 and sp.Float(float(number)) == number  # not if out of range
+    return sp.Rational(repr(float(number)) if is_double else str(number))
 
 
 def normal_form(source: str | sp.Basic, parameters: bool = False) -> sp.Expr:
