@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import add, mul
 from typing import Any
@@ -41,6 +41,29 @@ def constant(number: sp.Expr) -> Ball:
     if number.is_Atom:
         raise NoEnclosure(f"{number} has no enclosure")
     return _operation(number, [ball_function(part) for part in number.args], True)(acb(0)).real
+
+
+def sign_of(number: sp.Expr) -> int:
+    """The sign of an exact number, proved. SymPy's own comparisons rest on floating evaluation."""
+    for bits in (128, 4096):
+        with precision(bits):
+            ball = constant(number)
+        if ball > 0 or ball < 0 or ball.is_zero():
+            return (ball > 0) - (ball < 0)
+        number = sp.expand(number)
+    raise NoEnclosure(f"the sign of {number} cannot be decided")
+
+
+def misread_constant(formula: sp.Expr) -> sp.Expr | None:
+    """A constant in `formula` to which SymPy gives an unproved sign, as 0 to log(1 + 10^-10). It simplifies by them."""
+    for node in sp.postorder_traversal(formula):
+        part = node.func(*(x for x in node.args if x.is_number)) if node.is_Add or node.is_Mul else node
+        if isinstance(part, sp.Expr) and part.is_number and part.args and (guess := part.evalf(2)).is_comparable:
+            with suppress(NoEnclosure), precision(4096):
+                ball = constant(part)
+                if not (ball > 0 if guess > 0 else ball < 0 if guess < 0 else ball.is_zero()):
+                    return part
+    return None
 
 
 def ball_function(formula: sp.Basic, analytic: bool = True) -> Callable[[Ball], Ball]:
@@ -106,7 +129,8 @@ def growth(formula: sp.Expr) -> tuple[Ball, Ball]:
     if formula == T:
         return arb(1), arb(1)
     if isinstance(formula, sp.sin | sp.cos | sp.tanh | sp.erf | sp.sign | sp.Heaviside | sp.atan):
-        return arb(2 if isinstance(formula, sp.atan) else 1), arb(0)
+        at_zero = abs(constant(formula.args[1])) if isinstance(formula, sp.Heaviside) else arb(0)
+        return at_zero.max(2 if isinstance(formula, sp.atan) else 1), arb(0)
     if isinstance(formula, sp.Add | sp.Max | sp.Min | sp.Abs | sp.Mul | sp.Piecewise):
         terms = [pair[0] for pair in formula.args] if isinstance(formula, sp.Piecewise) else formula.args
         sizes, rates = zip(*map(growth, terms), strict=True)

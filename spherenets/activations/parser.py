@@ -4,6 +4,7 @@ import math
 import re
 import string
 from collections.abc import Callable
+from itertools import combinations
 from typing import NoReturn
 
 import sympy as sp
@@ -130,7 +131,17 @@ class _Parser:
             digits = max((math.log10(max(abs(n.p), n.q)) for n in base.atoms(sp.Rational)), default=0)
             if abs(float(exponent)) * max(digits, 1) > 1000:
                 self.fail("a power in it is too large")
+        self.require_signs(base, exponent)
         return self.checked(base**exponent)
+
+    def require_signs(self, *operands: sp.Expr) -> None:
+        """SymPy is about to simplify by the signs of the constants in `operands`, and of their differences."""
+        if any(part.is_number and not part.is_Rational for x in operands for part in sp.preorder_traversal(x)):
+            from spherenets.activations.balls import misread_constant
+
+            for operand in (*operands, *(u - v for u, v in combinations(operands, 2))):
+                if (part := misread_constant(operand)) is not None:
+                    self.fail(f"{part} is too near 0 to simplify safely; write it as a decimal")
 
     def checked(self, value: sp.Expr) -> sp.Expr:
         if value.has(sp.zoo, sp.nan, sp.I) or (value.is_number and not value.is_real):
@@ -142,7 +153,10 @@ class _Parser:
     def atom(self) -> sp.Expr:
         if opening := self.take("(", "|"):
             value = self.enclosed(")" if opening == "(" else "|", several=False)[0]
-            return value if opening == "(" else sp.Abs(value)
+            if opening == "(":
+                return value
+            self.require_signs(value)
+            return sp.Abs(value)
         if _is_number(self.next):
             if abs(int(self.next.partition("e")[2] or 0)) > 300:
                 self.fail(f"the number {self.next} is out of range")
@@ -176,6 +190,7 @@ class _Parser:
         arguments = self.enclosed(")", several=True)
         if name == "leaky_relu" and len(arguments) == 1 and not arguments[0].has(T):
             arguments.insert(0, T)
+        self.require_signs(*arguments)
         try:
             return self.checked(_FUNCTIONS[name](*arguments))
         except TypeError:

@@ -1,10 +1,12 @@
 """Split a formula at its kinks, exactly, into branches that have none."""
 
+from functools import cmp_to_key
 from itertools import pairwise
 from typing import NamedTuple
 
 import sympy as sp
 
+from spherenets.activations.balls import sign_of
 from spherenets.activations.catalogue import T
 from spherenets.activations.formula import switches
 
@@ -26,13 +28,18 @@ def pieces(formula: sp.Expr, low: sp.Expr = -sp.oo, high: sp.Expr = sp.oo) -> li
         roots = [_real_roots(switch) for switch in switches(node)]
         if not roots or any(found is None for found in roots):
             continue
-        cuts = sorted({root for found in roots for root in found or () if low < root < high})
+        candidates = {root for found in roots for root in found or ()}
+        cuts = sorted((x for x in candidates if _compare(low, x) < 0 < _compare(high, x)), key=cmp_to_key(_compare))
         return [
             piece
             for start, end in pairwise([low, *cuts, high])
             for piece in pieces(formula.xreplace({node: _branch(node, _inside(start, end))}), start, end)
         ]
     return [Piece(low, high, formula)]
+
+
+def _compare(u: sp.Expr, v: sp.Expr) -> int:
+    return int(sp.sign(u)) if u in (sp.oo, -sp.oo) else sign_of(u - v)
 
 
 def _real_roots(switch: sp.Expr) -> list[sp.Expr] | None:
@@ -52,8 +59,17 @@ def _inside(low: sp.Expr, high: sp.Expr) -> sp.Expr:
 
 def _branch(node: sp.Basic, point: sp.Expr) -> sp.Basic:
     """What `node` equals near `point`, where none of its switches changes sign."""
+
+    def sign(switch: sp.Expr) -> int:
+        return sign_of(switch.subs(T, point))
+
+    def compare(u: sp.Expr, v: sp.Expr) -> int:
+        return sign(u - v)
+
     if isinstance(node, sp.Abs):
-        return node.args[0] if node.args[0].subs(T, point) > 0 else -node.args[0]
+        return node.args[0] if sign(node.args[0]) > 0 else -node.args[0]
     if isinstance(node, sp.Max | sp.Min):
-        return (max if isinstance(node, sp.Max) else min)(node.args, key=lambda part: part.subs(T, point))
-    return node.subs(T, point)
+        return (max if isinstance(node, sp.Max) else min)(node.args, key=cmp_to_key(compare))
+    if node.is_Relational:
+        return node.func(sign(node.lhs - node.rhs), 0)
+    return node.func(sign(node.args[0]), *node.args[1:])
