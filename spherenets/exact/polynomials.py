@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from spherenets.activations.activation import ActivationLike, he_coefficients
+from spherenets.activations.balls import NoEnclosure, sign_of
 from spherenets.activations.catalogue import T
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
 from spherenets.networks.laws import Law, readout_law
@@ -153,6 +154,12 @@ def checked_algebra(formula: sp.Expr, dim: sp.Expr, what: str, limits: tuple[int
     if not formula.is_polynomial(T):
         raise NoClosedForm(f"{what} has a closed form for polynomials only; wf2 and proved_upper cover {formula}")
     found = algebra(formula, dim)
+    for c in sp.Poly(found.formula, T).coeffs():
+        try:  # the field divides by any coefficient that does not look like 0
+            if c.is_Add and c.is_number:
+                sign_of(c)
+        except NoEnclosure:
+            raise NoClosedForm(f"{what} needs to know whether the coefficient {c} is 0; write it more simply") from None
     if found.degree > (limit := limits[min(found.symbols, 3)]):
         advice = "; a number for dim allows more" if dim == DIM else ""
         raise ValueError(

@@ -1,9 +1,12 @@
 """The formula behind an activation argument, and the symbols of exact results."""
 
+from functools import lru_cache
+
 import sympy as sp
 
 from spherenets._support.checks import whole_number
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
+from spherenets.activations.balls import misread_constant
 from spherenets.activations.catalogue import T
 from spherenets.activations.formula import normal_form
 from spherenets.networks.network import MAX_DIM
@@ -22,14 +25,21 @@ def formula_of(activation: ActivationLike, parameters: bool = True) -> sp.Expr:
             if {symbol.name for symbol in symbols} & {DIM.name, COSINE.name}:
                 raise ValueError("n and rho stand for the dimension and the cosine; give the coefficient another name")
             plain = {symbol: sp.Symbol(symbol.name) for symbol in symbols} if isinstance(activation, str) else {}
-            return formula.xreplace(plain)
+            return _safe(formula.xreplace(plain))
     sigma: Activation = as_activation(activation)
     if sigma.formula is None:
         raise NoClosedForm(
             f"{sigma.name} is a callable with no formula. Exact results and enclosures need a name, an expression in t "
             "or a SymPy expression; Activation.hermite, Activation.tail and wf2 work in floating point"
         )
-    return sigma.formula
+    return _safe(sigma.formula)
+
+
+@lru_cache(maxsize=256)
+def _safe(formula: sp.Expr) -> sp.Expr:
+    if (part := misread_constant(formula)) is not None:
+        raise NoClosedForm(f"{part} is too near 0 to simplify safely; write it as a decimal")
+    return formula
 
 
 def dimension(dim: int | None) -> sp.Expr:
