@@ -41,7 +41,7 @@ def _read(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is past the limit of {MAX_BYTES // 2**20} MiB for a certificate")
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(path.read_bytes(), object_pairs_hook=_object)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: it is not JSON ({error})") from None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
@@ -56,11 +56,18 @@ def _read(path: Path) -> dict[str, Any]:
     return stored
 
 
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two fields with one name, a reader may see the one that was not checked."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a field is given twice")
+    return fields
+
+
 def _first_difference(stored: Any, fresh: Any, place: str) -> str | None:
     if isinstance(stored, dict) and isinstance(fresh, dict):
         parts = [(stored.get(key, ...), fresh.get(key, ...), f"{place}.{key}") for key in fresh | stored]
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
         parts = [(*pair, f"{place}[{index}]") for index, pair in enumerate(zip(stored, fresh, strict=True))]
     else:
-        return None if stored == fresh else place
+        return None if type(stored) is type(fresh) and stored == fresh else place
     return next(filter(None, (_first_difference(*part) for part in parts)), None)

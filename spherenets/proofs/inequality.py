@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from itertools import islice, product
 from typing import Any, NamedTuple, Self
 
 import sympy as sp
 
 from spherenets._support.checks import whole_number
-from spherenets.activations.balls import NoEnclosure, precision
+from spherenets.activations.balls import NoEnclosure, precision, sign_of
 from spherenets.exact.enclosures import Enclosure
 from spherenets.exact.reading import DIM, NoClosedForm
 from spherenets.proofs import terms
@@ -50,12 +51,20 @@ class Inequality(Claim):
             raise ValueError(
                 f"a claim is an inequality (<=, <, >= or >) about the quantities of proofs, not {relation!r}"
             )
+        if not isinstance(ranges, Mapping | None):
+            raise ValueError(f"the ranges are a mapping from each symbol to its values, not {ranges!r}")
         self._read(terms.tree_of(relation.lts), relation.rel_op in "<>", terms.tree_of(relation.gts), ranges or {})
+        symbols = terms.variables(relation)
+        if len(symbols) > len(self._ranges):
+            raise ValueError(f"two different symbols share a name among {sorted(symbol.name for symbol in symbols)}")
+        for symbol in symbols | {key for key in ranges or {} if isinstance(key, sp.Symbol)}:
+            require_assumptions(symbol, self._ranges[str(symbol) if str(symbol) in self._ranges else symbol.name])
 
     def _read(self, small: terms.Tree, strict: bool, large: terms.Tree, ranges: Mapping[Any, Any]) -> None:
-        self._small, self._strict, self._large = small, strict, large
+        self._small, self._strict, self._large = terms.checked(small), strict, terms.checked(large)
         self._ranges = {str(symbol): _checked(str(symbol), values) for symbol, values in ranges.items()}
-        self._nodes = [*terms.nodes(small), *terms.nodes(large)]
+        if len(self._ranges) < len(ranges):
+            raise ValueError(f"two ranges are for one name among {sorted(map(str, ranges))}")
         if (used := {node[1] for node in self._nodes if node[0] == "symbol"}) != set(self._ranges):
             raise ValueError(
                 f"the inequality has the symbols {sorted(used)}, but the ranges are for {sorted(self._ranges)}"
@@ -64,9 +73,16 @@ class Inequality(Claim):
         if len(endless) > 1 or math.prod(map(len, self._ranges.values())) > MAX_CASES:
             raise ValueError(f"a claim may have one range without end, and {MAX_CASES:,} other cases at most")
         self._endless = endless[0] if endless else None
-        sides = (terms.text(terms.expression(side)) for side in (small, large))
-        self.statement = (" < " if strict else " <= ").join(sides)
+        try:
+            self._stated = [terms.expression(side) for side in (small, large)]
+            self.statement = (" < " if strict else " <= ").join(map(terms.text, self._stated))
+        except (TypeError, ArithmeticError) as error:
+            raise ValueError(f"SymPy cannot evaluate a side of the inequality: {error}") from None
         self.scope = " and ".join(_range_text(*item) for item in self._ranges.items()) or "one case"
+
+    @property
+    def _nodes(self) -> list[terms.Tree]:
+        return [*terms.nodes(self._small), *terms.nodes(self._large)]
 
     def _data(self) -> dict[str, Any]:
         ranges = [[name, {"from": v.start} if isinstance(v, _Every) else v] for name, v in self._ranges.items()]
@@ -80,6 +96,25 @@ class Inequality(Claim):
         return claim
 
     def prove(self) -> Verdict:
+        verdict = self._decide()
+        if verdict.outcome == "undecided" or self._holds_as_stated(verdict):
+            return verdict
+        reason = "SymPy rewrites the inequality as this statement, which does not get the same verdict"
+        return Verdict(self, "undecided", verdict.trusted, reason=reason)
+
+    def _holds_as_stated(self, verdict: Verdict) -> bool:
+        """The statement is SymPy's reading of the trees. Where that differs from them, it is decided as well."""
+        stated = copy(self)
+        try:
+            stated._small, stated._large = map(terms.tree_of, self._stated)
+        except ValueError:
+            return False
+        if (stated._small, stated._large) == (self._small, self._large):
+            return True
+        second = stated._decide()
+        return (second.outcome, second.counterexample) == (verdict.outcome, verdict.counterexample)
+
+    def _decide(self) -> Verdict:
         used = [(QUANTITIES[node[0]], node[1:]) for node in self._nodes if node[0] in QUANTITIES]
         trusted = tuple(
             dict.fromkeys(t for quantity, parts in used for t in quantity.trusted(*parts[: quantity.labels]))
@@ -139,7 +174,7 @@ def require_defined(nodes: list[terms.Tree], values: Mapping[str, sp.Expr], star
     for node in nodes:
         power = terms.expression(node[2], values) if node[0] == "^" else sp.S.One
         if node[0] in ("log", "!") or not power.is_Integer:
-            if not (inner := terms.expression(node[1], values)).free_symbols and inner.is_positive:
+            if (inner := terms.expression(node[1], values)).is_number and sign_of(inner) > 0:
                 continue
             if (failure := nonnegative(inner, start, strict=True).failure) is not None:
                 raise NoClosedForm(f"the argument of a logarithm, a power or a factorial is not positive at {failure}")
@@ -147,6 +182,24 @@ def require_defined(nodes: list[terms.Tree], values: Mapping[str, sp.Expr], star
             failure = nonnegative(terms.expression(node[1], values) ** 2, start, strict=True).failure
             if failure is not None:
                 raise NoClosedForm(f"a denominator vanishes at {failure}")
+
+
+def require_assumptions(symbol: sp.Symbol, values: Any) -> None:
+    """SymPy has simplified by what a symbol is declared to be, so each of its values must be that."""
+    if (facts := symbol.assumptions0) == {"commutative": True}:
+        return
+    if isinstance(values, _Every):  # these hold a number of each kind below that occurs at all
+        start = values.start
+        values = [*range(start, start + 8), *range(max(start, -2), 10), sp.nextprime(start)]
+    kinds = {(max(-1, min(value, 2)), value % 2, sp.isprime(value)): value for value in reversed(values)}
+    for value in sorted(kinds.values()):
+        wrong = [fact for fact in sorted(facts) if getattr(sp.Integer(value), f"is_{fact}", None) is not facts[fact]]
+        if wrong:
+            fact = min(wrong, key=lambda fact: fact not in symbol._assumptions_orig)
+            raise ValueError(
+                f"{symbol.name} is declared with {fact}={facts[fact]}, but the claim covers {symbol.name} = {value}; "
+                "use a symbol without that assumption"
+            )
 
 
 def ends(enclosure: Enclosure) -> dict[str, str]:

@@ -70,7 +70,12 @@ def largest_eigenvalue(dim: Any, order: Any) -> sp.Expr:
 
 
 def _term(name: str, labels: list[str], *numbers: Any) -> sp.Expr:
-    return sp.Function(name, real=True)(*map(sp.Symbol, labels), *(sp.sympify(x, strict=True) for x in numbers))
+    return function(name)(*map(sp.Symbol, labels), *(sp.sympify(x, strict=True) for x in numbers))
+
+
+def function(name: str) -> Any:
+    """The mark tells it from a user's own function of that name."""
+    return sp.Function(name, real=True, of_spherenets=True)
 
 
 def label(activation: ActivationLike) -> str:
@@ -85,6 +90,7 @@ def label(activation: ActivationLike) -> str:
 
 class Quantity(NamedTuple):
     labels: int  # how many arguments are text; the whole numbers follow
+    numbers: int
     exact: Callable[..., sp.Expr]  # a dimension may be the symbol n
     ball: Callable[..., Ball] | None  # takes the bits first; None if the exact value serves
     trusted: Callable[..., tuple[str, ...]]
@@ -141,7 +147,7 @@ def _distance(metric: str) -> Quantity:
         extra = (SUP_NORM,) if metric == "wfinf" else () if formula_of(text).is_polynomial(T) else (_TRUNCATION,)
         return (STEIN, FUNK_HECKE, *((TUSNADY,) if readout_law(readout).is_sign else ()), *extra, *_series_trust(text))
 
-    return Quantity(2, exact, ball, trusted)
+    return Quantity(2, 2, exact, ball, trusted)
 
 
 def _extreme(choose: type) -> Quantity:
@@ -150,11 +156,12 @@ def _extreme(choose: type) -> Quantity:
         values = [sp.expand(moment_eigenvalue(_dim(n), d, ell, centred=True)) for ell in range(d, -1, -2)]
         return choose(*values, evaluate=n != DIM)
 
-    return Quantity(0, exact, None, lambda: (_MOMENTS,))
+    return Quantity(0, 2, exact, None, lambda: (_MOMENTS,))
 
 
 QUANTITIES = {
     "s": Quantity(
+        1,
         1,
         lambda text, m: closed_forms.hermite(text, _degree(m)[0])[-1],
         lambda bits, text, m: series_balls(formula_of(text), _degree(m)[1], bits).coefficients[int(m)],
@@ -162,17 +169,19 @@ QUANTITIES = {
     ),
     "R": Quantity(
         1,
+        1,
         lambda text, d: closed_forms.tail(text, _degree(d)[0]),
         lambda bits, text, d: series_balls(formula_of(text), _degree(d)[1], bits).tails[int(d)],
         _series_trust,
     ),
     "lam": Quantity(
         1,
+        2,
         lambda text, n, ell: closed_forms.eigenvalue(formula_of(text), _dim(n), _whole("degree", ell, 0, 200)),
         _eigenvalue_ball,
         lambda text: (FUNK_HECKE, *_series_trust(text)),
     ),
-    "A": Quantity(2, _stein, None, lambda *_: (FUNK_HECKE,)),
+    "A": Quantity(2, 1, _stein, None, lambda *_: (FUNK_HECKE,)),
     "WF_2": _distance("wf2"),
     "WF_inf": _distance("wfinf"),
     "least_eigenvalue": _extreme(sp.Min),

@@ -6,13 +6,14 @@ import sympy as sp
 
 from spherenets._support.checks import choice
 from spherenets.activations.activation import ActivationLike
+from spherenets.activations.balls import NoEnclosure
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import TUSNADY
 from spherenets.exact.reading import DIM, NoClosedForm, formula_of
 from spherenets.networks.laws import Law, readout_law
 from spherenets.proofs import quantities, terms
 from spherenets.proofs.claim import Claim, Verdict
-from spherenets.proofs.inequality import require_defined
+from spherenets.proofs.inequality import every, require_assumptions, require_defined
 from spherenets.proofs.positivity import nonnegative
 
 _NAMES = {"wf2": "WF_2", "wfinf": "WF_inf"}
@@ -38,7 +39,7 @@ class PolynomialRate(Claim):
             raise ValueError(
                 f"the bound may depend on the dimension only, not on {sorted(map(str, given.free_symbols))}"
             )
-        self._bound = terms.expression(terms.tree_of(given.xreplace(dict.fromkeys(given.free_symbols, DIM))))
+        self._bound = _read_bound(given)
         network = f"{self._activation} with {self._readout.adjective} readouts"
         self.statement = f"{_NAMES[self._metric]}^2 <= C(n) / k for {network}, where C(n) = {terms.text(self._bound)}"
         self.scope = "for every whole n >= 2 and k >= 1"
@@ -49,9 +50,8 @@ class PolynomialRate(Claim):
 
     @classmethod
     def _from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(
-            str(data["activation"]), terms.expression(data["bound"]), metric=data["metric"], readout=data["readout"]
-        )
+        bound = terms.expression(terms.checked(data["bound"]))
+        return cls(str(data["activation"]), bound, metric=data["metric"], readout=data["readout"])
 
     def prove(self) -> Verdict:
         trusted = [quantities.STEIN, quantities.FUNK_HECKE]
@@ -59,7 +59,7 @@ class PolynomialRate(Claim):
         try:
             require_defined(list(terms.nodes(terms.tree_of(self._bound))), {DIM.name: DIM}, 2)
             sign = nonnegative(self._bound - self._known, 2)
-        except NoClosedForm as cause:
+        except (NoClosedForm, NoEnclosure) as cause:
             return Verdict(self, "undecided", tuple(trusted), reason=str(cause))
         evidence = [{"stein_bound": terms.tree_of(self._known), "difference": sign.evidence}]
         if sign.failure is not None:
@@ -67,6 +67,20 @@ class PolynomialRate(Claim):
                 self, "undecided", tuple(trusted), evidence, reason=f"Stein's bound is larger at n = {sign.failure}"
             )
         return Verdict(self, "proved", tuple(trusted), evidence)
+
+
+def _read_bound(given: sp.Expr) -> sp.Expr:
+    """The bound in the symbol n, as SymPy evaluates it."""
+    tree = terms.tree_of(given)
+    for node in terms.nodes(tree):
+        if node[0] == "symbol":
+            node[1] = DIM.name
+    bound = terms.expression(terms.checked(tree))
+    for symbol in terms.variables(given):
+        require_assumptions(symbol, every(2))
+    if terms.tree_of(bound) != tree and all(x.is_Rational for x in sp.preorder_traversal(bound) if x.is_number):
+        require_defined(list(terms.nodes(tree)), {DIM.name: DIM}, 2)  # evaluating it may have cancelled a pole
+    return bound
 
 
 def stein_rate(activation: str, metric: str, readout: Law) -> sp.Expr:

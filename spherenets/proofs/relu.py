@@ -27,7 +27,10 @@ class ReluDecay(Claim):
     kind = "relu decay"
 
     def __init__(self, lower: Any, upper: Any, of: str = "tails") -> None:
-        self._lower, self._upper = (spelled(sp.sympify(x, strict=True)) for x in (lower, upper))
+        given = [sp.sympify(x, strict=True) for x in (lower, upper)]
+        if not all(isinstance(x, sp.Rational | sp.Float) for x in given):
+            raise ValueError(f"the constants must be fractions or decimals, not {lower!r} and {upper!r}")
+        self._lower, self._upper = map(spelled, given)
         self._of = choice("series", of, ("tails", "coefficients"))
         power, name = ("d^(-3/2)", "R(relu, d)") if self._of == "tails" else ("m^(-5/2)", "s(relu, m)^2")
         self.statement = f"({self._lower}) {power} <= {name} <= ({self._upper}) {power}"
@@ -56,8 +59,8 @@ class ReluDecay(Claim):
             return Verdict(self, "refuted", (), first.evidence[-1:], counterexample=first.counterexample)
         at_split = share * quantities.hermite("relu", _SPLIT) ** 2
         late = [
-            Inequality(self._lower <= at_split * (_SPLIT - 2) ** (5 * half)).prove(),
-            Inequality(at_split * _SPLIT ** (5 * half) <= self._upper).prove(),
+            Inequality(sp.Le(self._lower, at_split * (_SPLIT - 2) ** (5 * half), evaluate=False)).prove(),
+            Inequality(sp.Le(at_split * _SPLIT ** (5 * half), self._upper, evaluate=False)).prove(),
         ]
         m = DIM
         ratio = (m - 1) ** 2 / ((m + 1) * (m + 2))
