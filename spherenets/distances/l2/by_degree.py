@@ -3,7 +3,7 @@
 from spherenets.distances.l2.capacity import capacity_shares
 from spherenets.distances.l2.lattice import lattice_shares
 from spherenets.distances.l2.projection import BANDS, PROJECTION_NEEDS, band_gaps
-from spherenets.distances.l2.shares import Share, best_sum
+from spherenets.distances.shares import Share, best_sum
 from spherenets.distances.method import Finding, Method, Problem
 from spherenets.networks.network import Network
 

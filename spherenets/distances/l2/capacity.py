@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
-from spherenets.distances.l2.shares import Share
+from spherenets.distances.shares import Share
 from spherenets.networks.network import Network
 from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import long_spectrum

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from spherenets.distances.l2 import lattice, projection
-from spherenets.distances.l2.shares import Share, best_sum
+from spherenets.distances.shares import Share, best_sum
 from spherenets.distances.method import Finding, Method, Problem
 from spherenets.networks.network import Network
 
