@@ -13,8 +13,8 @@ from spherenets.distances.l2.asymptote import asymptote_constant
 from spherenets.distances.l2.capacity import capacity_shares, expected_supremum
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.projection import band_gaps, one_point
-from spherenets.distances.shares import Share, best_disjoint
 from spherenets.distances.l2.stein import stein_terms
+from spherenets.distances.shares import Share, best_disjoint
 from spherenets.networks.laws import GAUSSIAN, READOUTS
 from spherenets.networks.neuron import Neuron
 

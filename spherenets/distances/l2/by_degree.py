@@ -3,8 +3,8 @@
 from spherenets.distances.l2.capacity import capacity_shares
 from spherenets.distances.l2.lattice import lattice_shares
 from spherenets.distances.l2.projection import BANDS, PROJECTION_NEEDS, band_gaps
-from spherenets.distances.shares import Share, best_sum
 from spherenets.distances.method import Finding, Method, Problem
+from spherenets.distances.shares import Share, best_sum
 from spherenets.networks.network import Network
 
 

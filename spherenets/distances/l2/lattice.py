@@ -9,8 +9,8 @@ from scipy import special
 from spherenets._support.quadrature import normal_density, panel_rule
 from spherenets._support.types import Array
 from spherenets.distances import needs
-from spherenets.distances.shares import Share
 from spherenets.distances.method import Method, Need, Problem
+from spherenets.distances.shares import Share
 from spherenets.networks.network import Network
 from spherenets.networks.spectrum import spectrum_of
 

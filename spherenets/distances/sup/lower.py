@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from spherenets.distances.l2 import lattice, projection
-from spherenets.distances.shares import Share, best_sum
 from spherenets.distances.method import Finding, Method, Problem
+from spherenets.distances.shares import Share, best_sum
 from spherenets.networks.network import Network
 
 
