@@ -6,25 +6,15 @@ takes width x rank normals, however many weights there are. At any other input i
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from spherenets._support.threads import blocks
 from spherenets._support.types import Array
+from spherenets.bayes._inverse import ridge_inverses
 from spherenets.networks._cholesky import forward_substitution
 from spherenets.networks.deep import DeepNetwork
-
-_MOVES, _MOST_STEPS = 24, 200
-
-
-class Island(NamedTuple):
-    """Equally weighted particles from one run of tempering."""
-
-    means: Array
-    variances: Array
-    log_likelihoods: Array
-    log_evidence: float
 
 
 @dataclass(frozen=True)
@@ -34,26 +24,36 @@ class Model:
     targets: Array
     queries: Array
     noise_var: float
+    reduced: bool = True  # if not, a state holds every weight between hidden layers
 
-    @property
+    @cached_property
     def shapes(self) -> list[tuple[int, int]]:
-        rows = [len(self.train), *(width + 1 for width in self.network.widths)]
-        return [(width, min(below, len(self.targets))) for width, below in zip(self.network.widths, rows, strict=False)]
+        rows, widths = len(self.targets), self.network.widths
+        below = [min(width + 1, rows) if self.reduced else width + 1 for width in widths[:-1]]
+        return list(zip(widths, [min(len(self.train), rows), *below], strict=True))
 
     @property
     def state_size(self) -> int:
         return sum(map(math.prod, self.shapes))
+
+    @cached_property
+    def _first(self) -> Array:
+        """What the first layer's noise multiplies. It is the same for every state."""
+        few = len(self.train) <= len(self.targets)
+        return self.train[None] if few else _positive(np.asarray(np.linalg.qr(self.train[None], mode="r")))
+
+    def _layers(self, states: Array) -> list[Array]:
+        ends = pairwise(accumulate(map(math.prod, self.shapes), initial=0))
+        return [states[:, a:b].reshape(-1, *shape) for (a, b), shape in zip(ends, self.shapes, strict=True)]
 
     def _next(self, values: Array) -> Array:
         return self.network._with_bias(self.network.activation._shape.function(values), values.shape[1])
 
     def forward(self, states: Array, generator: np.random.Generator | None = None) -> tuple[Array, Array]:
         """The last hidden layer's features at the training inputs and, with a generator, at each query singly."""
-        train, queries, start = self.train[None], self.queries[None], 0
-        for shape in self.shapes:
-            noise = states[:, start : start + math.prod(shape)].reshape(-1, *shape)
-            start += math.prod(shape)
-            if train.shape[1] == shape[1]:  # no more features than inputs, so the noise is the weights
+        train, queries = self.train[None] if generator else self._first, self.queries[None]
+        for noise in self._layers(states):
+            if train.shape[1] == noise.shape[2]:  # no more features than inputs, so the noise is the weights
                 train, queries = noise @ train, noise @ queries if generator else queries
             elif generator is None:
                 train = noise @ _positive(np.asarray(np.linalg.qr(train, mode="r")))
@@ -61,13 +61,13 @@ class Model:
                 basis, triangle = np.linalg.qr(train)
                 inside = basis.mT @ queries
                 outside = np.linalg.norm(queries - basis @ inside, axis=1, keepdims=True)
-                fresh = outside * generator.standard_normal((len(states), shape[0], queries.shape[2]))
+                fresh = outside * generator.standard_normal((*noise.shape[:2], queries.shape[2]))
                 train, queries = noise @ _positive(triangle), noise @ (inside * _signs(triangle)) + fresh
             train, queries = self._next(train), self._next(queries) if generator else queries
         return train, queries
 
-    def _solve(self, train: Array, queries: Array) -> tuple[Array, Array, Array]:
-        """The Gaussian posterior, by a system in the rows or in the features, whichever are fewer."""
+    def solve(self, train: Array, queries: Array) -> tuple[Array, Array, Array]:
+        """Means, variances and log likelihoods, by a system in the rows or in the features, whichever are fewer."""
         rank, rows = train.shape[1:]
         y, few_features = self.targets[:, None], rank < rows
         gram = train @ train.mT if few_features else train.mT @ train
@@ -90,14 +90,38 @@ class Model:
 
     def log_likelihood(self, states: Array) -> Array:
         train = self.forward(states)[0]
-        return self._solve(train, train[..., :0])[2]
+        return self.solve(train, train[..., :0])[2]
 
-    def predict(self, states: Array, generator: np.random.Generator) -> tuple[Array, Array, Array]:
-        """For each state: the Gaussian posterior's means and variances at the queries, and the log likelihood."""
-        parts = blocks(len(states), 200_000 // (max(self.network.widths) * self.queries.shape[1]))
-        found = [self._solve(*self.forward(states[part], generator)) for part in parts]
-        means, variances, logs = map(np.concatenate, zip(*found, strict=True))
-        return means, variances, logs
+    def slope(self, states: Array, blur: Array) -> Array:
+        """The gradient of the log likelihood, by backpropagation. The model must not be `reduced`.
+
+        In the last features F it is (F a) a^T - F V^-1, with V = F^T F + noise_var and a = V^-1 y. The activation's
+        slope is a difference quotient over `blur` prior deviations each way, with one `blur` for each state.
+        It only steers proposals, so the hidden layers are in single precision.
+        """
+        network, function, single = self.network, self.network.activation._shape.function, np.float32
+        layers, features, rises = self._layers(states.astype(single)), [self._first.astype(single)], []
+        blur = np.maximum(blur, 1e-4).astype(single)[:, None, None]
+        for weights in layers:
+            below, scale = features[-1], math.sqrt(network.weight_var / weights.shape[1])
+            before, reach = weights @ below, blur * np.sqrt(np.einsum("sij,sij->sj", below, below))[:, None] + 1e-30
+            rises.append((function(before + reach) - function(before - reach)) * (scale / 2 / reach))
+            features.append(np.full((len(states), before.shape[1] + 1, before.shape[2]), network.bias_var**0.5, single))
+            np.multiply(function(before), scale, out=features[-1][:, :-1])
+        last, y = features.pop().astype(float), self.targets[:, None]
+        if last.shape[1] < len(y):
+            solved = ridge_inverses(last @ last.mT, self.noise_var) @ last
+        else:
+            solved = last @ ridge_inverses(last.mT @ last, self.noise_var)
+        readout = solved @ y
+        misfit = (y - last.mT @ readout).mT / self.noise_var
+        pull, parts = readout[:, :-1].astype(single) * misfit.astype(single) - solved[:, :-1].astype(single), []
+        for weights in reversed(layers):
+            pull *= rises.pop()
+            parts.append((pull @ features.pop().mT).reshape(len(states), -1))
+            if features:
+                pull = weights[..., :-1].mT @ pull
+        return np.concatenate(parts[::-1], axis=1)
 
 
 def _signs(triangle: Array) -> Array:
@@ -107,34 +131,3 @@ def _signs(triangle: Array) -> Array:
 def _positive(triangle: Array) -> Array:
     """With a positive diagonal, R is continuous in the features, so small moves stay small."""
     return triangle * _signs(triangle)
-
-
-def effective_size(log_weights: Array) -> float:
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.sum() ** 2 / np.sum(weights**2))
-
-
-def temper(model: Model, count: int, generator: np.random.Generator) -> Island:
-    """Sequential Monte Carlo from the prior to the posterior, with preconditioned Crank-Nicolson moves."""
-    states = generator.standard_normal((count, model.state_size))
-    logs, heat, step, log_evidence = model.log_likelihood(states), 0.0, 0.5, 0.0
-    moves = int(
-        np.clip(2e6 / (model.state_size * (20 + len(model.targets) / 4)), 4, _MOVES)
-    )  # fewer where they are dear
-    for stage in range(_MOST_STEPS):
-        rise = 1 - heat
-        while effective_size(rise * logs) < 0.6 * count and stage < _MOST_STEPS - 1:
-            rise *= 0.8
-        weights = np.exp(rise * (logs - logs.max()))
-        heat, log_evidence = heat + rise, log_evidence + rise * logs.max() + math.log(weights.mean())
-        chosen = np.searchsorted(np.cumsum(weights), (np.arange(count) + generator.random()) / count * weights.sum())
-        states, logs = states[chosen.clip(max=count - 1)], logs[chosen.clip(max=count - 1)]
-        for _ in range(moves * (4 if heat >= 1 - 1e-12 else 1)):
-            proposals = math.sqrt(1 - step**2) * states + step * generator.standard_normal(states.shape)
-            proposed = model.log_likelihood(proposals)
-            accepted = -generator.standard_exponential(count) < heat * (proposed - logs)
-            states[accepted], logs[accepted] = proposals[accepted], proposed[accepted]
-            step = min(step * math.exp(0.5 * (accepted.mean() - 0.3)), 1.0)
-        if heat >= 1 - 1e-12:
-            break
-    return Island(*model.predict(states, generator), log_evidence)

@@ -1,18 +1,21 @@
 """The posterior of a finite deep network under a Gaussian likelihood, beside that of its limit."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import linalg, special
 
 from spherenets._support.checks import finite_array, real_number, reserve, whole_number
 from spherenets._support.streams import named_streams
-from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Progress, Seed
-from spherenets.bayes.particles import Model, effective_size, temper
+from spherenets.bayes.gaps import PosteriorGap, gaps
+from spherenets.bayes.limit import Limit, limit_posterior
+from spherenets.bayes.particles import Model
 from spherenets.bayes.predictive import Predictive
+from spherenets.bayes.sample import Sample, effective_size, pilot, tempered, weighted
+from spherenets.bayes.tempering import RUNS, for_chains
+from spherenets.distances.bracket import Bound
 from spherenets.distances.confidence import checked_effort, lower_limit
 from spherenets.distances.public import w2
 from spherenets.networks.deep import DeepNetwork
@@ -20,8 +23,9 @@ from spherenets.networks.interface import require_kind
 
 MAX_ROWS = 500  # every particle factorises a matrix of that size
 SMALL_SAMPLE = 100  # a mean of fewer errs by a tenth of a standard deviation
-_DRAWS, _PARTICLES = 4000, 24  # at effort 1: from the prior, and in each run of tempering
-_ISLANDS = 12  # independent runs, whose spread measures the error
+_DRAWS = 4000  # from the prior, at effort 1
+_LEAST_NOISE = 1e-9  # of the kernel's trace; below it the kernel's rounding shows in the posterior
+_HOPED_GAIN = 1e-3  # Monte Carlo is not tried for a bound on the priors' W_2 that would have to fall further
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class PosteriorBound:
 class Posterior:
     """The posteriors of the noise-free output at the query points, for the `network` and for the Gaussian `process`.
 
+    `mean_gap` and `std_gap` sum up how they differ. `w2_bound` bounds W_2, and so W_1, between the posteriors at the
+    training inputs, if the sampler has converged; it is None where that is in doubt. `bound` is the posterior lemma's.
     `method` is "importance sampling" or "tempering". `effective_size` is that of the weights or, after tempering,
     what the spread between independent runs implies. `notes` says when it is too small.
     """
@@ -70,6 +76,9 @@ class Posterior:
     effective_size: float
     bound: PosteriorBound
     notes: tuple[str, ...]
+    mean_gap: PosteriorGap = field(default_factory=PosteriorGap)
+    std_gap: PosteriorGap = field(default_factory=PosteriorGap)
+    w2_bound: Bound | None = None
 
 
 def posterior(
@@ -79,7 +88,8 @@ def posterior(
     """Condition on y = f(x) + N(0, noise_var), and predict f at the rows of `queries` (by default, at `x`).
 
     Given its hidden layers the network is Gaussian, so its posterior is a mixture weighted by marginal likelihoods.
-    If draws from the prior get too uneven weights, the layers are moved by tempering.
+    If draws from the prior get too uneven weights, the layers are moved by tempering. Each of the two bounds holds
+    with probability about `level`.
     """
     require_kind("posterior", network, DeepNetwork)
     x, y = finite_array("x", x, "rows, inputs"), finite_array("y", y, "rows")
@@ -95,86 +105,110 @@ def posterior(
         real_number("noise_var", noise_var, 1e-100),
     )
     effort, level = checked_effort(real_number("effort", effort, 1e-3)), real_number("level", level, 0.5, 0.9998)
-    both, draws = np.vstack([x, queries]), max(200, int(_DRAWS * effort))
-    model = Model(network, network._inputs(x), y, network._inputs(both), noise_var)
-    particles = max(8, int(_PARTICLES * effort))
-    held = 6 * draws * len(both) + 12 * particles * (model.state_size + rows * max(rows, *network.widths))
-    reserve(
-        f"a posterior at {len(both):,} points and width {max(network.widths):,}",
-        held + 8 * max(network.widths) * len(both),
-    )
-    for_draws, for_islands, for_bound = map(named_streams(rng), ("draws", "islands", "bound"))
-    process, log_limit, second_moment = _process(network, both, y, noise_var)
+    train, draws = network._inputs(x), max(200, int(_DRAWS * effort))
+    at_queries = train if queries is x else network._inputs(np.vstack([x, queries]))[:, rows:]
+    model, points, widest = Model(network, train, y, at_queries, noise_var), rows + len(queries), max(network.widths)
+    held = 6 * draws * (len(queries) + 3) + 8 * RUNS * (for_chains(model).state_size + rows * max(rows, widest))
+    reserve(f"a posterior at {points:,} points and width {widest:,}", held + 8 * widest * points)
+    stream, bar = named_streams(rng), _Bar(progress)
+    limit = limit_posterior(network, x, y, queries, noise_var)
 
-    def weigh(count: int) -> tuple[Array, Array, Array]:
-        def work(part: slice, generator: np.random.Generator) -> tuple[Array, Array, Array]:
-            return model.predict(generator.standard_normal((part.stop - part.start, model.state_size)), generator)
+    prior_logs, traces = pilot(model, max(200, draws // 10), stream("pilot"), bar.stage(0.05))
+    sample = None
+    if effective_size(prior_logs) > 0.04 * len(prior_logs):
+        sample = weighted(model, limit, draws, stream("draws"), bar.stage(0.5))
+        prior_logs = sample.draws.logs
+    if sample is None or sample.effective_size < max(0.06 * draws, SMALL_SAMPLE):
+        sample = tempered(model, limit, effort, stream("runs"), bar.stage(0.95))
+    trivial = math.sqrt(np.sum(sample.weights * sample.draws.apart))
 
-        means, variances, logs = zip(*seeded_map(work, blocks(count, particles), for_draws, progress), strict=True)
-        return np.concatenate(means), np.concatenate(variances), np.concatenate(logs)
+    bound = _lemma(network, x, limit, prior_logs, trivial, level, effort, stream("bound"), bar.stage(1))
+    doubt, w2_bound = _doubt(sample, limit, traces.mean(), rows * network.bias_var), None
+    if not doubt:
+        square = sample.upper_mean(sample.draws.coupled, 1 - level)
+        w2_bound = Bound("upper", math.sqrt(max(square, 0)), "Bures", "statistical", level)
+    notes = [*_notes(sample, doubt, w2_bound, bound), *network.activation._shape.assumptions]
+    bar.stage(1)(1, 1)
+    return Posterior(
+        sample.predictive, limit.at_queries, "tempering" if sample.tempered else "importance sampling",
+        sample.effective_size, bound, tuple(notes), *gaps(sample, limit.at_queries), w2_bound,
+    )  # fmt: skip
 
-    means, variances, prior_logs = weigh(max(200, draws // 10))
-    if effective_size(prior_logs) > 0.04 * len(prior_logs):  # a pilot, to see whether the full number is worth it
-        means, variances, prior_logs = weigh(draws)
-    mixture, size, method = (
-        Predictive(means, variances, special.softmax(prior_logs)),
-        effective_size(prior_logs),
-        "importance sampling",
-    )
-    if size < max(0.06 * len(prior_logs), SMALL_SAMPLE):
-        mixture, size, method = *_tempered(model, particles, for_islands, progress), "tempering"
 
-    risk, to_likelihood = (1 - level) / 4, rows / 2 * math.log(2 * math.pi * noise_var)
-    scaled = np.exp(prior_logs - prior_logs.max())
+class _Bar:
+    """One rising count over stages that are not known beforehand."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self.progress, self.reached = progress, 0.0
+
+    def stage(self, share: float) -> Progress:
+        """The callback for a stage that takes `share` of what is left."""
+        start, length = self.reached, share * (1000 - self.reached)
+
+        def within(done: int, total: int) -> None:
+            self.reached = max(self.reached, start + length * done / total)
+            if self.progress:
+                self.progress(round(self.reached), 1000)
+
+        return within
+
+
+def _lemma(
+    network: DeepNetwork, x: Array, limit: Limit, prior_logs: Array, trivial: float, level: float, effort: float,
+    generator: np.random.Generator, progress: Progress,
+) -> PosteriorBound:  # fmt: skip
+    risk, to_likelihood = (1 - level) / 4, len(x) / 2 * math.log(2 * math.pi * limit.noise_var)
+    scaled, sure = np.exp(prior_logs - prior_logs.max()), w2(network, x, effort=0)
     # Markov's inequality holds however uneven the weights are; the usual limit needs them even. Each has its risk.
     least = lower_limit(scaled, risk) if effective_size(prior_logs) > SMALL_SAMPLE else risk * scaled.mean()
-    trivial = np.sum(((mixture.mean - process.mean) ** 2 + mixture.std**2 + process.std**2)[:rows])
     bound = PosteriorBound(
-        lipschitz=math.exp(-0.5) / math.sqrt(noise_var),
-        second_moment=second_moment,
+        lipschitz=math.exp(-0.5) / math.sqrt(limit.noise_var),
+        second_moment=limit.trace,
         log_mu=float(math.log(least) + prior_logs.max() + to_likelihood),
-        log_nu=log_limit + to_likelihood,
-        prior_distance=w2(network, x, effort=effort / 4, level=1 - 2 * risk, rng=for_bound).upper,
-        trivial=math.sqrt(trivial),
+        log_nu=limit.log_evidence + to_likelihood,
+        prior_distance=sure.upper,
+        trivial=trivial,
         level=level,
     )
-    notes = [f"The effective sample size is only {size:.0f}, too small to trust; raise the effort."] * (
-        size < SMALL_SAMPLE
-    )
-    notes += ["The lemma's bound is vacuous: it exceeds the distance between independent draws."] * bound.vacuous
-    notes += network.activation._shape.assumptions
-    at_queries = [replace(p, means=p.means[:, rows:], variances=p.variances[:, rows:]) for p in (mixture, process)]
-    return Posterior(at_queries[0], at_queries[1], method, size, bound, tuple(notes))
+    if replace(bound, prior_distance=max(sure.lower, _HOPED_GAIN * min(sure.upper, math.sqrt(limit.trace)))).vacuous:
+        return bound
+    found = w2(network, x, effort=effort / 4, level=1 - 2 * risk, rng=generator, progress=progress)
+    return replace(bound, prior_distance=found.upper)
 
 
-def _tempered(
-    model: Model, particles: int, generator: np.random.Generator, progress: Progress | None
-) -> tuple[Predictive, float]:
-    islands = seeded_map(lambda _, rng: temper(model, particles, rng), range(_ISLANDS), generator, progress)
-    means, variances = np.array([i.means for i in islands]), np.array([i.variances for i in islands])
-    count = _ISLANDS * particles
-
-    def implied_size(values: Array) -> float:
-        between = values.mean(axis=1).var(axis=0, ddof=1).sum()
-        return min(count, float(_ISLANDS * values.var(axis=(0, 1)).sum() / between)) if between else count
-
-    size = min(implied_size(means), implied_size(np.array([island.log_likelihoods for island in islands])))
-    return Predictive(means.reshape(count, -1), variances.reshape(count, -1), np.full(count, 1 / count)), size
+def _doubt(sample: Sample, limit: Limit, drawn_trace: float, bias_trace: float) -> str | None:
+    """Why the sample cannot carry a bound, if there is a sign of it."""
+    if sample.effective_size < SMALL_SAMPLE:
+        return "the effective sample size is too small"
+    if sample.drifts:
+        return "the runs have not settled"
+    if drawn_trace < (limit.trace * (1 - 1e-12) - bias_trace) / 2:
+        return "rare networks may carry the variance, and a sample would miss them"
+    if limit.noise_var < _LEAST_NOISE * limit.trace:
+        return "noise_var is so small beside the kernel that rounding could matter"
+    return None
 
 
-def _process(network: DeepNetwork, points: Array, y: Array, noise_var: float) -> tuple[Predictive, float, float]:
-    """The limit's posterior at `points`, whose first rows are the training inputs; its log evidence; and tr K there."""
-    rows, means, variances = len(y), [], []
-    with serial_blas():
-        for part in blocks(len(points), 500):
-            kernel = network.kernel(np.vstack([points[:rows], points[part]]))
-            try:
-                factor = linalg.cholesky(kernel[:rows, :rows] + noise_var * np.eye(rows), lower=True)
-            except linalg.LinAlgError:
-                raise ValueError(f"noise_var = {noise_var:g} is too small beside the kernel to factorise") from None
-            solved, white = (linalg.solve_triangular(factor, side, lower=True) for side in (kernel[:rows, rows:], y))
-            means.append(white @ solved)
-            variances.append(np.maximum(np.diag(kernel)[rows:] - np.sum(solved**2, axis=0), 0))
-    log_evidence = -white @ white / 2 - np.log(np.diag(factor)).sum() - rows / 2 * math.log(2 * math.pi)
-    process = Predictive(np.concatenate(means)[None], np.concatenate(variances)[None], np.ones(1))
-    return process, float(log_evidence), float(np.trace(kernel[:rows, :rows]))
+def _notes(sample: Sample, doubt: str | None, w2_bound: Bound | None, lemma: PosteriorBound) -> list[str]:
+    notes = []
+    if (size := sample.effective_size) < SMALL_SAMPLE:
+        notes.append(f"The effective sample size is only {size:.0f}, too small to trust; raise the effort.")
+    if sample.drifts:
+        notes.append("The runs still drift, so the estimates may be off by more than their errors; raise the effort.")
+    if w2_bound is None:
+        notes.append(f"The bound on W_2 steps aside: {doubt}.")
+    elif w2_bound.value > lemma.trivial:
+        notes.append("The bound on W_2 is vacuous: it exceeds the distance between independent draws.")
+    elif sample.tempered:
+        notes.append(
+            "The bound on W_2 assumes that the tempered runs have converged. They agree and do not drift, but a mode "
+            "that all of them miss would go unseen."
+        )
+    else:
+        notes.append(
+            "The bound on W_2 assumes that importance sampling has converged: that no networks too rare to be drawn "
+            "carry the posterior."
+        )
+    if lemma.vacuous:
+        notes.append("The lemma's bound is vacuous: it exceeds the distance between independent draws.")
+    return notes

@@ -4,10 +4,15 @@ import argparse
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spherenets.cli import common, deep
-from spherenets.io.output import number_table
+from spherenets.io.output import number_table, text_table
+
+if TYPE_CHECKING:
+    from spherenets.bayes.posterior import Posterior
+
+_MOST_INPUTS = 3  # columns of the printed table; with more, it numbers the rows instead
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,15 +62,16 @@ def run(arguments: argparse.Namespace) -> None:
         "coverage": 0.9,
         "notes": list(found.notes),
     }
-    body |= {"bound": {key: value if math.isfinite(value) else None for key, value in terms.items()}, "rows": rows}
-    size = f"{bound.value:.3g}" if math.isfinite(bound.value) else f"10^{bound.log10_value:.0f}"
-    lines = [
-        f"{title}: posterior means and 90% intervals\n\n{number_table(rows, most=20)}\n",
-        f"The network's are estimates by {found.method}, with effective sample size {found.effective_size:.0f}.",
-        f"W_1 between the posteriors at the data <= {size} (statistical at 99%), from",
-        f"  W_2 <= {bound.prior_distance:.3g}, Lip(g) = {bound.lipschitz:.3g}, m_2 = {bound.second_moment:.3g}, "
-        f"log mu(g) >= {bound.log_mu:.4g} and log nu(g) = {bound.log_nu:.4g}.",
-        f"  Independent draws are {bound.trivial:.3g} apart.",
+    body |= {"mean_gap": _finite(asdict(found.mean_gap)), "std_gap": _finite(asdict(found.std_gap))}
+    body |= {"w2_bound": found.w2_bound and asdict(found.w2_bound) | {"vacuous": found.w2_bound.value > bound.trivial}}
+    body |= {"bound": _finite(terms), "rows": rows}
+    shown = rows if len(names) <= _MOST_INPUTS else common.rows_of({"row": np.arange(1, len(rows) + 1)} | columns)
+    text = [
+        f"{title}: the network's posterior beside the Gaussian process's, given {_count(len(x), 'row')}",
+        _gaps(found, len(queries)),
+        _bounds(found),
+        *(["\n".join(f"note: {note}" for note in found.notes)] if found.notes else []),
+        f"Posterior means and 90% intervals\n{number_table(shown, most=10)}",
     ]
 
     def figure() -> Any:
@@ -73,4 +79,47 @@ def run(arguments: argparse.Namespace) -> None:
 
         return posterior_figure(title, [*names, table.names[table.find(arguments.target)]], x, y, queries, found)
 
-    common.emit(arguments, "posterior", body, "\n".join(lines + [f"note: {note}" for note in found.notes]), figure)
+    common.emit(arguments, "posterior", body, "\n\n".join(text), figure)
+
+
+def _finite(fields: dict[str, float]) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in fields.items()}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def _gaps(found: "Posterior", points: int) -> str:
+    if math.isnan(found.mean_gap.mean):
+        return "The process has no variance at these points, so there is no unit for the gaps."
+    both = found.mean_gap, found.std_gap
+    columns = {
+        "gap in": ["predictive mean", "predictive deviation"],
+        "largest": [f"{gap.largest:.3g} +- {gap.largest_error:.2g}" for gap in both],
+        "mean": [f"{gap.mean:.3g} +- {gap.mean_error:.2g}" for gap in both],
+    }
+    return (
+        f"{text_table(columns, left=columns)}\n"
+        f"Over {_count(points, 'point')}, in units of the process's deviation. "
+        f"Estimated by {found.method}, with effective sample size {found.effective_size:.0f}."
+    )
+
+
+def _bounds(found: "Posterior") -> str:
+    from spherenets.distances.bracket import outward
+
+    lemma, lines = found.bound, ["Between the posteriors at the data, with squares summed over the rows:"]
+    if found.w2_bound is None:
+        lines.append("  no bound on W_2: see the notes")
+    elif found.w2_bound.value > lemma.trivial:
+        lines.append("  the bound on W_2 is vacuous")
+    else:
+        value = outward(found.w2_bound.value, "upper", 3)
+        lines.append(f"  W_1 <= W_2 <= {value} ({found.w2_bound.label}, if the sampler has converged)")
+    if lemma.vacuous:
+        lines.append("  the posterior lemma's bound on W_1 is vacuous")
+    else:
+        value = outward(lemma.value, "upper", 3)
+        lines.append(f"  W_1 <= {value} (posterior lemma, statistical at {100 * lemma.level:.4g}%)")
+    return "\n".join([*lines, f"  independent draws are about {lemma.trivial:.3g} apart"])
