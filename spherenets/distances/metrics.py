@@ -20,7 +20,7 @@ from spherenets.distances.l2 import (
 from spherenets.distances.l2.gaussian import equals_its_limit
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.points import basteri_trevisan, limit, mixtures, moments
+from spherenets.distances.points import basteri_trevisan, limit, mixtures, moments, poincare
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import stein as sup_stein
@@ -29,7 +29,7 @@ from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 3
+REVISION = 4
 # Revisions that could give a wrong bound. Studies compute their cells again.
 WRONG_REVISIONS: frozenset[int] = frozenset({1, 2})
 
@@ -55,7 +55,9 @@ WF_2 = Metric(
         sign_witness.SIGN_WITNESS,
         gaussian_readout.BURES,
         gaussian_readout.MIXTURE_FLOW,
+        gaussian_readout.ENTROPY,
         gaussian_readout.WITNESS,
+        gaussian_readout.NORM_WITNESSES,
         *proved.FOR_WF_2,
     ),
     scale=_root_mean_square,
@@ -90,10 +92,13 @@ W_2 = Metric(
         moments.SECOND_MOMENTS,
         moments.INDEPENDENT,
         basteri_trevisan.BASTERI_TREVISAN,
+        poincare.POINCARE,
         mixtures.BURES,
+        mixtures.ENTROPY,
         mixtures.MIXTURE_FLOW,
         mixtures.WITNESS,
         mixtures.MARGINAL_WITNESSES,
+        mixtures.NORM_WITNESSES,
     ),
     scale=limit.scale,
     default_effort=lambda readout: 1.0,

@@ -48,6 +48,9 @@ FOURTH_MOMENT = Need(
     lambda p: _shape(p).has_fourth_moment,
     lambda p: f"{_shape(p).label} has no fourth moment within reach",
 )
+LIPSCHITZ = Need(
+    "a bounded slope", lambda p: _shape(p).lipschitz is not None, lambda p: f"{_shape(p).label} is not Lipschitz"
+)
 SLOPE_WITH_SIGNS = Need(
     "with sign readouts, no jump or cusp",
     lambda p: not (_neuron(p).readout.is_sign and _shape(p).roughness),

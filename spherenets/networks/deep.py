@@ -14,8 +14,7 @@ from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.covariance import gaussian_moments
 from spherenets.activations.scales import overflows
-from spherenets.networks._cholesky import pivoted_factors
-from spherenets.networks.gaussian import sample_gaussian
+from spherenets.networks.gaussian import sample_gaussian, square_roots
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.neuron import Neuron
@@ -158,7 +157,7 @@ class DeepNetwork(RandomNetwork):
         """For `count` networks, F such that an output is N(0, F^T F) given the hidden layers. `see` sees those."""
         factor, points, function = first[None], first.shape[1], self.activation._shape.function
         if reduce and len(first) > points:
-            factor = pivoted_factors(factor.mT @ factor)
+            factor = square_roots(factor.mT @ factor)
         for layer, width in enumerate(self.widths, 1):
             parts = (
                 see(layer - 1, function(normals(generator, count, part.stop - part.start, factor.shape[1]) @ factor))
@@ -166,8 +165,8 @@ class DeepNetwork(RandomNetwork):
             )
             with np.errstate(over="ignore", invalid="ignore"):
                 if reduce and width >= points:
-                    gram = self.weight_var / width * np.sum([part.mT @ part for part in parts], axis=0) + self.bias_var
-                    size, factor = gram.max(), pivoted_factors(gram)
+                    gram = self.weight_var / width * sum(part.mT @ part for part in parts) + self.bias_var
+                    size, factor = gram.max(), square_roots(gram)
                 else:
                     factor = self._with_bias(np.concatenate(list(parts), axis=1), width)
                     size = np.abs(factor).max() ** 2

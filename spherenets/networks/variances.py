@@ -49,7 +49,10 @@ class VarianceBounds:
                 typical = math.sqrt(limits[layer].max()) or 1.0
                 squares = _mean_square_norms(shape, self.cells, typical, norms, width)
                 if layer == 0 and np.isinf(squares[:4]).any():
-                    squares = np.minimum(squares, np.transpose([_first_norms(shape, v**0.5) for v in levels]))
+                    # These need not grow with the variance, so no input may take another's.
+                    own, first, back = np.unique(limits[0], return_index=True, return_inverse=True)
+                    direct = np.transpose([_first_norms(shape, variance**0.5) for variance in own])
+                    squares, which = np.minimum(squares[:, which[first]], direct), back
                 norms = network.bias_var + _times(network.weight_var, squares)
                 self.norms.append(norms[:, which])
 

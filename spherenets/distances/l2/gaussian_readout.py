@@ -6,13 +6,17 @@ from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import monte_carlo
-from spherenets.distances.mixture.mixtures import harmonic_mixture
+from spherenets.distances.mixture.budget import TOO_LARGE
+from spherenets.distances.mixture.entropy import entropy_upper
+from spherenets.distances.mixture.mixtures import Mixture, harmonic_mixture
+from spherenets.distances.mixture.norms import norms_lower
 from spherenets.networks.features import Features, feature_counts, features
 from spherenets.networks.network import Network
 
 # Numbers of harmonics to try
 _FOR_BURES, _FOR_FLOW = (400, 160, 64, 24, 8), (monte_carlo.MOST_COORDINATES, 32, 20, 10, 5)
 _GOOD_DRAWS = 200  # with fewer, keeping fewer harmonics gives the better Bures bound
+_WIDTH_PER_HARMONIC = 4  # with fewer neurons, the entropy bound clips most draws
 _LEAST_VARIANCE = 1e-6  # beside the largest; below it the maps between covariances are inaccurate
 _WIDTH_PER_EFFORT, _HELPS_BELOW_DIM = 10**4, 10  # measured, and used for advice only
 
@@ -24,14 +28,29 @@ def _within(network: Network, most: float) -> Features | None:
     return features(network._neuron.hidden, network.dim, max(fitting)) if fitting else None
 
 
-def _bures(problem: Problem[Network], draws: Draws) -> float:
-    network = problem.network
-    for most in _FOR_BURES:
-        if kept := _within(network, min(most, 2 * network.width)):  # at most `width` of them can be matched
+def _affordable(network: Network, most: float, effort: float) -> tuple[Features, Mixture]:
+    """The most harmonics that leave a good number of draws."""
+    for size in _FOR_BURES:
+        if kept := _within(network, min(size, most)):
             mixture = harmonic_mixture(kept, network.width)
-            if monte_carlo.bures_draws(mixture, draws.effort) > _GOOD_DRAWS * min(draws.effort, 1):
-                return math.sqrt(monte_carlo.bures_upper(mixture, draws) + 2 * kept.left_out) + kept.error
-    raise StepAside(monte_carlo.TOO_LARGE)
+            if monte_carlo.bures_draws(mixture, effort) > _GOOD_DRAWS * min(effort, 1):
+                return kept, mixture
+    raise StepAside(TOO_LARGE)
+
+
+def _bures(problem: Problem[Network], draws: Draws) -> float:
+    kept, mixture = _affordable(problem.network, 2 * problem.network.width, draws.effort)  # only `width` can be matched
+    return math.sqrt(monte_carlo.bures_upper(mixture, draws) + 2 * kept.left_out) + kept.error
+
+
+def _entropy(problem: Problem[Network], draws: Draws) -> float:
+    kept, mixture = _affordable(problem.network, problem.network.width / _WIDTH_PER_HARMONIC, draws.effort)
+    return math.sqrt(entropy_upper(mixture, draws) + 2 * kept.left_out) + kept.error
+
+
+def _norms(problem: Problem[Network], draws: Draws) -> float:
+    kept, mixture = _affordable(problem.network, math.inf, draws.effort)
+    return max(math.sqrt(norms_lower(mixture, draws)) - kept.error, 0.0)
 
 
 def _flow(problem: Problem[Network], draws: Draws) -> float:
@@ -44,7 +63,7 @@ def _flow(problem: Problem[Network], draws: Draws) -> float:
 
 def _witness(problem: Problem[Network], draws: Draws) -> float:
     if not (kept := _within(problem.network, monte_carlo.WITNESS_COORDINATES)):
-        raise StepAside(monte_carlo.TOO_LARGE)
+        raise StepAside(TOO_LARGE)
     square = monte_carlo.witness_lower(harmonic_mixture(kept, problem.network.width), draws)
     return max(math.sqrt(square) - kept.error, 0.0)
 
@@ -62,3 +81,5 @@ _NEEDS = (needs.GAUSSIAN_READOUTS, *needs.STANDARD_NEURON, needs.LIGHT_TAILS, _F
 BURES = Method("Bures", "upper", _NEEDS, _bures, "statistical")
 MIXTURE_FLOW = Method("mixture flow", "upper", _NEEDS, _flow, "statistical", least_effort=_least_effort)
 WITNESS = Method("witness", "lower", _NEEDS, _witness, "statistical")
+ENTROPY = Method("entropy", "upper", _NEEDS, _entropy, "statistical")
+NORM_WITNESSES = Method("norm witnesses", "lower", _NEEDS, _norms, "statistical")

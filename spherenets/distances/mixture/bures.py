@@ -3,7 +3,7 @@
 import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
-from spherenets._support.types import Array
+from spherenets._support.types import Array, Progress
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.mixture.mixtures import Mixture
 
@@ -15,7 +15,9 @@ def bures_cost(mixture: Mixture) -> float:
     return mixture.cost + 2000 + size * min(size, mixture.width) * (60 + min(size, mixture.width) / 4)
 
 
-def bures_square(mixture: Mixture, count: int, risk: float, generator: np.random.Generator) -> float:
+def bures_square(
+    mixture: Mixture, count: int, risk: float, generator: np.random.Generator, progress: Progress | None = None
+) -> float:
     """An upper confidence limit on the mean of tr C + tr K - 2 |F K^(1/2)|_nuclear, over all outputs."""
     total, roots = mixture.variances.sum(), np.sqrt(mixture.variances)
 
@@ -24,6 +26,9 @@ def bures_square(mixture: Mixture, count: int, risk: float, generator: np.random
         return (trace + total) * (1 + 1e-14 * len(roots)) - 2 * np.linalg.svdvals(factors * roots).sum(axis=1)
 
     drawn = seeded_map(
-        lambda part, rng: mixture.map(squares, part.stop - part.start, rng), blocks(count, count // 16), generator
+        lambda part, rng: mixture.map(squares, part.stop - part.start, rng),
+        blocks(count, count // 16),
+        generator,
+        progress,
     )
     return mixture.outputs * max(upper_limit(np.concatenate(drawn), risk), 0.0)

@@ -1,7 +1,7 @@
 """Networks that are Gaussian given their hidden layers: the output is N(0, F^T F) for a random F."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,9 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.mixture.unseen import DeepWatch, unseen_on_sphere
-from spherenets.networks._cholesky import pivoted_factors
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.features import Features
-from spherenets.networks.gaussian import eigen
-from spherenets.networks.variances import VarianceBounds
+from spherenets.networks.gaussian import square_roots
 
 _BLOCK = 120_000  # values held at once, so that they stay in the cache
 
@@ -31,10 +29,20 @@ class Mixture:
     unseen: Callable[[int], float]  # after that many draws; see the module of that name
     outputs: int = 1
     unbiased: bool = False  # whether E F^T F is the limit's covariance
+    patient: bool = False  # whether its least number of draws may take minutes
 
     def map(self, summary: Callable[[Array], Array], count: int, generator: np.random.Generator) -> Array:
         """`summary` of `count` draws of F, a batch at a time."""
         return np.concatenate([summary(self.factors(b.stop - b.start, generator)) for b in blocks(count, self.batch)])
+
+    def resolved(self, share: float) -> int:
+        """How many directions have more than that share of the largest variance."""
+        return int(np.count_nonzero(self.variances > share * self.variances[0]))
+
+    def covariances(self, size: int, count: int, generator: np.random.Generator) -> Iterator[Array]:
+        """Draws of the covariance of the first `size` coordinates, as many at a time as fit the cache."""
+        for part in blocks(count, min(self.batch, _BLOCK // size**2)):
+            yield self.leading(size, part.stop - part.start, generator)[0]
 
     def leading(self, size: int, count: int, generator: np.random.Generator) -> tuple[Array, float]:
         """Draws of the covariance of the first `size` coordinates, and the mean variance of the others in both laws."""
@@ -47,11 +55,10 @@ class Mixture:
         return self.map(head, count, generator), sum(rest) / count + float(self.variances[size:].sum())
 
 
-def deep_mixture(network: DeepNetwork, first: Array, kernel: Array, bounds: VarianceBounds) -> Mixture:
-    """It remembers the range of its draws, so each method needs its own."""
-    watch = DeepWatch(bounds, float(np.trace(kernel)))
-    variances, vectors = eigen(kernel)
-    count = len(kernel)
+def deep_mixture(network: DeepNetwork, first: Array, principal: tuple[Array, Array], watch: DeepWatch) -> Mixture:
+    """`principal` holds the limit's eigenvalues and vectors. `watch` remembers the draws of one method."""
+    variances, vectors = principal
+    count = len(vectors)
     ranks = [min(width + 1, count) for width in (len(first), *network.widths)]
     cost = sum(400 + w * (8 * r + count * (5 + (r + count) / 12)) for w, r in zip(network.widths, ranks, strict=False))
     return Mixture(
@@ -78,7 +85,7 @@ def harmonic_mixture(features: Features, width: int) -> Mixture:
             .swapaxes(0, 1)
             for part in blocks(width, max(_BLOCK // (count * size), size))
         )
-        factor = pivoted_factors(np.sum([part @ part.mT for part in parts], axis=0)) if width > size else next(parts).mT
+        factor = square_roots(sum(part @ part.mT for part in parts)) if width > size else next(parts).mT
         return (factor * scales)[..., order]
 
     cost = 400 + width * (8 * features.dim + 10 + size * (3 + size / 14)) + min(width, size) * size**2 / 6

@@ -1,4 +1,4 @@
-"""How the Monte Carlo bounds on a Gaussian mixture share their work. Budgets count operations, never time."""
+"""How the Monte Carlo bounds on a Gaussian mixture share their work."""
 
 import math
 from collections.abc import Callable
@@ -10,15 +10,14 @@ from spherenets._support.types import Array
 from spherenets.distances.confidence import lower_limit, upper_limit
 from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture import witness
+from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE, draws_within, least_draws, unseen
 from spherenets.distances.mixture.bures import LEAST_DRAWS, bures_cost, bures_square
 from spherenets.distances.mixture.flow import flow_cost, flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 
-BUDGET = 4e9  # of the flow at effort 1; the others get a share of it
 MOST_COORDINATES = 48  # that the flow moves; in more, sampled components no longer overlap
 WITNESS_COORDINATES, _MARGINALS = 24, 16  # the leading directions that the two witnesses see
-TOO_LARGE = "a draw is too large for this effort"
 _REPLICATES = 48  # enough for a confidence limit; more would leave each too few components
 _BURES_DRAWS = 4000  # at effort 1; its error is then about 1%
 _LEAST_WITNESS_DRAWS = 400  # two to a group
@@ -27,9 +26,8 @@ _MOST_DOUBLES, _MOST_VALUES = 4e6, 5000  # of one replicate's covariances, and o
 
 
 def bures_draws(mixture: Mixture, effort: float) -> int:
-    """How many the effort allows. One is always allowed a few seconds for the least number."""
-    count = int(min(_BURES_DRAWS, BUDGET / 4 / bures_cost(mixture)) * effort)
-    return max(count, LEAST_DRAWS) if LEAST_DRAWS * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1) else 0
+    """How many the effort allows."""
+    return int(min(_BURES_DRAWS, BUDGET / 4 / bures_cost(mixture)) * effort)
 
 
 def pilot_traces(mixture: Mixture, generator: np.random.Generator) -> Array:
@@ -48,19 +46,14 @@ def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
     return int(40 * np.mean(((traces - traces.mean()) / traces.std()) ** 3) ** 2)
 
 
-def _unseen(mixture: Mixture, count: int) -> float:
-    if not (unseen := mixture.unseen(count)) < mixture.variances.sum():
-        raise StepAside("rare networks may carry the variance, and a sample would miss them")
-    return unseen
-
-
 def bures_upper(mixture: Mixture, draws: Draws) -> float:
-    effort, generator = draws.effort, draws.rng
-    if count := bures_draws(mixture, effort):
-        count = max(count, _draws_needed(mixture, generator))
-    if not 0 < count * bures_cost(mixture) <= 4 * BUDGET * max(effort, 0.1):
-        raise StepAside(TOO_LARGE)
-    return bures_square(mixture, count, draws.risk, generator) + mixture.outputs * _unseen(mixture, count)
+    cost = bures_cost(mixture)
+    least = least_draws(cost, LEAST_DRAWS)
+    if least == LEAST_DRAWS:
+        least = max(least, _draws_needed(mixture, draws.rng))
+    count = max(bures_draws(mixture, draws.effort), draws_within(mixture, cost, 0, least, draws.effort))
+    square = bures_square(mixture, count, draws.risk, draws.rng, draws.progress)
+    return square + mixture.outputs * unseen(mixture, count)
 
 
 def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
@@ -91,8 +84,8 @@ def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple
     if replicates * components(*options[best][:2]) < _draws_needed(options[best][0], generator):
         raise StepAside("at this effort its draws would miss the tail")
     squares, mixture = seeded_map(replicate, [options[best]] * replicates, generator, draws.progress), options[best][0]
-    unseen = mixture.outputs * _unseen(mixture, replicates * components(*options[best][:2]))
-    return upper_limit(np.array(squares), draws.risk) + unseen, best
+    rare = mixture.outputs * unseen(mixture, replicates * components(*options[best][:2]))
+    return upper_limit(np.array(squares), draws.risk) + rare, best
 
 
 def flow_sizes(variances: Array) -> list[int]:
@@ -136,8 +129,8 @@ def witness_lower(mixture: Mixture, draws: Draws) -> float:
     pilot = _in_groups(mixture, size, count // 2, gaps, generator)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _in_groups(mixture, size, count, lambda covariances: gaps(covariances) @ fitted.coefficients, generator)
-    rounding, unseen = 1e-14 * np.abs(fitted.coefficients).sum(), fitted.bend * _unseen(mixture, count)
-    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding - unseen) ** 2
+    rounding, rare = 1e-14 * np.abs(fitted.coefficients).sum(), fitted.bend * unseen(mixture, count)
+    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding - rare) ** 2
 
 
 def marginal_lower(mixture: Mixture, draws: Draws) -> float:
@@ -162,4 +155,4 @@ def marginal_lower(mixture: Mixture, draws: Draws) -> float:
 
     square = lower_limit(_in_groups(mixture, size, count, squares, generator), draws.risk)
     steepest = max((potential.steepest for potential in useful.values()), default=0.0)
-    return mixture.outputs * max(square - steepest * _unseen(mixture, count), 0.0)
+    return mixture.outputs * max(square - steepest * unseen(mixture, count), 0.0)

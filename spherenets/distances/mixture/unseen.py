@@ -8,20 +8,25 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
+from spherenets.activations.activation import Activation
 from spherenets.networks.features import Features
+from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.variances import VarianceBounds
 
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
 _EXPECTED_SIGHTINGS = 12  # of a radius; then fewer than three has probability 1 / 2000
-_FAR = 2  # times the size of what is seen; short of that, one neuron weighs less than the limit's own margin
+_FAR = 2  # times the size of what is seen; short of that, one neuron is taken to be within the limit's own margin
+_STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
+_MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
+_PILOT_NEURONS, _PILOT_INPUTS = 1000, 32
 _SAME = 1e-12  # relative: an enclosure of a constant is this wide
 
 
 class DeepWatch:
     """The range of values that the draws reach in each hidden layer."""
 
-    def __init__(self, bounds: VarianceBounds, limit_trace: float) -> None:
-        self.bounds, self.limit_trace = bounds, limit_trace
+    def __init__(self, bounds: VarianceBounds, limit_trace: float, steady: bool) -> None:
+        self.bounds, self.limit_trace, self.steady = bounds, limit_trace, steady
         self.extremes: list[list[tuple[float, float]]] = [[] for _ in bounds.network.widths]
 
     def see(self, layer: int, values: Array) -> Array:
@@ -29,15 +34,32 @@ class DeepWatch:
         return values
 
     def unseen(self, count: int) -> float:
+        chance = self.chance(count)
+        return self.bounds.trace_on(chance) + chance * self.limit_trace
+
+    def chance(self, count: int) -> float:
+        """At least P(B)."""
         # The margin of a limit grows with the depth, and so covers more.
-        room, chance = (_FAR - 1) * math.sqrt(len(self.extremes)), 0.0
+        room, chance = (_FAR - 1) * math.sqrt(len(self.extremes)), self.steady * _MISSED / count
         for layer, extremes in enumerate(self.extremes):
             lows, highs = np.sort(extremes, axis=0).T
             rank = min(_SIGHTINGS, (len(lows) + 1) // 2)
             low, high = lows[rank - 1], highs[-rank]
             widening = room * (high - low) + _SAME * max(abs(low), abs(high)) + 1e-300
             chance = min(chance + self.bounds.chance_outside(layer, low - widening, high + widening), 1.0)
-        return self.bounds.trace_on(chance) + chance * self.limit_trace
+        return chance
+
+
+def is_steady(activation: Activation, below: Array, generator: np.random.Generator) -> bool:
+    """Whether s s^T hardly varies beside the range of a neuron s, as for sign at nearly parallel inputs.
+
+    A limit then has no margin for a rare neuron inside that range, so any event that the draws may miss is paid for.
+    """
+    step = math.ceil(len(below) / _PILOT_INPUTS)
+    values = activation._shape.function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
+    values = values / (np.abs(values).max() or 1.0)
+    spread = np.var(values[:, :, None] * values[:, None], axis=0).sum()
+    return bool(spread < _STEADY * np.sum(np.ptp(values, axis=0) ** 2) * np.mean(values**2, axis=0).sum())
 
 
 def rare_neurons(kept: Features, drawn: float) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from spherenets._support.types import Array
 from spherenets.distances.method import Problem
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
+from spherenets.networks.gaussian import eigen
 from spherenets.networks.variances import VarianceBounds
 
 _LEAST_VARIANCE = 1e-100  # its cube must not underflow
@@ -32,6 +33,15 @@ def variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
 
 def _variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
     return VarianceBounds(problem.network, kernels(problem))
+
+
+def principal(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
+    """The eigenvalues of K_H, largest first, and its eigenvectors."""
+    return problem.shared(_principal)
+
+
+def _principal(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
+    return eigen(kernels(problem)[-1])
 
 
 def scale(problem: Problem[DeepNetwork]) -> float:
