@@ -1,6 +1,7 @@
 """Print each speed target's ratio from one run. Name sections to run only those: scripts/benchmark.py evaluate"""
 
 import math
+import multiprocessing
 import os
 import resource
 import subprocess
@@ -9,7 +10,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array, Function
 from spherenets.sphere.points import spread_points
+from spherenets.studies.experiments.digits import standardised_digits
 from spherenets.studies.experiments.stable_paper import benchmark_splits
 
 CORES = numba.get_num_threads()
@@ -147,6 +149,22 @@ def deep() -> None:
         report(f"deep sampling on {threads} thread(s): times faster than drawing weights", by_weights / ours, ">= 100")
 
 
+def one_bracket(rows: int, width: int, depth: int) -> tuple[Any, float, float]:
+    start = time.perf_counter()
+    bracket = sn.w2(sn.DeepNetwork("relu", [width] * depth), standardised_digits(rows), rng=0)
+    return bracket, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def digits() -> None:
+    """Each bracket has a process of its own, so that the peak memory is its own."""
+    tightness = [(10, 256, 2), (50, 1024, 2), (200, 1024, 2), (200, 4096, 2)]
+    for case in tightness + [(rows, width, 3) for width in (256, 1024, 4096, 16384) for rows in (100, 1000)]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            found, taken, memory = pool.submit(one_bracket, *case).result()
+        relative = f"{found.lower / found.scale:.2g} .. {found.upper / found.scale:.2g}"
+        report(f"{case}: {relative}, {taken:.0f} s, {memory:.2f} GB: upper / lower", found.upper / found.lower)
+
+
 def stable() -> None:
     """On the first split of Yacht, in the folder that the environment variable UCI names."""
     if "UCI" not in os.environ:
@@ -215,7 +233,9 @@ def plumbing() -> None:
     report("thread_map on short jobs: times faster than Executor.map", theirs / ours, "> 1")
 
 
-SECTIONS = {section.__name__: section for section in (rates, evaluate, kernels, deep, stable, flow, studies, plumbing)}
+SECTIONS = {
+    section.__name__: section for section in (rates, evaluate, kernels, deep, digits, stable, flow, studies, plumbing)
+}
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

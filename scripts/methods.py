@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from spherenets.distances.method import Method
-from spherenets.distances.metrics import METRICS
+from spherenets.distances.metrics import ALL_METRICS
 
 PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
 HEAD = """# Methods
@@ -27,7 +27,7 @@ def page() -> str:
     return HEAD + "".join(
         f"\n## {metric.name}, for a `{metric.kind.__name__}`\n\n| Method | Side | Trust | Needs |\n|---|---|---|---|\n"
         + "".join(map(row, metric.methods))
-        for metric in METRICS.values()
+        for metric in ALL_METRICS
     )
 
 

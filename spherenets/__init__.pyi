@@ -1,6 +1,7 @@
 from . import exact as exact
 from . import proofs as proofs
 from .activations.activation import Activation as Activation
+from .bayes.gaps import PosteriorGap as PosteriorGap
 from .bayes.posterior import Posterior as Posterior
 from .bayes.posterior import PosteriorBound as PosteriorBound
 from .bayes.posterior import posterior as posterior
@@ -20,6 +21,8 @@ from .distances.empirical.sampled import sampled_wf_inf as sampled_wf_inf
 from .distances.empirical.sampled import sampled_wp as sampled_wp
 from .distances.empirical.twins import Twins as Twins
 from .distances.empirical.twins import twins as twins
+from .distances.public import kl as kl
+from .distances.public import tv as tv
 from .distances.public import w2 as w2
 from .distances.public import wf2 as wf2
 from .distances.public import wf_inf as wf_inf

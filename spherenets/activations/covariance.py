@@ -130,6 +130,19 @@ def pair_moment(activation: Activation, panels: Panels, a: float, b: float, rho:
     return float(total)
 
 
+def paired_moments(activation: Activation, deviation: float, rho: Array) -> Array:
+    """E sigma(U) sigma(V) at each correlation, where U and V have one standard deviation."""
+    own = np.array(deviation)
+    if closed := _closed_form(activation):
+        return closed(own, own, rho)
+    panels, degree = panels_for(activation._shape, own[None]), activation.degree
+    coefficients, norm = _expansion(activation, panels, degree := _LONG_DEGREE if degree is None else degree, deviation)
+    values = np.polynomial.polynomial.polyval(rho, coefficients**2)
+    slow = np.abs(rho) ** (degree + 1) * (norm - np.sum(coefficients**2)) > 1e-13 * norm
+    values[slow] = thread_map(lambda value: pair_moment(activation, panels, deviation, deviation, value), rho[slow])
+    return values
+
+
 @lru_cache(maxsize=64)
 def sphere_kernel(activation: Activation) -> Function:
     """K(t) = sum_m s_m^2 t^m, as a function of the cosine."""

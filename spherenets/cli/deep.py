@@ -1,4 +1,4 @@
-"""Bracket the distance between a deep network and its limit at your inputs, over widths."""
+"""Bracket the distance between a deep network and its limit at your inputs or on the sphere, over widths."""
 
 import argparse
 from pathlib import Path
@@ -31,9 +31,10 @@ def chosen_network(arguments: argparse.Namespace, width: int, outputs: int = 1) 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--points", type=Path, required=True, metavar="FILE", help="one input to a row: CSV, TSV or .npy"
-    )
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--points", type=Path, metavar="FILE", help="one input to a row: CSV, TSV or .npy")
+    where.add_argument("--dim", type=common.integer, help="compare whole functions, on the unit sphere of R^DIM")
+    parser.add_argument("--metric", help="at points: w2 (the default), tv or kl")
     add_network(parser)
     parser.add_argument("--outputs", type=common.integer, default=1, help="output neurons (default: 1)")
     common.add_sweep(parser, "16,32,..,256")
@@ -46,8 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     sweep = deep_sweep(
         chosen_network(arguments, 1, arguments.outputs),
-        read_table(arguments.points).numbers(),
+        read_table(arguments.points).numbers() if arguments.points else None,
+        arguments.dim,
         common.chosen_widths(arguments, DEFAULT_WIDTHS),
+        arguments.metric,
         arguments.effort,
         arguments.samples if arguments.sampled else None,
         arguments.power,

@@ -12,11 +12,14 @@ from spherenets.io.output import figure_bytes
 from spherenets.studies.runs.series import series
 
 
-def main(plan_file: Path, answer: Callable[[list[Any]], tuple[str, Any]]) -> None:
+def main(plan_file: Path, answer: Callable[[list[Any]], tuple[str, Any]], **tables: Any) -> None:
+    """A plan's `points` may name one of `tables`."""
     parser = argparse.ArgumentParser(description=f"Run {plan_file.name}, and print and draw its answer.")
     study.add_running(parser)
     parser.add_argument("--quick", action="store_true", help="a few cells at little effort")
     arguments, plan = parser.parse_args(), tomllib.loads(plan_file.read_text(encoding="utf-8"))
+    for block in plan.get("deep", ()):
+        block["points"] = tables.get(str(block["points"]), block["points"])
     text, figure = answer(series(study.run_plan(_shrunk(plan) if arguments.quick else plan, arguments)))
     for kind in ("png", "pdf"):
         write_atomically(arguments.out / f"answer.{kind}", figure_bytes(figure, kind, dpi=120))

@@ -87,8 +87,8 @@ class Bracket:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of a row of JSON output."""
-        upper = self.upper if math.isfinite(self.upper) else None  # JSON has no infinity
-        row: dict[str, Any] = {"lower": self.lower, "upper": upper, "asymptote": self.asymptote, "scale": self.scale}
+        lower, upper = (end if math.isfinite(end) else None for end in (self.lower, self.upper))  # JSON has no infinity
+        row: dict[str, Any] = {"lower": lower, "upper": upper, "asymptote": self.asymptote, "scale": self.scale}
         for bound in (self.lower_bound, self.upper_bound):
             row |= {f"{bound.side}_{key}": getattr(bound, key) for key in ("method", "trust", "level")}
         bounds = [asdict(bound) for bound in self.bounds if math.isfinite(bound.value)]

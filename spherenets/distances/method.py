@@ -19,6 +19,10 @@ Shared = TypeVar("Shared")
 class StepAside(Exception):
     """Raised by a method whose needs hold, if it cannot finish. The message is the reason."""
 
+    def __init__(self, reason: str, effort: float | None = None) -> None:
+        super().__init__(reason)
+        self.effort = effort  # that would let it finish, if that is known
+
 
 @dataclass(frozen=True, eq=False)
 class Problem(Generic[Kind]):
@@ -57,10 +61,11 @@ class Draws:
 
 
 class Finding(NamedTuple):
-    """A bound that takes its name from the parts that made it."""
+    """A bound that takes its name from the parts that made it, or that comes with a note."""
 
     value: float
     name: str
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,10 @@ class Method:
     trust: Trust = "computed"
     instead_of: "Method | None" = None  # it runs only where that one gave nothing
     least_effort: Callable[[Problem[Any], Bracket], float] | None = None  # about the least at which it helps
+    sharpens: bool = False  # whether its bound, and not only its margin, improves with the effort
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     key: str  # in arguments and in JSON
     name: str
@@ -87,6 +93,8 @@ class Metric:
     default_effort: Callable[[Law], float] = lambda readout: 0.0
     asymptote: Callable[[Problem[Any]], float | None] = lambda problem: None
     vanishes: Callable[[Problem[Any]], Trust | None] = lambda problem: None  # how surely the distance is 0, if it is
+    # What would narrow a bracket, given the effort spent and the least that a method asked for
+    advice: Callable[["Metric", Problem[Any], Bracket, float, float | None], str | None] = lambda *known: None
 
     @property
     def takes_effort(self) -> bool:

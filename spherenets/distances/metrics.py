@@ -1,10 +1,14 @@
 """Each metric is a domain and a table of methods."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from spherenets._support.checks import choice
 from spherenets.distances import proved
+from spherenets.distances.advice import to_narrow
+from spherenets.distances.divergence import norm_witness, pairs, sampled_mixture, support
+from spherenets.distances.functions import grids, sphere
 from spherenets.distances.l2 import (
     angular,
     asymptote,
@@ -25,7 +29,7 @@ from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import stein as sup_stein
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.domains import Points, Sphere, UnitSphere
 from spherenets.networks.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
@@ -102,10 +106,54 @@ W_2 = Metric(
     ),
     scale=limit.scale,
     default_effort=lambda readout: 1.0,
+    advice=to_narrow,
 )
-METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2)}
+TV = Metric(
+    "tv",
+    "TV",
+    DeepNetwork,
+    Points,
+    methods=(
+        moments.NO_WITNESS,
+        support.SINGULAR_TV,
+        support.AT_MOST_ONE,
+        sampled_mixture.FOR_TV,
+        pairs.FOR_TV,
+        norm_witness.FOR_TV,
+    ),
+    scale=lambda problem: 1.0,
+    default_effort=lambda readout: 1.0,
+    advice=to_narrow,
+    vanishes=limit.is_zero,
+)
+KL = replace(
+    TV,
+    key="kl",
+    name="KL",
+    methods=(
+        moments.NO_WITNESS,
+        support.SINGULAR_KL,
+        support.SINGULAR_PART,
+        sampled_mixture.FOR_KL,
+        pairs.FOR_KL,
+        pairs.CONVEXITY,
+        norm_witness.FOR_KL,
+    ),
+)
+DEEP_WF_2 = Metric(
+    "wf2",
+    "WF_2",
+    DeepNetwork,
+    UnitSphere,
+    methods=(moments.NO_WITNESS, sphere.SECOND_MOMENTS, sphere.INDEPENDENT, sphere.POINCARE, *grids.METHODS),
+    scale=sphere.scale,
+    default_effort=lambda readout: 1.0,
+    advice=to_narrow,
+)
+ALL_METRICS = (WF_2, WF_INF, W_2, TV, KL, DEEP_WF_2)
+METRICS = {metric.key: metric for metric in ALL_METRICS if metric is not DEEP_WF_2}  # those of studies
 
 
-def metric_named(name: Any, domain: type) -> Metric:
-    keys = [key for key, metric in METRICS.items() if metric.domain is domain]
-    return METRICS[choice("metric", str(name).replace("_", ""), keys)]
+def metric_named(name: Any, *domains: type) -> Metric:
+    options = {metric.key: metric for metric in ALL_METRICS if metric.domain in domains}
+    return options[choice("metric", str(name).replace("_", ""), options)]

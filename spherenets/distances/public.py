@@ -2,26 +2,35 @@
 
 from typing import Any
 
+from spherenets._support.checks import whole_number
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Problem
-from spherenets.distances.metrics import W_2, WF_2, WF_INF
+from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
 from spherenets.distances.runner import run
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.network import Network
+from spherenets.networks.domains import Points, Sphere, UnitSphere
+from spherenets.networks.network import MAX_DIM, Network
 
 
 def wf2(
-    network: Network, *, effort: float | None = None, level: float = 0.99, rng: Seed = None,
-    progress: Progress | None = None,
+    network: Network | DeepNetwork, *, dim: int | None = None, effort: float | None = None, level: float = 0.99,
+    rng: Seed = None, progress: Progress | None = None,
 ) -> Bracket:  # fmt: skip
     """Bracket WF_2 = inf (E int |X - G|^2 dx)^(1/2), over couplings of the network X and its Gaussian limit G.
 
     The sphere carries the uniform probability measure. `effort` scales the Monte Carlo work: 0 is none, and 1 is
     seconds. The default is 0 for signs and 1 for Gaussian readouts. The statistical bounds hold together with
-    probability about `level`, and `rng` matters only for them.
+    probability about `level`, and `rng` matters only for them. A `DeepNetwork` needs `dim`, the number of its
+    inputs; its readouts are Gaussian, and squares are summed over its outputs.
     """
+    if isinstance(network, DeepNetwork):
+        if dim is None:
+            raise ValueError("WF_2 takes a Network, or a DeepNetwork with dim, the number of its inputs")
+        problem = Problem(network, UnitSphere(whole_number("dim", dim, 2, MAX_DIM)))
+        return run(DEEP_WF_2, problem, effort=effort, level=level, rng=rng, progress=progress)
+    if dim is not None and isinstance(network, Network) and dim != network.dim:
+        raise ValueError(f"dim is {dim}, but the network has dimension {network.dim}")
     return run(WF_2, Problem(network, Sphere()), effort=effort, level=level, rng=rng, progress=progress)
 
 
@@ -43,3 +52,26 @@ def w2(
     together with probability about `level`.
     """
     return run(W_2, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)
+
+
+def tv(
+    network: DeepNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
+    progress: Progress | None = None,
+) -> Bracket:  # fmt: skip
+    """Bracket the total variation sup_A |P(X in A) - P(G in A)|, for the outputs at the rows of `points`.
+
+    It is 1 where the network's law is singular, and a note then says so. The other arguments are those of `w2`.
+    """
+    return run(TV, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)
+
+
+def kl(
+    network: DeepNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
+    progress: Progress | None = None,
+) -> Bracket:  # fmt: skip
+    """Bracket the relative entropy E log(q / p)(X), where the network has density q and its limit p.
+
+    It is infinite for ReLU at two inputs or more, since a whole layer may be off; a note then says so. The other
+    arguments are those of `w2`.
+    """
+    return run(KL, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)

@@ -41,8 +41,10 @@ def run(
         methods = tuple(method for method in methods if method.side not in sides)
         notes += ["The upper bound is not proved: no method in ball arithmetic applies."] * ("upper" not in sides)
     tally.run_each(_of_trust(methods, "computed"))
-    if random := [method for method in _of_trust(methods, "statistical") if effort and tally.admits(method)]:
-        sure, stream, risk = combine(metric.name, tally.bounds), named_streams(generator), (1 - level) / len(random)
+    sure = combine(metric.name, tally.bounds)
+    wanted = _of_trust(methods, "statistical") if effort and (sure.lower < sure.upper or not sure.lower) else []
+    if random := [method for method in wanted if tally.admits(method)]:
+        stream, risk = named_streams(generator), (1 - level) / len(random)
         with serial_blas():
             for index, method in enumerate(random):
                 within = part_of(progress, index, len(random))
@@ -50,10 +52,11 @@ def run(
                 within(1, 1)
 
     bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
+    advice = metric.advice(metric, problem, bracket, effort, max(tally.asked, default=None))
     return replace(
         bracket,
         asymptote=asymptote if asymptote is not None and bracket.lower <= asymptote <= bracket.upper else None,
-        notes=(*notes, *_in_words(tally.skipped), *bracket.notes, *assumed),
+        notes=(*notes, *tally.notes, *_in_words(tally.skipped), *bracket.notes, *assumed, *filter(None, [advice])),
         skipped=tuple(tally.skipped),
         scale=scale,
     )
@@ -74,6 +77,8 @@ class _Tally:
     bounds: list[Bound] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     finished: list[Method] = field(default_factory=list)
+    asked: list[float] = field(default_factory=list)  # efforts
+    notes: list[str] = field(default_factory=list)
 
     def admits(self, method: Method) -> bool:
         if method.instead_of in self.finished:
@@ -92,12 +97,14 @@ class _Tally:
             found = method.compute(self.problem, *draws)
         except StepAside as reason:
             self.skipped.append(Skipped(method.name, str(reason)))
+            self.asked += [reason.effort] if reason.effort else []
             return
-        value, name = found if isinstance(found, Finding) else (found, method.name)
+        value, name, note = found if isinstance(found, Finding) else Finding(found, method.name)
         if math.isnan(value) or value < 0:
             raise ArithmeticError(f"the bound by {name} came out as {value}")
         self.bounds.append(Bound(method.side, float(value), name, method.trust, level))
         self.finished.append(method)
+        self.notes += [note] * bool(note and note not in self.notes)
 
 
 def _in_words(skipped: list[Skipped]) -> list[str]:

@@ -105,7 +105,8 @@ class DeepNetwork(RandomNetwork):
         return Neuron(self.activation, GAUSSIAN, GAUSSIAN, self.bias_var)
 
     def _with_width(self, width: int) -> Self:
-        return replace(self, widths=(width,) * len(self.widths))
+        least = min(self.widths)
+        return replace(self, widths=tuple((2 * own * width + least) // (2 * least) for own in self.widths))
 
     def _inputs(self, points: Any) -> Array:
         """F_0, with a column for each point, such that the first layer has covariance F_0^T F_0."""
@@ -115,6 +116,10 @@ class DeepNetwork(RandomNetwork):
         if np.abs(rows).max() * math.sqrt(self.weight_var) > math.sqrt(_LARGEST):
             raise ValueError("the kernel overflows in the first layer: scale the points or weight_var down")
         return self._with_bias(rows.T, rows.shape[1] if self.first_layer == "fan-in" else 1)
+
+    def _first_variance(self, dim: int) -> float:
+        """Of a weight of the first layer, for inputs of that dimension."""
+        return self.weight_var / (dim if self.first_layer == "fan-in" else 1)
 
     def _with_bias(self, values: Array, fan_in: int) -> Array:
         bias = np.full((*values.shape[:-2], 1, values.shape[-1]), math.sqrt(self.bias_var))
@@ -165,7 +170,9 @@ class DeepNetwork(RandomNetwork):
             )
             with np.errstate(over="ignore", invalid="ignore"):
                 if reduce and width >= points:
-                    gram = self.weight_var / width * sum(part.mT @ part for part in parts) + self.bias_var
+                    gram = (
+                        self.weight_var / width * sum((part.mT @ part for part in parts), np.zeros(())) + self.bias_var
+                    )
                     size, factor = gram.max(), square_roots(gram)
                 else:
                     factor = self._with_bias(np.concatenate(list(parts), axis=1), width)

@@ -16,4 +16,11 @@ class Points:
     rows: Any
 
 
-Domain = Sphere | Points
+@dataclass(frozen=True)
+class UnitSphere:
+    """The unit sphere of R^dim, for a network that takes inputs of any dimension."""
+
+    dim: int
+
+
+Domain = Sphere | Points | UnitSphere

@@ -32,7 +32,7 @@ class RandomNetwork(ABC):
 
     @abstractmethod
     def _with_width(self, width: int) -> Self:
-        """The same network, with every hidden layer of that width."""
+        """The same network, with its narrowest hidden layer of that width and the others in proportion."""
 
 
 def require_kind(caller: str, network: object, kind: type[RandomNetwork]) -> None:

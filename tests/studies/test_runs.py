@@ -16,7 +16,7 @@ import spherenets as sn
 from spherenets.studies.runs import store
 from spherenets.studies.runs.plan import read_plan
 from spherenets.studies.runs.report import latex
-from spherenets.studies.runs.series import exponent_range, series
+from spherenets.studies.runs.series import series
 
 PLAN = """
 title = "<script>document.title = 'ran'</script> 5% & $x_1$"
@@ -70,7 +70,7 @@ def test_rows_follow_the_plan_and_load_into_pandas(serial):
     assert frame["width"].tolist() == [8, 2, 4, 16, 12, 3, 4]
     assert frame["lower"][0] < 0.17 < frame["upper"][0]
     assert frame["upper_method"].tolist()[-2:] == ["posterior flow", "mixture flow"]
-    low, high = exponent_range(series(serial)[0])
+    low, high = series(serial)[0].exponent
     assert low < 0.8 < high  # the true distances fall from 0.51 at width 2 to about 0.095 at 16
 
 

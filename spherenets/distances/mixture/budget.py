@@ -1,7 +1,5 @@
 """How many draws a method on a mixture takes. Budgets count operations, of about a nanosecond each, and never time."""
 
-import math
-
 from spherenets.distances.method import StepAside
 from spherenets.distances.mixture.mixtures import Mixture
 
@@ -15,7 +13,8 @@ _PATIENCE = {False: 10 * BUDGET, True: 250 * BUDGET}  # for a method's least num
 def draws_within(mixture: Mixture, cost: float, share: float, least: int, effort: float) -> int:
     """As many as `share` of the budget buys, and `least` even if that takes longer."""
     if (needed := least * cost / _PATIENCE[mixture.patient]) > effort:
-        raise StepAside(f"at this size it needs an effort of {2.0 ** math.ceil(math.log2(needed)):g}")
+        needed = float(f"{needed * 1.5:.1g}")  # one digit, and never rounded below the need
+        raise StepAside(f"at this size it needs an effort of {needed:g}", needed)
     return max(int(share * BUDGET * effort / cost), least)
 
 

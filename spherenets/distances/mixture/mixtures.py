@@ -85,7 +85,7 @@ def harmonic_mixture(features: Features, width: int) -> Mixture:
             .swapaxes(0, 1)
             for part in blocks(width, max(_BLOCK // (count * size), size))
         )
-        factor = square_roots(sum(part @ part.mT for part in parts)) if width > size else next(parts).mT
+        factor = square_roots(sum((part @ part.mT for part in parts), np.zeros(()))) if width > size else next(parts).mT
         return (factor * scales)[..., order]
 
     cost = 400 + width * (8 * features.dim + 10 + size * (3 + size / 14)) + min(width, size) * size**2 / 6

@@ -105,7 +105,7 @@ def norms_lower(mixture: Mixture, draws: Draws) -> float:
 
     tried = max(int(_PILOT * count), min(count // 4, 16))
     diagonals, spreads = zip(*seeded_map(pilot, blocks(tried, math.ceil(tried / 8)), draws.rng), strict=True)
-    bands = fit_bands(variances, np.concatenate(diagonals), sum(spreads) / tried)
+    bands = fit_bands(variances, np.concatenate(diagonals), np.sum(spreads, axis=0) / tried)
     if not bands:
         return 0.0
     groups = min(_GROUPS, count)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from spherenets._support.types import Array
+from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
@@ -47,6 +48,11 @@ def _principal(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
 def scale(problem: Problem[DeepNetwork]) -> float:
     """(E |G|^2)^(1/2)."""
     return math.sqrt(problem.network.outputs * np.trace(kernels(problem)[-1]))
+
+
+def is_zero(problem: Problem[DeepNetwork]) -> Trust | None:
+    """Then so is the network."""
+    return None if kernels(problem)[-1].any() else "computed"
 
 
 def _kernels(problem: Problem[DeepNetwork]) -> list[Array]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from spherenets.distances import needs
-from spherenets.distances.bracket import Bracket, Side
+from spherenets.distances.bracket import Side
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import monte_carlo
 from spherenets.distances.mixture.budget import RARE
@@ -20,7 +20,6 @@ from spherenets.networks.deep import DeepNetwork
 
 Square = Callable[[Mixture, Draws], float]  # a confidence limit on W_2^2
 _ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
-_VALUES_PER_EFFORT = 3e5  # hidden values of one network; measured, and used for advice only
 _HEAVIEST = 1e12  # times the limit's variance; past it no sample could pay for its tail
 _GOOD_ENOUGH = 0.01  # relative; with a deterministic bound below it, draws that take minutes are not forced
 SAMPLEABLE = (
@@ -65,12 +64,8 @@ def flow_upper(mixture: Mixture, draws: Draws) -> float:
     return monte_carlo.flow_upper(options, draws)[0]
 
 
-def _least_effort(problem: Problem[DeepNetwork], sure: Bracket) -> float:
-    return sum(problem.network.widths) * len(limit.inputs(problem).T) / _VALUES_PER_EFFORT
-
-
 BURES = _method("Bures", "upper", monte_carlo.bures_upper)
-MIXTURE_FLOW = replace(_method("mixture flow", "upper", flow_upper), least_effort=_least_effort)
+MIXTURE_FLOW = replace(_method("mixture flow", "upper", flow_upper), sharpens=True)
 WITNESS = _method("witness", "lower", monte_carlo.witness_lower)
 MARGINAL_WITNESSES = _method("marginal witnesses", "lower", monte_carlo.marginal_lower)
 ENTROPY = _method("entropy", "upper", entropy_upper)

@@ -70,7 +70,7 @@ def functional_limit(
     pair, generator = replace(network, outputs=2), np.random.default_rng(rng)
 
     def summary(width: int | None) -> PathSummary:
-        draw = pair.sample_limit if width is None else pair._with_width(width).sample
+        draw = pair.sample_limit if width is None else replace(pair, widths=(width,) * len(pair.widths)).sample
         values = draw(points, size, rng=generator)
         paths = values[..., 0]
         steps = [np.abs(paths[:, lag:] - paths[:, :-lag]) for lag in lags]

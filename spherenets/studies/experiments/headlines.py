@@ -7,10 +7,12 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from spherenets.activations.activation import as_activation
+from spherenets.distances.bracket import outward
+from spherenets.distances.metrics import W_2
 from spherenets.io.output import text_table
 from spherenets.studies.figures.rates import bands_figure
-from spherenets.studies.runs.series import exponent_text, with_published
-from spherenets.studies.sweeps.rates import Rates, slope
+from spherenets.studies.runs.series import with_published
+from spherenets.studies.sweeps.rates import Rates, exponent_text, slope
 
 _ACCURACIES = (0.1, 0.01)
 _FLOOR = 1e-3  # near it, ReLU's upper bound levels off because only 160 degrees are kept
@@ -70,10 +72,15 @@ def relu_and_tanh(groups: list[Rates]) -> tuple[str, Figure]:
 
 def depth(groups: list[Rates]) -> tuple[str, Figure]:
     last = [rates.rows[-1].bracket for rates in groups]
-    columns = _exponents(groups, "inputs", "depth") | {
-        "upper / lower at the last": [f"{b.upper / b.lower:.1f}" if b.lower else "" for b in last]
+    columns = _exponents(groups, "metric", "dim", "inputs", "depth") | {
+        "relative, at the last width": [
+            " .. ".join(outward(getattr(b, side) / (b.scale or 1), side, 2) for side in ("lower", "upper"))
+            for b in last
+        ]
     }
-    return text_table(columns), _panels("Deep ReLU networks", groups, "inputs", lambda own: f"depth {own['depth']}")
+    widest = max(rates.settings["dim"] for rates in groups)
+    shown = [rates for rates in groups if (rates.settings["dim"], rates.settings["metric"]) == (widest, W_2.key)]
+    return text_table(columns), _panels("ReLU networks on digits", shown, "inputs", lambda own: f"depth {own['depth']}")
 
 
 def _by_effort(groups: list[Rates]) -> tuple[list[Rates], list[Rates]]:

@@ -16,30 +16,40 @@ from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, 
 def rates_figure(
     title: str, widths: Array, brackets: Sequence[Bracket], slopes: Mapping[str, float | None],
     explicit: Sequence[float | None], estimates: Sequence[SampledDistance], published: Sequence[tuple[str, str, float]],
+    scale: float | None,
 ) -> Figure:  # fmt: skip
-    """`explicit` is Basteri and Trevisan's bound at each width, and `published` holds (source, order, slope)."""
+    """`explicit` is Basteri and Trevisan's bound at each width, and `published` holds (source, order, slope).
+
+    With a `scale`, a second axis shows the relative error.
+    """
     metric = brackets[0].metric
     figure = new_figure(title.removeprefix(f"{metric} for "), 6.4, 5.2)
     axes = figure.subplots()
     sides = {side: np.array([getattr(bracket, side) for bracket in brackets]) for side in ("upper", "lower")}
     axes.set_xscale("log", base=2 if all(int(width).bit_count() == 1 for width in widths) else 10)
-    if logarithmic := sides["upper"].min() > 0:
+    if logarithmic := sides["upper"].min() > 0 and any(0 < x < np.inf for x in np.concatenate(list(sides.values()))):
         axes.set_yscale("log")
-    axes.fill_between(
-        widths, sides["lower"], sides["upper"], color=BLUE, alpha=0.18, linewidth=0, label="the distance lies here"
-    )
+    if len(widths) > 1 and np.isfinite(sides["upper"]).any():
+        axes.fill_between(
+            widths, sides["lower"], sides["upper"], color=BLUE, alpha=0.18, linewidth=0, label="the distance lies here"
+        )
     for (side, values), marker in zip(sides.items(), "v^", strict=True):
-        trust = " or ".join(sorted({getattr(bracket, f"{side}_bound").trust for bracket in brackets}))
-        fitted = "" if slopes[side] is None else f", slope {slopes[side]:.2f}"
-        shown = np.where(values > 0, values, np.nan) if logarithmic else values
-        axes.plot(widths, shown, marker=marker, color=BLUE, markersize=5, label=f"{side} bound ({trust}){fitted}")
+        if (visible := np.isfinite(values) & ((values > 0) | (not logarithmic))).any():
+            trusts = {getattr(b, f"{side}_bound").trust for b, seen in zip(brackets, visible, strict=True) if seen}
+            fitted = "" if slopes[side] is None else f", slope {slopes[side]:.2f}"
+            label = f"{side} bound ({' or '.join(sorted(trusts))}){fitted}"
+            axes.plot(widths, np.where(visible, values, np.nan), marker=marker, color=BLUE, markersize=5, label=label)
+    if np.isinf(sides["lower"]).all():
+        axes.set(xlim=(widths[0] / 1.2, widths[-1] * 1.2), yticks=[])
+        axes.text(0.5, 0.5, "infinite at every width", ha="center", transform=axes.transAxes)
+    sure = [Bracket(metric, tuple(x for x in b.bounds if x.trust != "statistical")) for b in brackets]
+    sampled = "statistical" in {side.trust for b in brackets for side in (b.lower_bound, b.upper_bound)}
     if any(explicit):
         values = np.array([value or np.nan for value in explicit])
         axes.plot(
             widths, values, "s-", color=PURPLE, markersize=3, linewidth=1, label="explicit Basteri-Trevisan bound"
         )
-    elif "statistical" in {side.trust for b in brackets for side in (b.lower_bound, b.upper_bound)}:
-        sure = [Bracket(metric, tuple(x for x in b.bounds if x.trust != "statistical")) for b in brackets]
+    elif sampled and len(widths) > 1 and all(0 < b.lower <= b.upper < np.inf for b in sure):
         ends = [b.lower for b in sure], [b.upper for b in sure]
         axes.fill_between(
             widths, *ends, color=GREY, alpha=0.12, linewidth=0, zorder=0, label="deterministic bounds alone"
@@ -56,14 +66,20 @@ def rates_figure(
             label=f"sampled {estimates[0].metric}",
         )
         axes.plot(widths, [e.noise_floor for e in estimates], color=ORANGE, linewidth=0.8, label="its noise floor")
-    drawn = published if 0 < sides["upper"][0] < np.inf else ()
+    drawn = published if len(widths) > 1 and 0 < sides["upper"][0] < np.inf else ()
     for (source, order, slope), dashes in zip(drawn, ("--", "-.", ":"), strict=False):
         line = sides["upper"][0] * (widths / widths[0]) ** slope
         typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order)
         label = f"{typeset}, slope only\n{source}"
         axes.plot(widths, line, dashes, color=GREY, linewidth=1, label=label)
     tidy(axes, "width k", SYMBOLS[metric])
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    if scale:
+        relative = axes.secondary_yaxis(
+            "right", functions=(lambda x: np.asarray(x) / scale, lambda x: np.asarray(x) * scale)
+        )
+        relative.set_ylabel("relative to the limit's own size")
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
 

@@ -6,7 +6,13 @@ from typing import Any
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
-SYMBOLS = {"WF_2": r"$\mathcal{WF}_2$", "WF_inf": r"$\mathcal{WF}_\infty$", "W_2": r"$W_2$"}
+SYMBOLS = {
+    "WF_2": r"$\mathcal{WF}_2$",
+    "WF_inf": r"$\mathcal{WF}_\infty$",
+    "W_2": r"$W_2$",
+    "TV": "total variation",
+    "KL": "relative entropy",
+}
 
 
 def new_figure(title: str, width: float, height: float) -> Figure:

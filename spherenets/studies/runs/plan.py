@@ -17,7 +17,7 @@ from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.metrics import METRICS, W_2, WF_2, metric_named
 from spherenets.io.tables import read_table
 from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
-from spherenets.networks.domains import Sphere
+from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
 from spherenets.networks.network import MAX_DIM
@@ -39,13 +39,13 @@ _LISTS: dict[str, Callable[[Any], Any]] = {
     "dims": lambda value: whole_number("each of dims", value, 2, MAX_DIM),
     "widths": lambda value: whole_number("each of widths", value, 1, MAX_WIDTH),
     "readouts": lambda value: readout_law(value).name,
-    "metrics": lambda value: metric_named(value, Sphere).key,
+    "metrics": lambda value: metric_named(value, Sphere, Points).key,
     "depths": lambda value: whole_number("each of depths", value, 1, MAX_DEPTH),
     "inputs": lambda value: whole_number("each of inputs", value, 1),
 }
 _NUMBERS = {"effort": lambda value: abs(checked_effort(value)), "level": checked_level}
 _SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort", *DEFAULTS)
-_DEEP = ("activations", "widths", "depths", "points", "inputs", "effort", *DEFAULTS, *DEEP_OPTIONS)
+_DEEP = ("activations", "widths", "depths", "points", "inputs", "metrics", "effort", *DEFAULTS, *DEEP_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,14 @@ class Plan:
                 {count: digest(rows)[:32] for count, rows in points.items()},
                 {key: block[key] for key in DEEP_OPTIONS} | _sampling(block, block["effort"]),
             )
-            for name, depth, count, width in product(
-                *(block[key] for key in ("activations", "depths", "inputs", "widths"))
+            for name, depth, count, metric, width in product(
+                *(block[key] for key in ("activations", "depths", "inputs", "metrics", "widths"))
             ):
                 own = {
                     "activation": name,
                     "dim": len(points[count][0]),
                     "width": width,
-                    "metric": W_2.key,
+                    "metric": metric,
                     "depth": depth,
                 }
                 yield Cell.of(
@@ -128,17 +128,24 @@ def read_plan(source: PlanLike) -> Plan:
 def _checked(raw: Mapping[str, Any], folder: Path) -> Plan:
     top = _block("the plan", raw, (*_SPHERE, "seed", "title", "sphere", "deep"))
 
-    def blocks(name: str, keys: tuple[str, ...]) -> list[Block]:
+    def blocks(name: str, keys: tuple[str, ...], domain: type) -> list[Block]:
         inherited = {key: top[key] for key in _SPHERE if key in top and key in keys}
+        if metrics := [key for key in inherited.pop("metrics", ()) if METRICS[key].domain is domain]:
+            inherited["metrics"] = metrics
         return [inherited | _block(f"[{name}]", table, keys) for table in _listed(top.get(name, []))]
 
-    sphere, deep = blocks("sphere", _SPHERE), [_deep(block, folder) for block in blocks("deep", _DEEP)]
+    sphere, deep = blocks("sphere", _SPHERE, Sphere), [_deep(block, folder) for block in blocks("deep", _DEEP, Points)]
     if not sphere and ("dims" in top or not deep):
         sphere = [{key: top[key] for key in _SPHERE if key in top}]
+        if deep and "metrics" in top:
+            sphere[0]["metrics"] = [key for key in top["metrics"] if METRICS[key].domain is Sphere] or [WF_2.key]
     sphere = [
         {"readouts": [SIGNS.name], "metrics": [WF_2.key]} | _needs(block, "activations", "dims", "widths")
         for block in sphere
     ]
+    for domain, own in ((Sphere, sphere), (Points, deep)):
+        for key in (key for block in own for key in block["metrics"]):
+            metric_named(key, domain)
     count = sum(math.prod(len(block[key]) for key in _LISTS if key in block) for block in sphere + deep)
     whole_number("the number of cells", count, 1, MAX_CELLS)
     return Plan(_text("title", top.get("title", "Study")), whole_number("seed", top.get("seed", 0), 0), sphere, deep)
@@ -182,7 +189,7 @@ def _deep(block: Block, folder: Path) -> Block:
     whole_number("the number of points and of their columns", min(rows.shape), 1)
     network = DeepNetwork("t", [1], **{key: block[key] for key in DEEP_OPTIONS if key in block})
     block = (
-        {"depths": [2], "inputs": [len(rows)], "effort": 1.0}
+        {"depths": [2], "inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0}
         | block
         | {key: getattr(network, key) for key in DEEP_OPTIONS}
     )

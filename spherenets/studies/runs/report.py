@@ -8,7 +8,8 @@ from spherenets._support.files import write_atomically
 from spherenets.distances.bracket import outward
 from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
 from spherenets.studies.runs.results import Study
-from spherenets.studies.runs.series import exponent_text, series, with_published
+from spherenets.studies.runs.series import series, with_published
+from spherenets.studies.sweeps.rates import exponent_text
 
 MOST_FIGURES = 30  # each takes half a second, and 100 kB of the page
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {

@@ -37,25 +37,11 @@ def with_published(rates: Rates) -> Rates:
     return replace(rates, published=published_rates(cell.metric, cell.problem().network, widths))
 
 
-def exponent_range(rates: Rates) -> tuple[float, float] | None:
-    """Limits on a, where the distance itself falls by (k_last / k_first)^a. They hold whenever the brackets do."""
-    first, last = rates.rows[0], rates.rows[-1]
-    ends = first.bracket.lower, last.bracket.upper, first.bracket.upper, last.bracket.lower
-    if first is last or not all(0 < end < math.inf for end in ends):
-        return None
-    span = math.log(last.width / first.width)
-    return math.log(ends[0] / ends[1]) / span, math.log(ends[2] / ends[3]) / span
-
-
-def exponent_text(rates: Rates) -> str:
-    found = exponent_range(rates)
-    return f"{math.floor(100 * found[0]) / 100:.2f} .. {math.ceil(100 * found[1]) / 100:.2f}" if found else ""
-
-
 def _row(record: Record) -> Row:
     own, result = record["parameters"], record["result"]
     bounds = [Bound(**bound) for bound in result["bounds"]]
     bounds += [Bound("upper", math.inf, result["upper_method"])] * (result["upper"] is None)
+    bounds += [Bound("lower", math.inf, result["lower_method"])] * (result["lower"] is None)
     notes = (*result["notes"], *[_OLD] * (revision_of(record) < REVISION))
     skipped = tuple(Skipped(**entry) for entry in result.get("skipped", ()))
     name = METRICS[own["metric"]].name
@@ -72,7 +58,7 @@ _TITLES: dict[type, Callable[[dict[str, Any]], str]] = {
         own["activation"], own["dim"], readout_law(own["readout"]), METRICS[own["metric"]]
     ),
     Points: lambda own: (
-        deep_title(own["activation"], own["depth"], own["inputs"])
+        deep_title(METRICS[own["metric"]], own["activation"], own["depth"], own["inputs"])
         + f", variances {own['weight_var']:g} and {own['bias_var']:g}"
     ),
 }

@@ -5,6 +5,7 @@ import math
 import numba
 
 from spherenets.distances.runner import unmet_need
+from spherenets.networks.network import Network
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sweep import Sweep
 
@@ -16,7 +17,7 @@ def effort_advice(sweep: Sweep, rates: Rates, seconds: float) -> str | None:
     """`seconds` is what the sweep took. It changes no result."""
     more = 4 * sweep.effort or 1
     wide = [row.width for row in rates.rows if _may_gain(sweep, row, more)]
-    if not wide:
+    if not wide or sweep.metric.kind is not Network:  # a deep network's bracket has its own note
         return None
     sampled = any(bound.trust == "statistical" for row in rates.rows for bound in row.bracket.bounds)
     each = 4 * seconds / len(rates.rows) if sampled else more * _SECONDS / numba.get_num_threads()

@@ -10,7 +10,7 @@ import sympy as sp
 from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import NAMED, T
 from spherenets.distances.method import Metric
-from spherenets.distances.metrics import W_2, WF_2, WF_INF
+from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
 from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.network import Network
 
@@ -33,7 +33,7 @@ class PublishedRate:
 
 
 def published_rates(metric: Metric, network: RandomNetwork, widths: list[int]) -> tuple[PublishedRate, ...]:
-    return tuple(_BY_METRIC[metric.key](network, widths))
+    return tuple(_BY_METRIC[metric](network, widths))
 
 
 def _for_signs(rates: list[PublishedRate], network: Network) -> list[PublishedRate]:
@@ -67,11 +67,14 @@ def _in_l2(activation: Activation, dim: int, widths: list[int]) -> list[Publishe
     return [PublishedRate(f"{_EMS}, Theorem 14", "k^(-1/12) + a Hermite tail", -1 / 12)]
 
 
-_BY_METRIC: dict[str, Callable[[Any, list[int]], list[PublishedRate]]] = {
-    WF_2.key: lambda network, widths: _for_signs(_in_l2(network.activation, network.dim, widths), network),
-    WF_INF.key: lambda network, widths: _for_signs(_in_sup_norm(network.activation), network),
-    W_2.key: lambda network, widths: [
+_BY_METRIC: dict[Metric, Callable[[Any, list[int]], list[PublishedRate]]] = {
+    WF_2: lambda network, widths: _for_signs(_in_l2(network.activation, network.dim, widths), network),
+    WF_INF: lambda network, widths: _for_signs(_in_sup_norm(network.activation), network),
+    W_2: lambda network, widths: [
         PublishedRate("Basteri-Trevisan", "k^(-1/2)", -1 / 2),
         PublishedRate("Trevisan, for non-degenerate kernels", "k^(-1)", -1.0),
     ],
+    TV: lambda network, widths: [PublishedRate("Celli-Peccati, for non-degenerate kernels", "k^(-1)", -1.0)],
+    KL: lambda network, widths: [],
+    DEEP_WF_2: lambda network, widths: [],
 }

@@ -1,5 +1,6 @@
 """Brackets over a range of widths, and the slopes fitted to their sides."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
-from spherenets.distances.metrics import W_2
+from spherenets.distances.metrics import KL, METRICS, TV, W_2
 from spherenets.distances.points.basteri_trevisan import BASTERI_TREVISAN
 from spherenets.io.output import text_table
 from spherenets.studies.sweeps.published import PublishedRate
@@ -57,6 +58,28 @@ class Rates:
         return {side: slope(widths, [getattr(row.bracket, side) for row in self.rows]) for side in ("lower", "upper")}
 
     @property
+    def exponent(self) -> tuple[float, float] | None:
+        """Limits on a, where the distance itself falls like k^(-a) on average from the first width to the last."""
+        if len(self.rows) < 2:
+            return None
+        first, last = self.rows[0], self.rows[-1]
+        ends = first.bracket.lower, last.bracket.upper, first.bracket.upper, last.bracket.lower
+        if not all(0 < end < math.inf for end in ends):
+            return None
+        span = math.log(last.width / first.width)
+        return math.log(ends[0] / ends[1]) / span, math.log(ends[2] / ends[3]) / span
+
+    @property
+    def _scale(self) -> float | None:
+        """What a deep network's bounds are divided by, where that says something new."""
+        scale = self.rows[0].bracket.scale if self.rows and "depth" in self.settings else None
+        return scale if scale and METRICS[self.settings["metric"]] not in (TV, KL) else None
+
+    def _relative(self, row: Row) -> dict[str, float]:
+        scale, sides = self._scale, ("lower", "upper")
+        return {side: getattr(row.bracket, side) / scale for side in sides} if scale else {}
+
+    @property
     def notes(self) -> list[str]:
         """Each note once, with the widths that it concerns if not all."""
         notes = []
@@ -67,8 +90,13 @@ class Rates:
 
     def to_dict(self) -> dict[str, Any]:
         return self.settings | {
-            "rows": [row.to_dict() for row in self.rows],
+            "rows": [
+                row.to_dict()
+                | {f"relative_{side}": x if x < math.inf else None for side, x in self._relative(row).items()}
+                for row in self.rows
+            ],
             "slopes": self.slopes,
+            "exponent": list(self.exponent) if self.exponent else None,
             "published": [asdict(rate) for rate in self.published],
         }
 
@@ -84,6 +112,7 @@ class Rates:
             [row.basteri_trevisan for row in self.rows],
             [row.sampled for row in self.rows if row.sampled],
             [(rate._credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
+            self._scale,
         )
 
     def __repr__(self) -> str:
@@ -92,6 +121,9 @@ class Rates:
             "width": [str(row.width) for row in self.rows],
             "lower": [outward(bracket.lower, "lower") for bracket in brackets],
             "upper": [outward(bracket.upper, "upper") for bracket in brackets],
+            "relative": [
+                " .. ".join(outward(x, side, 3) for side, x in self._relative(row).items()) for row in self.rows
+            ],
             "asymptote": [f"{bracket.asymptote:.4g}" if bracket.asymptote is not None else "" for bracket in brackets],
             BASTERI_TREVISAN.name: [
                 outward(value, "upper") if (value := row.basteri_trevisan) else "" for row in self.rows
@@ -105,6 +137,10 @@ class Rates:
         }
         lines = [self.title, "", text_table(columns, left=("lower by", "upper by")), ""]
         lines += [f"slope of the {side} bound: {value:.3f}" for side, value in self.slopes.items() if value is not None]
+        if self._scale:
+            lines.append(f"relative: over the limit's own size, {self._scale:.4g}")
+        if "depth" in self.settings and self.exponent:
+            lines.append(f"the distance itself falls like k^(-a), with a in {exponent_text(self)}")
         for rate in self.published:
             lines.append(
                 f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate._credit})"
@@ -112,6 +148,11 @@ class Rates:
         if any(columns["asymptote"]) or any(columns["noise floor"]):
             lines.append("An asymptote or a sampled estimate is not a bound.")
         return "\n".join(lines + [f"note: {note}" for note in self.notes]).rstrip()
+
+
+def exponent_text(rates: Rates) -> str:
+    found = rates.exponent
+    return f"{math.floor(100 * found[0]) / 100:.2f} .. {math.ceil(100 * found[1]) / 100:.2f}" if found else ""
 
 
 def slope(widths: Iterable[float], values: Iterable[float]) -> float | None:

@@ -1,0 +1,116 @@
+"""Where the network's law has no density with respect to its limit's. Then KL is infinite, and TV may be 1."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import sympy as sp
+
+from spherenets.activations.balls import sign_of
+from spherenets.activations.catalogue import T
+from spherenets.activations.pieces import pieces
+from spherenets.distances import needs
+from spherenets.distances.divergence.whitened import distinct, rank
+from spherenets.distances.method import Finding, Method, Need, Problem
+from spherenets.distances.points import limit
+from spherenets.networks.deep import DeepNetwork
+
+_KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
+_NAME = "singular law"
+
+
+def _branches(problem: Problem[DeepNetwork]) -> list[sp.Expr]:
+    formula = problem.network.activation.formula
+    return [] if formula is None else [piece.branch for piece in pieces(formula)]
+
+
+def _flat_values(problem: Problem[DeepNetwork]) -> list[sp.Expr]:
+    """The values that the activation keeps on a whole interval."""
+    return [branch for branch in problem.shared(_branches) if not branch.has(T)]
+
+
+def _is_stepped(problem: Problem[DeepNetwork]) -> bool:
+    return 0 < len(_flat_values(problem)) == len(problem.shared(_branches))
+
+
+def _last_layer(problem: Problem[DeepNetwork]) -> int:
+    return problem.network.widths[-1] + bool(problem.network.bias_var)
+
+
+def _parameters(problem: Problem[DeepNetwork]) -> int:
+    """At least the dimension of the set on which one output lies. A homogeneous neuron's scale is redundant."""
+    network = problem.network
+    if _is_stepped(problem):
+        return _last_layer(problem)
+    bias, redundant = bool(network.bias_var), network.activation._shape.homogeneity is not None
+    first = network.widths[0] * (int(limit.inputs(problem).any(axis=1).sum()) - redundant)
+    inner = sum(width * (below + bias - redundant) for below, width in pairwise(network.widths))
+    return max(first, 0) + inner + _last_layer(problem)
+
+
+def _singular(value: float) -> Method:
+    def compute(problem: Problem[DeepNetwork]) -> Finding:
+        note = (
+            f"The network's law is singular: its values lie on a set of dimension {_parameters(problem)} at most, and "
+            f"the limit's fill {rank(problem)} or more. So total variation is 1, and relative entropy is infinite."
+        )
+        return Finding(value, _NAME, note)
+
+    beyond_last = Need("more directions than the last layer spans", lambda p: rank(p) > _last_layer(p))
+    few_parameters = Need(
+        "fewer parameters than directions",
+        lambda p: _parameters(p) < rank(p),
+        lambda p: (
+            "the values lie in a subspace given the hidden layers, but those may move it enough to fill the space"
+        ),
+    )
+    return Method(_NAME, "lower", (beyond_last, needs.FORMULA, few_parameters), compute)
+
+
+def _collapses(problem: Problem[DeepNetwork]) -> bool:
+    """Whether the last hidden layer has a positive chance to span less than the limit does."""
+    flat = _flat_values(problem)
+    if rank(problem) > 1 and ((flat and problem.network.bias_var) or _is_stepped(problem)):
+        return True
+    moves = np.diag(limit.kernels(problem)[-2]) * np.diag(limit.kernels(problem)[-1]) > 0
+    return not problem.network.bias_var and bool(moves.any()) and any(sign_of(value) == 0 for value in flat)
+
+
+def _infinite(problem: Problem[DeepNetwork]) -> Finding:
+    note = (
+        f"Relative entropy is infinite at every width: {problem.network.activation.name} is flat on an interval, so "
+        "there is a chance, however small, that the last hidden layer spans less than the limit does. Total variation "
+        "feels only that chance."
+    )
+    return Finding(math.inf, "singular part", note)
+
+
+def _floored(problem: Problem[DeepNetwork]) -> bool:
+    """Whether C >= bias_var keeps log det C from falling without end."""
+    return rank(problem) == 1 and problem.network.bias_var > 0
+
+
+def _never_singular(problem: Problem[DeepNetwork]) -> bool:
+    branches = problem.shared(_branches)
+    if not branches or any(not b.has(T) or b.has(*_KINKS) for b in branches):
+        return False
+    first = limit.kernels(distinct(problem))[0]
+    spread = np.linalg.matrix_rank(first, hermitian=True) == len(first) <= min(problem.network.widths)
+    return rank(problem) <= min(problem.network.widths) and (len(branches) == 1 or bool(spread))
+
+
+def unseen_singularity(problem: Problem[DeepNetwork]) -> str:
+    note = "The upper bound assumes that networks which are more nearly singular than those drawn add nothing."
+    return "" if _floored(problem) else note
+
+
+HAS_DENSITY = Need(
+    "one input and a bias, or an activation and widths that keep the covariance invertible",
+    lambda p: _floored(p) or _never_singular(p),
+    lambda p: "the network's covariance may be singular, and the relative entropy infinite",
+)
+SINGULAR_TV, SINGULAR_KL = _singular(1.0), _singular(math.inf)
+SINGULAR_PART = Method(
+    "singular part", "lower", (Need("a last layer that may collapse", _collapses),), _infinite, instead_of=SINGULAR_KL
+)
+AT_MOST_ONE = Method("definition", "upper", (), lambda problem: 1.0)

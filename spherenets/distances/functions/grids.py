@@ -1,0 +1,133 @@
+"""The bounds on mixtures, for a deep network on the sphere, through its values on a grid.
+
+Lower: W_2 at weighted points is at most WF_2, as a coupling may be turned by a random rotation. Upper: WF_2 is at most
+W_2 between the grid's harmonics up to a degree, plus what each function loses in being rebuilt from them.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from spherenets._support.threads import seeded_map
+from spherenets._support.types import Array
+from spherenets.distances.confidence import upper_limit
+from spherenets.distances.functions import sphere
+from spherenets.distances.method import Draws, Method, Need, Problem
+from spherenets.distances.mixture import monte_carlo
+from spherenets.distances.mixture.budget import draws_within
+from spherenets.distances.mixture.entropy import entropy_upper
+from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
+from spherenets.distances.mixture.norms import norms_lower
+from spherenets.distances.points import limit
+from spherenets.distances.points.mixtures import SAMPLEABLE, Square, distance, flow_upper, watch_for
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.domains import Points
+from spherenets.networks.gaussian import eigen
+from spherenets.networks.zonal_limit import MOST_DEGREE
+from spherenets.sphere.grids import Grid
+from spherenets.sphere.harmonics import count_up_to, harmonics
+
+_MOST_POINTS = 600  # of a grid
+_CUT_SHARE = 0.1  # of a guess at the distance, that the limit may lose in being rebuilt
+_PROBES, _GROUPS = 16, 48  # random points for each group of draws
+
+
+def _grid_size(dim: int, degree: int) -> int:
+    """Of the Gauss grid that tells the harmonics up to `degree` apart."""
+    return (2 * degree + 1) * (degree + 1) ** min(dim - 2, 64)
+
+
+def _most_degree(dim: int, points: int) -> int:
+    return max(degree for degree in range(MOST_DEGREE + 1) if _grid_size(dim, degree) <= points)
+
+
+def _coordinates(network: DeepNetwork, points: Array, linear: Array, generator: np.random.Generator) -> Mixture:
+    """The mixture of (values at the points) @ linear."""
+    problem = Problem(network, Points(points))
+    variances, vectors = eigen(linear.T @ limit.kernels(problem)[-1] @ linear)
+    watch, stretch = watch_for(problem, generator), float(np.linalg.norm(linear, 2)) ** 2
+    mixture = deep_mixture(network, limit.inputs(problem), (variances, linear @ vectors), watch)
+    return replace(mixture, unseen=lambda count: stretch * watch.unseen(count))
+
+
+def _lower(square: Square, most: int, problem: Problem[DeepNetwork], draws: Draws) -> float:
+    dim = sphere.dim_of(problem)
+    if degree := min(_most_degree(dim, most), _degree(problem)):
+        grid = Grid.gauss(dim, 2 * degree)
+        points, weights = grid.points, grid.weights
+    else:  # opposite points tell the even part from the odd
+        axes = np.eye(min(dim, most // 2), dim)
+        points, weights = np.vstack([axes, -axes]), np.full(2 * len(axes), 0.5 / len(axes))
+    return distance("lower", square, _coordinates(problem.network, points, np.diag(np.sqrt(weights)), draws.rng), draws)
+
+
+def _degree(problem: Problem[DeepNetwork]) -> int:
+    """The least at which the limit's tail is small beside a guess at the distance, which falls like 1 / width."""
+    network, spectrum, dim = problem.network, sphere.spectra(problem)[-1], sphere.dim_of(problem)
+    most, tails = _most_degree(dim, _MOST_POINTS), spectrum.total - np.cumsum(spectrum.low)
+    for degree in range(1, most):
+        guess = min(math.sqrt(count_up_to(dim, degree)) / 2 + len(network.widths), min(network.widths) / 2)
+        if tails[degree] <= spectrum.total * (_CUT_SHARE * guess / min(network.widths)) ** 2 / 2:
+            return degree
+    return most
+
+
+def _rebuilding_loss(network: DeepNetwork, grid: Grid, degree: int, linear: Array, draws: Draws) -> float:
+    """A limit on E |X - (its rebuilt function)|^2, from the finite network's own values at random points."""
+    dim = grid.points.shape[1]
+
+    def with_probes(rng: np.random.Generator) -> tuple[Array, Array]:
+        probes = rng.standard_normal((_PROBES, dim))
+        probes /= np.linalg.norm(probes, axis=1, keepdims=True)
+        residuals = np.vstack([-linear @ harmonics(probes, degree).T, np.eye(_PROBES)]) / math.sqrt(_PROBES)
+        return np.vstack([grid.points, probes]), residuals
+
+    # Every point has the same variances, so one watch serves for all the probes.
+    watch = watch_for(Problem(network, Points(with_probes(draws.rng)[0])), draws.rng)
+
+    def mixture_at(points: Array, residuals: Array) -> Mixture:
+        return deep_mixture(network, network._inputs(points), (np.ones(_PROBES), residuals), watch)
+
+    example = replace(mixture_at(*with_probes(draws.rng)), patient=True)
+    each = min(draws_within(example, example.cost, 0.2, _GROUPS, draws.effort) // _GROUPS, int(40 * draws.effort) + 1)
+
+    def group(_: int, rng: np.random.Generator) -> float:
+        return float(mixture_at(*with_probes(rng)).map(lambda f: np.sum(f**2, axis=(1, 2)), each, rng).mean())
+
+    seen = upper_limit(np.array(seeded_map(group, range(_GROUPS), draws.rng)), draws.risk)
+    stretch = 1 / _PROBES + grid.weights.max() * count_up_to(dim, degree)
+    return seen + stretch * watch.unseen(each * _GROUPS)
+
+
+def _upper(square: Square, problem: Problem[DeepNetwork], draws: Draws) -> float:
+    network, degree, spectrum = problem.network, _degree(problem), sphere.spectra(problem)[-1]
+    grid = Grid.gauss(sphere.dim_of(problem), 2 * degree)
+    linear = grid.weights[:, None] * harmonics(grid.points, degree)
+    mixture = _coordinates(network, grid.points, linear, draws.rng)
+    between = distance("upper", square, mixture, replace(draws, risk=0.8 * draws.risk))
+    own = _rebuilding_loss(network, grid, degree, linear, replace(draws, risk=0.2 * draws.risk))
+    limits = spectrum.total * (1 + 1e-12) - 2 * spectrum.low[: degree + 1].sum() + mixture.variances.sum()
+    return between + math.sqrt(network.outputs) * (math.sqrt(own) + math.sqrt(limits))
+
+
+_NEEDS = tuple(map(sphere.pointwise, SAMPLEABLE))
+_GRID = Need(
+    f"a grid for degree 1 of at most {_MOST_POINTS} points",
+    lambda p: _most_degree(sphere.dim_of(p), _MOST_POINTS),
+    lambda p: "in this dimension a grid has too many points",
+)
+_UPPER = {"Bures": monte_carlo.bures_upper, "entropy": entropy_upper, "mixture flow": flow_upper}
+_LOWER = {  # with the most points that each takes
+    "witness": (monte_carlo.witness_lower, 30),
+    "marginal witnesses": (monte_carlo.marginal_lower, 30),
+    "norm witnesses": (norms_lower, 160),
+}
+METHODS = (
+    *(
+        Method(name, "upper", (*_NEEDS, _GRID), partial(_upper, f), "statistical", sharpens=f is flow_upper)
+        for name, f in _UPPER.items()
+    ),
+    *(Method(name, "lower", _NEEDS, partial(_lower, *how), "statistical") for name, how in _LOWER.items()),
+)
