@@ -74,14 +74,6 @@ def one_neuron(rows: int, noise_var: float) -> Truth:
     return by_quadrature(sn.DeepNetwork("tanh", [1]), x, np.tanh(3 * x[:, 0] + 1), noise_var, nodes, prior)
 
 
-def rare_jump() -> Truth:
-    """Networks of prior probability 7e-7 carry part of this posterior, so the bound's assumption is false."""
-    network, normals = sn.DeepNetwork("tanh(t) + 30*step(t - 7)", [1]), np.linspace(-12, 12, 6001)
-    nodes, prior = 0.1 + 2 * network.activation(2.1**0.5 * normals) ** 2, special.softmax(-(normals**2) / 2)
-    nodes, prior = np.array([prior @ nodes, *nodes]), np.array([0, *prior])
-    return by_quadrature(network, np.ones((1, 1)), np.array([9.0]), 1.0, nodes[:, None, None], prior)
-
-
 CASES: dict[str, Callable[[], Truth]] = {
     "relu, width 4, y = 2": partial(one_input, 4, 2.0),
     "relu, width 64, y = 6": partial(one_input, 64, 6.0),
@@ -89,7 +81,6 @@ CASES: dict[str, Callable[[], Truth]] = {
     "relu, width 4, y = 20": partial(one_input, 4, 20.0),
     "tanh, 4 rows": partial(one_neuron, 4, 0.1),
     "tanh, 8 rows": partial(one_neuron, 8, 0.004),
-    "rare jump": rare_jump,
 }
 
 

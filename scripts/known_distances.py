@@ -9,8 +9,9 @@ from scipy import integrate, special, stats
 
 import spherenets as sn
 from spherenets._support.types import Array
-from spherenets.distances.method import Problem
-from spherenets.networks.domains import Points, Sphere
+from spherenets.distances.method import Metric, Problem
+from spherenets.distances.metrics import DEEP_WF_2, KL, METRICS, TV, W_2
+from spherenets.networks.domains import Points, Sphere, UnitSphere
 
 Mixture = tuple[Array, Array]  # variances, and their probabilities
 
@@ -18,7 +19,7 @@ Mixture = tuple[Array, Array]  # variances, and their probabilities
 class Known(NamedTuple):
     """low <= the distance <= high."""
 
-    metric: str
+    metric: Metric
     problem: Problem[Any]
     low: float
     high: float
@@ -85,16 +86,65 @@ def _linear_sup_distance(width: int) -> float:
     )
 
 
+def radial_distances(variances: Array, masses: Array, dim: int) -> dict[Metric, float]:
+    """From a mixture of N(0, variance I) to the normal of the same variance. They are those between the norms' laws."""
+    variances, masses = (part.ravel() for part in np.broadcast_arrays(variances, masses))
+    deviations, masses = np.sqrt(variances[masses > 1e-15]), masses[masses > 1e-15]
+    spread = math.sqrt(masses @ deviations**2)
+    r = spread * np.linspace(1e-3, math.sqrt(dim) + 12, 1501)
+    own = np.array([masses @ (stats.chi.pdf(x / deviations, dim) / deviations) for x in r])
+    survival = np.array([masses @ special.chdtrc(dim, (x / deviations) ** 2) for x in r]).clip(1e-300, 1)
+    limit, matched = stats.chi.pdf(r, dim, scale=spread), stats.chi.isf(survival, dim, scale=spread)
+    return {
+        W_2: math.sqrt(integrate.trapezoid(own * (r - matched) ** 2, r)),
+        TV: integrate.trapezoid(np.abs(own - limit), r) / 2,
+        KL: integrate.trapezoid(special.kl_div(own, limit), r),
+    }
+
+
+def _at_many_inputs() -> dict[str, Known]:
+    """A linear network at orthonormal inputs is a scale mixture, though its covariance is a Wishart matrix."""
+    cases = {}
+    for dim, width, outputs in ((3, 8, 1), (20, 400, 1), (1, 32, 3)):
+        network = sn.DeepNetwork("t", [width], 1, 0, outputs=outputs, first_layer="unscaled")
+        squares, masses = _chi_squares(width)
+        for metric, value in radial_distances(squares / width, masses, dim * outputs).items():
+            known = Known(metric, Problem(network, Points(np.eye(dim))), 0.995 * value, 1.005 * value)
+            cases[f"{metric.key} linear, width {width}, {dim} x {outputs} values"] = known
+    return cases
+
+
+def _divergences() -> dict[str, Known]:
+    relu, truths = Problem(sn.DeepNetwork("relu", [16]), Points([[1.0]])), radial_distances(*relu_layer(16), 1)
+    circle = Points([[math.cos(angle), math.sin(angle)] for angle in np.arange(7) * 0.4])
+    # One neuron gives a surface in R^7. A layer of 8 is off at a point with probability 1 / 256.
+    surface, collapsing = (Problem(sn.DeepNetwork("relu", widths, 2, 0), circle) for widths in ([1], [8, 8]))
+    return {f"{m.key} of a ReLU layer": Known(m, relu, 0.995 * truths[m], 1.005 * truths[m]) for m in (TV, KL)} | {
+        "tv of one neuron": Known(TV, surface, 1, 1),
+        "kl of one neuron": Known(KL, surface, math.inf, math.inf),
+        "kl of a layer that may be off": Known(KL, collapsing, math.inf, math.inf),
+    }
+
+
+def _functions() -> dict[str, Known]:
+    linear = Problem(sn.DeepNetwork("t", [16], 1, 0, first_layer="unscaled"), UnitSphere(3))
+    polynomial = Problem(sn.DeepNetwork("t^2", [64] * 6, 0.5, 0.1), UnitSphere(25))
+    return {
+        "deep wf2, linear": Known(DEEP_WF_2, linear, 0.0434, 0.0436),
+        "deep wf2, t^2": Known(DEEP_WF_2, polynomial, 3.876, 4.25),
+    }
+
+
 def known_distances() -> dict[str, Known]:
     def near(value: float) -> tuple[float, float]:
         return 0.998 * value, 1.002 * value
 
     def sphere(metric: str, *network: Any, ends: tuple[float, float]) -> tuple[str, Known]:
-        return f"{metric} {network}", Known(metric, Problem(sn.Network(*network), Sphere()), *ends)
+        return f"{metric} {network}", Known(METRICS[metric], Problem(sn.Network(*network), Sphere()), *ends)
 
     def deep(x: float, *network: Any, law: Mixture, limit: float | None = None) -> tuple[str, Known]:
         problem = Problem(sn.DeepNetwork(*network), Points([[x]]))
-        return f"w2 {network} at {x:g}", Known("w2", problem, *near(scale_mixture_distance(*law, limit)))
+        return f"w2 {network} at {x:g}", Known(W_2, problem, *near(scale_mixture_distance(*law, limit)))
 
     def squared(function: Callable[[Array], Array], deviation: float, *breaks: float) -> Mixture:
         values, masses = one_neuron(function, deviation, breaks)
@@ -135,4 +185,10 @@ def known_distances() -> dict[str, Known]:
     ]
     # From its exact second moment, and the limit's.
     polynomial = Problem(sn.DeepNetwork("t^2", [64] * 6, 0.5, 0.1), Points([[0.2]]))
-    return dict(cases) | {"w2 t^2, six layers": Known("w2", polynomial, 3.876, 4.25)}
+    return (
+        dict(cases)
+        | _at_many_inputs()
+        | _divergences()
+        | _functions()
+        | {"w2 t^2, six layers": Known(W_2, polynomial, 3.876, 4.25)}
+    )

@@ -24,6 +24,7 @@ from spherenets.networks.interface import require_kind
 MAX_ROWS = 500  # every particle factorises a matrix of that size
 SMALL_SAMPLE = 100  # a mean of fewer errs by a tenth of a standard deviation
 _DRAWS = 4000  # from the prior, at effort 1
+_REACHED = 3  # standard deviations, by a few hundred draws
 _LEAST_NOISE = 1e-9  # of the kernel's trace; below it the kernel's rounding shows in the posterior
 _HOPED_GAIN = 1e-3  # Monte Carlo is not tried for a bound on the priors' W_2 that would have to fall further
 
@@ -123,7 +124,7 @@ def posterior(
     trivial = math.sqrt(np.sum(sample.weights * sample.draws.apart))
 
     bound = _lemma(network, x, limit, prior_logs, trivial, level, effort, stream("bound"), bar.stage(1))
-    doubt, w2_bound = _doubt(sample, limit, traces.mean(), rows * network.bias_var), None
+    doubt, w2_bound = _doubt(sample, limit, traces.mean(), rows * network.bias_var) or _far_leap(network, x), None
     if not doubt:
         square = sample.upper_mean(sample.draws.coupled, 1 - level)
         w2_bound = Bound("upper", math.sqrt(max(square, 0)), "Bures", "statistical", level)
@@ -186,6 +187,19 @@ def _doubt(sample: Sample, limit: Limit, drawn_trace: float, bias_trace: float) 
         return "rare networks may carry the variance, and a sample would miss them"
     if limit.noise_var < _LEAST_NOISE * limit.trace:
         return "noise_var is so small beside the kernel that rounding could matter"
+    return None
+
+
+def _far_leap(network: DeepNetwork, x: Array) -> str | None:
+    """Networks that reach a leap of the activation may fit the data far better than any that the prior draws."""
+    shape = network.activation._shape
+    for kernel in network._kernels(x)[:-1]:
+        reach = _REACHED * math.sqrt(kernel.max())
+        usual = shape.evidence.over(np.array([-reach]), np.array([reach])).size[0]
+        far = shape.sharp_places[np.abs(shape.sharp_places) > reach]
+        leaps = shape.evidence.over(far - 1, far + 1).size * reach > 2 * usual * (np.abs(far) + 1)
+        if leaps.any():
+            return f"the activation leaps near t = {far[leaps][0]:g}, which draws from the prior hardly reach"
     return None
 
 

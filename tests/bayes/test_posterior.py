@@ -216,3 +216,8 @@ def test_both_forms_of_the_linear_algebra_give_the_textbook_posterior(rank):
         variances[0], np.diag(queries.T @ queries - cross.T @ np.linalg.solve(covariance, cross))
     )
     assert logs[0] == pytest.approx(stats.multivariate_normal(cov=covariance).logpdf(y))
+
+
+def test_no_bound_is_given_where_a_far_leap_may_carry_the_posterior():
+    found = sn.posterior(sn.DeepNetwork("tanh(t) + 30*step(t - 7)", [1]), [[1.0]], [9.0], noise_var=1, rng=0)
+    assert found.w2_bound is None and "leaps near t = 7" in " ".join(found.notes)

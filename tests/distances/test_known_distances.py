@@ -9,30 +9,30 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from known_distances import known_distances, scale_mixture_distance
 
-from spherenets.distances.metrics import METRICS
+from spherenets.distances.metrics import ALL_METRICS, WF_2
 from spherenets.distances.runner import run, unmet_need
 
 KNOWN = known_distances()
 
 
 def admitted(known):
-    return [method for method in METRICS[known.metric].methods if unmet_need(method, known.problem) is None]
+    return [method for method in known.metric.methods if unmet_need(method, known.problem) is None]
 
 
 @pytest.mark.parametrize("known", KNOWN.values(), ids=KNOWN)
 def test_every_method_holds(known):
     found = []
     for method in admitted(known):
-        alone = replace(METRICS[known.metric], methods=(replace(method, instead_of=None),))
-        effort = 0.1 if method.name in ("posterior flow", "witness") and known.metric == "wf2" else 0.02
+        alone = replace(known.metric, methods=(replace(method, instead_of=None),))
+        effort = 0.1 if method.name in ("posterior flow", "witness") and known.metric is WF_2 else 0.02
         found += run(alone, known.problem, effort=effort, level=0.9995, rng=0, proved=method.trust == "proved").bounds
-    assert {bound.side for bound in found} == {"lower", "upper"}
+    assert {bound.side for bound in found} == {"lower", "upper"} or known.low == np.inf
     assert [b for b in found if (b.value > known.high if b.side == "lower" else b.value < known.low)] == []
 
 
 def test_every_method_meets_a_known_distance():
     met = {(known.metric, method) for known in KNOWN.values() for method in admitted(known)}
-    assert [(key, m.name) for key, metric in METRICS.items() for m in metric.methods if (key, m) not in met] == []
+    assert [(metric.key, m.name) for metric in ALL_METRICS for m in metric.methods if (metric, m) not in met] == []
 
 
 def test_the_quadrature_itself():

@@ -6,7 +6,6 @@ from scipy import linalg, stats
 import spherenets as sn
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.method import Draws
-from spherenets.distances.metrics import METRICS
 from spherenets.distances.mixture import monte_carlo, witness
 from spherenets.distances.mixture.bures import bures_square
 from spherenets.distances.mixture.flow import flow_square
@@ -65,7 +64,7 @@ def test_the_limit_keeps_its_level_on_skewed_samples():
 @pytest.mark.parametrize("name", ["wf2 ('t', 3, 16, 'gaussian')", "w2 ('relu', [16], 2, 0.1) at 1"])
 def test_known_distances_are_bracketed_closely(name):
     known = known_distances()[name]
-    bracket = run(METRICS[known.metric], known.problem, effort=0.01, rng=0)
+    bracket = run(known.metric, known.problem, effort=0.01, rng=0)
     assert bracket.upper_bound.label == "mixture flow, statistical at 99%"
     assert 0.5 * known.low < bracket.lower <= known.high and known.low <= bracket.upper < 2.5 * known.low
 
@@ -118,7 +117,7 @@ def test_one_seed_gives_one_bracket(at_each_thread_count):
 def test_monte_carlo_steps_aside_and_says_why():
     wide = sn.w2(sn.DeepNetwork("relu", [10**9]), POINTS, rng=0)
     assert wide.upper_bound.method == "Basteri-Trevisan"
-    assert "too large" in wide.notes[0]
+    assert "needs an effort of" in dict(wide.skipped)["Bures"]
     assert "rare networks" in " ".join(sn.w2(sn.DeepNetwork("relu", [1] * 40, 2, 0), POINTS, rng=0).notes)
     assert sn.w2(sn.DeepNetwork("relu", [4], 2, 0), [[0.0]], rng=0).upper == 0
 
@@ -161,3 +160,15 @@ def test_bures_on_the_sphere_matches_a_wishart_simulation():
     singular = np.linalg.svdvals(np.random.default_rng(0).standard_normal((20_000, 16, 3))) / 4
     found = by_method(sn.wf2(sn.Network("t", 3, 16, "gaussian"), effort=0.1, rng=0))["Bures"]
     assert 1 < found / np.sqrt(np.mean((singular - 1) ** 2)) < 1.15
+
+
+@pytest.mark.parametrize(
+    ("activation", "width", "points", "least"),
+    [
+        ("sign", 10, [[1, 0], [np.cos(1e-5), np.sin(1e-5)]], 0.003532),  # the difference is a binomial mixture
+        ("step(t-0.00001)-step(-t-0.00001)", 1, [[1.0]], 5.31e-6),
+        ("sign(t)+3.5*(step(t+27.521)-step(t+24.721))", 1, [[6.8]], 0.00317),
+    ],
+)
+def test_a_rare_neuron_among_steady_ones_is_paid_for(activation, width, points, least):
+    assert sn.w2(sn.DeepNetwork(activation, [width], 1, 0), points, effort=0.01, rng=0).upper > least

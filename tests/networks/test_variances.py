@@ -69,3 +69,9 @@ def test_a_deep_polynomial_network_gets_a_bracket_and_a_deeper_one_a_lower_side(
     assert (six.lower, six.upper) == pytest.approx((3.876, 4.241), rel=1e-3)
     assert "rare networks" in dict(six.skipped)["mixture flow"]
     assert ten.lower > 1e30 and ten.upper == math.inf
+
+
+def test_many_inputs_keep_their_own_moments_where_those_fall_with_the_variance():
+    network = sn.DeepNetwork("exp(-t^2)+exp(t)/1000", [5], 1, 0)
+    kernels = network._kernels(np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
+    assert (VarianceBounds(network, kernels).norms[1][0] >= np.diag(kernels[1])).all()

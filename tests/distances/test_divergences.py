@@ -1,0 +1,60 @@
+import math
+
+import numpy as np
+import pytest
+from known_distances import known_distances
+
+import spherenets as sn
+from spherenets.distances.runner import run
+
+ROWS = np.random.default_rng(0).standard_normal((12, 2))
+
+
+@pytest.mark.parametrize("name", ["tv of a ReLU layer", "kl of a ReLU layer", "kl linear, width 8, 3 x 1 values"])
+def test_both_sides_are_close_to_quadrature(name):
+    known = known_distances()[name]
+    bracket = run(known.metric, known.problem, effort=0.05, rng=0)
+    assert known.low / 1.5 < bracket.lower <= known.high and known.low <= bracket.upper < 1.5 * known.low
+    assert bracket.scale == 1
+
+
+def test_repeated_rows_and_the_inputs_scale_change_nothing():
+    network = sn.DeepNetwork("relu", [16], 2, 0)
+    once = sn.tv(network, ROWS[:2], effort=0.02, rng=0)
+    again = sn.tv(network, 1e6 * np.vstack([ROWS[:2], ROWS[:2], [[0, 0]]]), effort=0.02, rng=0)
+    assert max(once.lower, again.lower) < min(once.upper, again.upper) and again.upper < 1.5 * once.lower
+
+
+def test_a_singular_law_says_so():
+    for activation, widths in (("relu", [3]), ("sign", [100, 3])):
+        network = sn.DeepNetwork(activation, widths, 2, 0)
+        bracket = sn.tv(network, ROWS, rng=0)
+        assert (bracket.lower, bracket.upper) == (1, 1) and "singular" in bracket.notes[0]
+        assert sn.kl(network, ROWS, rng=0).lower == math.inf
+
+
+def test_more_rows_than_neurons_need_not_be_singular():
+    """One linear neuron at two inputs is |a| z, which has a density. Quadrature of its norm's law gives 0.3475."""
+    bracket = sn.tv(sn.DeepNetwork("t", [1], 1, 0), np.eye(2), effort=0.02, rng=0)
+    assert 0.25 < bracket.lower < 0.348
+
+
+def test_a_layer_that_may_be_off_makes_the_entropy_infinite():
+    bracket = sn.kl(sn.DeepNetwork("relu", [500, 500]), ROWS[:2], rng=0)
+    assert bracket.lower == math.inf and "flat" in bracket.notes[0]
+    assert bracket.to_dict()["lower"] is None
+
+
+def test_an_upper_bound_on_the_entropy_states_what_it_assumes():
+    bracket = sn.kl(sn.DeepNetwork("sigmoid", [32]), ROWS[:2], effort=0.02, rng=0)
+    assert bracket.upper < 0.1 and "assumes" in bracket.notes[0]
+
+
+def test_an_unresolved_kernel_keeps_the_lower_side_only():
+    bracket = sn.tv(sn.DeepNetwork("t", [16]), ROWS, effort=0.02, rng=0)
+    assert 0.02 < bracket.lower < bracket.upper == 1 and "resolves only 3" in dict(bracket.skipped)["chi-square"]
+
+
+def test_one_seed_gives_one_bracket(at_each_thread_count):
+    one, two = at_each_thread_count(lambda: sn.kl(sn.DeepNetwork("erf", [30, 20]), ROWS[:3], effort=0.02, rng=3))
+    assert one == two
