@@ -91,14 +91,16 @@ def radial_distances(variances: Array, masses: Array, dim: int) -> dict[Metric, 
     variances, masses = (part.ravel() for part in np.broadcast_arrays(variances, masses))
     deviations, masses = np.sqrt(variances[masses > 1e-15]), masses[masses > 1e-15]
     spread = math.sqrt(masses @ deviations**2)
-    r = spread * np.linspace(1e-3, math.sqrt(dim) + 12, 1501)
+    r = np.union1d(*(unit * np.linspace(1e-3, math.sqrt(dim) + 12, 1501) for unit in (spread, deviations.max())))
     own = np.array([masses @ (stats.chi.pdf(x / deviations, dim) / deviations) for x in r])
     survival = np.array([masses @ special.chdtrc(dim, (x / deviations) ** 2) for x in r]).clip(1e-300, 1)
     limit, matched = stats.chi.pdf(r, dim, scale=spread), stats.chi.isf(survival, dim, scale=spread)
     return {
         W_2: math.sqrt(integrate.trapezoid(own * (r - matched) ** 2, r)),
         TV: integrate.trapezoid(np.abs(own - limit), r) / 2,
-        KL: integrate.trapezoid(special.kl_div(own, limit), r),
+        KL: integrate.trapezoid(
+            special.xlogy(own, own) - own * stats.chi.logpdf(r, dim, scale=spread) - own + limit, r
+        ),
     }
 
 
@@ -119,7 +121,14 @@ def _divergences() -> dict[str, Known]:
     circle = Points([[math.cos(angle), math.sin(angle)] for angle in np.arange(7) * 0.4])
     # One neuron gives a surface in R^7. A layer of 8 is off at a point with probability 1 / 256.
     surface, collapsing = (Problem(sn.DeepNetwork("relu", widths, 2, 0), circle) for widths in ([1], [8, 8]))
-    return {f"{m.key} of a ReLU layer": Known(m, relu, 0.995 * truths[m], 1.005 * truths[m]) for m in (TV, KL)} | {
+    rare = Problem(sn.DeepNetwork("step(t-4)", [20], 1, 0.001), Points([[1.0]]))
+    variances, masses = two_values(20, 0, 1, special.ndtr(-4 / math.sqrt(1.001)))
+    cases = {"a ReLU layer": (relu, truths), "a rare neuron": (rare, radial_distances(0.001 + variances, masses, 1))}
+    return {
+        f"{m.key} of {name}": Known(m, problem, 0.995 * values[m], 1.005 * values[m])
+        for name, (problem, values) in cases.items()
+        for m in (TV, KL)
+    } | {
         "tv of one neuron": Known(TV, surface, 1, 1),
         "kl of one neuron": Known(KL, surface, math.inf, math.inf),
         "kl of a layer that may be off": Known(KL, collapsing, math.inf, math.inf),

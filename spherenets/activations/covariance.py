@@ -70,7 +70,14 @@ def gaussian_moments(activation: Activation, covariance: Array) -> Array:
         moments = closed(deviations[:, None], deviations[None, :], rho)
     else:
         moments = _series_or_quadrature(activation, deviations, rho)
-    return (moments + moments.T) / 2
+    return made_parallel((moments + moments.T) / 2, np.abs(rho) == 1)
+
+
+def made_parallel(covariance: Array, candidates: Array) -> Array:
+    """Those of the pairs that are parallel but for rounding become exactly so, as deep layers can magnify that."""
+    full = np.outer(deviations := np.sqrt(np.abs(np.diag(covariance))), deviations)
+    parallel = candidates & (np.abs(covariance) >= (1 - 1e-12) * full) & ~np.eye(len(full), dtype=bool)
+    return np.where(parallel, np.copysign(full, covariance), covariance)
 
 
 def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array) -> Array:

@@ -79,7 +79,8 @@ class Established(Evidence):
     def _require_no_spike(self, kinks: Array, unit: float, scale: float) -> None:
         around = _around(kinks, unit)
         inside = self.over(around.low, around.high).size
-        beside = np.maximum(*(np.abs(self.function(end)) for end in (around.low, around.high)))
+        # Where a switch is slow, rounding hides its sign over many slivers.
+        beside = np.abs(self.function(kinks + np.outer([-1000, -1, 1, 1000], around.high - kinks))).max(axis=0)
         for kink, size, usual in zip(kinks, inside, beside, strict=True):
             if size == math.inf and not self.formula.has(sp.Piecewise):
                 raise ValueError(f"{self.label} is undefined at t = {kink:g}: it is unbounded there")

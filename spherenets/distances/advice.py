@@ -10,6 +10,7 @@ from spherenets.networks.domains import Points
 
 _WIDE = 3.0  # upper / lower
 _FEW_ROWS = 3
+_LOW_EFFORT = 0.1  # below it, margins of error make much of the gap
 _WIDTH_PER_ROW = 25  # with more neurons than this to a row, the entropy bound clips few draws
 
 
@@ -28,5 +29,5 @@ def to_narrow(
     rows = len(problem.domain.rows) if isinstance(problem.domain, Points) else 0
     fewer = max(min(rows // 4, min(problem.network.widths) // _WIDTH_PER_ROW), _FEW_ROWS)
     if rows < 2 * fewer or not bracket.lower:
-        return None
+        return "The bracket is wide. An effort of 1 would narrow it." if rows and effort < _LOW_EFFORT else None
     return f"The bracket is wide because the rows are many beside the width. On {fewer} rows it would be narrower."

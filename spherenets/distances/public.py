@@ -71,7 +71,7 @@ def kl(
 ) -> Bracket:  # fmt: skip
     """Bracket the relative entropy E log(q / p)(X), where the network has density q and its limit p.
 
-    It is infinite for ReLU at two inputs or more, since a whole layer may be off; a note then says so. The other
-    arguments are those of `w2`.
+    It is infinite for ReLU at two distinct inputs or more, since a whole layer may be off; a note then says so. The
+    other arguments are those of `w2`.
     """
     return run(KL, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)

@@ -56,7 +56,7 @@ def run(
     return replace(
         bracket,
         asymptote=asymptote if asymptote is not None and bracket.lower <= asymptote <= bracket.upper else None,
-        notes=(*notes, *tally.notes, *_in_words(tally.skipped), *bracket.notes, *assumed, *filter(None, [advice])),
+        notes=(*notes, *tally.notes, *_in_words(tally.skipped), *bracket.notes, *filter(None, [advice]), *assumed),
         skipped=tuple(tally.skipped),
         scale=scale,
     )

@@ -12,8 +12,9 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.covariance import gaussian_moments
+from spherenets.activations.covariance import gaussian_moments, made_parallel
 from spherenets.activations.scales import overflows
+from spherenets.networks.angles import SAME_ANGLE, small_angles
 from spherenets.networks.gaussian import sample_gaussian, square_roots
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN
@@ -131,6 +132,7 @@ class DeepNetwork(RandomNetwork):
         reserve(f"{len(self.widths)} kernels at {len(first.T):,} points", (len(self.widths) + 12) * len(first.T) ** 2)
         with serial_blas():
             kernels = [first.T @ first]
+        kernels[0] = made_parallel(kernels[0], small_angles(first, kernels[0]) <= SAME_ANGLE)
         for layer in range(1, len(self.widths) + 1):
             if overflows(self.activation._shape, deviation := math.sqrt(kernels[-1].max())):
                 raise self._overflow(layer)

@@ -116,7 +116,7 @@ def test_one_seed_gives_one_bracket(at_each_thread_count):
 
 def test_monte_carlo_steps_aside_and_says_why():
     wide = sn.w2(sn.DeepNetwork("relu", [10**9]), POINTS, rng=0)
-    assert wide.upper_bound.method == "Basteri-Trevisan"
+    assert wide.upper_bound.trust == "computed"
     assert "needs an effort of" in dict(wide.skipped)["Bures"]
     assert "rare networks" in " ".join(sn.w2(sn.DeepNetwork("relu", [1] * 40, 2, 0), POINTS, rng=0).notes)
     assert sn.w2(sn.DeepNetwork("relu", [4], 2, 0), [[0.0]], rng=0).upper == 0

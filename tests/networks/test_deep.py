@@ -112,3 +112,12 @@ def test_the_functional_limit_is_approached():
 def test_bad_input_names_its_cause(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+def test_chaotic_layers_do_not_magnify_rounding():
+    chaotic = sn.DeepNetwork("tanh", [100] * 60, 9, 0)
+    kernel = chaotic.kernel([[1, 2], [1, 2], [-1, -2]])
+    np.testing.assert_allclose(kernel / kernel[0, 0], np.outer([1, 1, -1], [1, 1, -1]), rtol=1e-14)
+    assert sn.kl(sn.DeepNetwork("sign", [100], 2, 0), np.outer([1, 3], np.ones(100)), effort=0).lower == 0
+    with pytest.raises(ValueError, match="magnifies"):
+        sn.w2(chaotic, [[1, 2], [1, 2 + 1e-8]], effort=0)

@@ -1,7 +1,8 @@
 """Both divergences are convex, so their mean over even mixtures of sampled Gaussians bounds the truth.
 
 Each mixture has a known density q. The integral of |q - p| / 2, or of q log(q / p) - q + p, is sampled half from q and
-half from a wide Gaussian, which reaches the tails that carry it.
+half from a wide Gaussian, which reaches the tails that carry it. The first half favours the components that are far
+from the limit, as a few of those may carry it all.
 """
 
 import math
@@ -9,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
@@ -43,17 +43,26 @@ def _replicate(
     if not regular.any():
         return 0.5, 1.0
     values, vectors, size = values[regular], vectors[regular], values.shape[1]
-    wide, chosen = 1 + 3 / math.sqrt(size * outputs), rng.integers(len(values), size=_POINTS)
+    gaps = np.sum(np.abs(values - 1 - np.log(values)), axis=1) + 1e-300
+    favoured = (1 / len(values) + gaps / gaps.sum()) / 2
+    wide, chosen = 1 + 3 / math.sqrt(size * outputs), rng.choice(len(values), size=_POINTS, p=favoured)
     z = rng.standard_normal((2, _POINTS, size, outputs))
     points = np.concatenate([math.sqrt(wide) * z[0], vectors[chosen] * np.sqrt(values[chosen])[:, None] @ z[1]])
     scatter, squares = (points @ points.mT).reshape(len(points), -1), np.sum(points**2, axis=(1, 2))
     precisions = ((vectors / values[:, None]) @ vectors.mT).reshape(len(values), -1)
     volumes = outputs * np.log(values).sum(axis=1)
     parts = blocks(len(points), 200_000 // len(values))
-    sums = np.concatenate([special.logsumexp((scatter[part] @ precisions.T + volumes) / -2, axis=1) for part in parts])
+    shares = np.column_stack([np.full(len(values), 1 / len(covariances)), favoured])
+
+    def log_densities(part: slice) -> Array:
+        each = (scatter[part] @ precisions.T + volumes) / -2
+        largest = each.max(axis=1, keepdims=True)
+        return largest + np.log(np.exp(each - largest) @ shares)
+
+    log_q, log_favoured = np.concatenate([log_densities(part) for part in parts]).T
     log_wide = -(squares / wide + size * outputs * math.log(wide)) / 2
-    proposal = np.logaddexp(sums - math.log(len(values)), log_wide) - math.log(2)
-    found = integrand(sums - math.log(len(covariances)) - proposal, -squares / 2 - proposal)
+    proposal = np.logaddexp(log_favoured, log_wide) - math.log(2)
+    found = integrand(log_q - proposal, -squares / 2 - proposal)
     return float(found.mean()), float(np.mean(~regular))
 
 

@@ -1,21 +1,24 @@
 """The limit of a deep network at given inputs, layer by layer."""
 
 import math
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from spherenets._support.types import Array
+from spherenets.activations.covariance import paired_moments
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
+from spherenets.networks.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.variances import VarianceBounds
 
 _LEAST_VARIANCE = 1e-100  # its cube must not underflow
-_SAME_ANGLE, _RESOLVED_ANGLE = 1e-14, 1e-6  # between them, a cosine hardly differs from 1 in double precision
+_RESOLVED_ANGLE = 1e-6  # below it, a cosine hardly differs from 1 in double precision
+_MOST_MAGNIFICATION = 1e4  # of the kernel's rounding
 
 
 def inputs(problem: Problem[DeepNetwork]) -> Array:
@@ -66,11 +69,20 @@ def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) 
     for layer, kernel in enumerate(kernels):
         if kernel.max() < _LEAST_VARIANCE and (kernel if layer else first).any():
             raise ValueError(f"the kernel underflows at layer {layer + 1}: raise weight_var or the points' scale")
-    if network.activation._shape.roughness:
-        directions = (first / np.maximum(np.linalg.norm(first, axis=0), 1e-300)).T
-        angles = np.minimum(cdist(directions, directions), cdist(directions, -directions))
-        if len(close := np.argwhere((angles > _SAME_ANGLE) & (angles < _RESOLVED_ANGLE))):
-            raise ValueError(
-                f"points {close[0, 0]} and {close[0, 1]} are too nearly parallel for an activation with "
-                f"{network.activation._shape.roughness}: make them equal, or move them apart"
-            )
+    angles, roughness = small_angles(first, kernels[0]), network.activation._shape.roughness
+    close = np.argwhere((angles > SAME_ANGLE) & (angles < (_RESOLVED_ANGLE if roughness else SMALL_ANGLE)))
+    if len(close) and (roughness or _magnification(network, kernels, close[0, 0]) > _MOST_MAGNIFICATION):
+        cause = f"an activation with {roughness}" if roughness else "a network that magnifies their difference so much"
+        raise ValueError(
+            f"points {close[0, 0]} and {close[0, 1]} are too nearly parallel for {cause}: make them equal, or move "
+            "them apart"
+        )
+
+
+def _magnification(network: DeepNetwork, kernels: list[Array], point: int) -> float:
+    """Of 1 - correlation, between that input and one very near it."""
+    factor, gap = 1.0, 1e-7
+    for below, above in pairwise(kernels):
+        same, near = paired_moments(network.activation, math.sqrt(below[point, point]), np.array([1, 1 - gap]))
+        factor *= network.weight_var * (same - near) / gap / (above[point, point] or 1.0)
+    return factor

@@ -82,7 +82,10 @@ class Plan:
                 {key: block[key] for key in DEEP_OPTIONS} | _sampling(block, block["effort"]),
             )
             for name, depth, count, metric, width in product(
-                *(block[key] for key in ("activations", "depths", "inputs", "metrics", "widths"))
+                *(
+                    ({"metrics": [W_2.key]} | block)[key]
+                    for key in ("activations", "depths", "inputs", "metrics", "widths")
+                )
             ):
                 own = {
                     "activation": name,
