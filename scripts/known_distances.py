@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import integrate, special, stats
+from scipy import integrate, signal, special, stats
 
 import spherenets as sn
 from spherenets._support.types import Array
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import DEEP_WF_2, KL, METRICS, TV, W_2
+from spherenets.distances.metrics import DEEP_WF_2, FOR_FEATURES, KL, METRICS, TV, W_2
 from spherenets.networks.domains import Points, Sphere, UnitSphere
 
 Mixture = tuple[Array, Array]  # variances, and their probabilities
@@ -144,6 +144,93 @@ def _functions() -> dict[str, Known]:
     }
 
 
+def _by_quantiles(places: Array, masses: Array, quantile: Callable[[Array], Array], power: int = 2) -> float:
+    """W_p from a law on many increasing atoms."""
+    levels = (np.arange(200_000) + 0.5) / 200_000
+    own = places[np.searchsorted(np.cumsum(masses) / masses.sum(), levels)]
+    return float(np.mean(np.abs(own - quantile(levels)) ** power) ** (1 / power))
+
+
+def _on_other_spheres() -> dict[str, Known]:
+    """A linear network is a vector whose law is invariant under rotation, so only its length counts."""
+
+    def case(metric: str, value: float, *network: Any, **options: Any) -> tuple[str, Known]:
+        problem = Problem(sn.Network(*network, **options), Sphere())
+        return f"{metric} {network} {options}", Known(METRICS[metric], problem, 0.995 * value, 1.005 * value)
+
+    root, length, sizes = 3**0.5, stats.chi(3).ppf, np.linspace(0, 1, 2001)[1::2]
+    fixed = [_by_quantiles(np.array([root]), np.ones(1), length, power) for power in (2, 1)]
+    gaussian = _by_quantiles(root * stats.halfnorm.ppf(sizes), np.ones(len(sizes)), length) / root
+    uniform = radial_distances(3 * sizes**2, np.full(len(sizes), 1e-3), 3)[W_2] / root
+    squares, masses = _chi_squares(16)
+    biased = radial_distances(squares / 16, masses, 4)[W_2] / root
+    return dict(
+        [
+            case("wf2", fixed[0] / root, "t", 3, 1, weights="sphere"),
+            case("wf2", fixed[0] / root, "t", 3, 1, weights="sphere", bias_var=0.5),
+            case("wfinf", fixed[1], "t", 3, 1, weights="sphere"),
+            case("wf2", gaussian, "t", 3, 1, "gaussian", weights="sphere"),
+            case("wf2", uniform, "t", 3, 1, "uniform"),
+            case("wf2", biased, "t", 3, 16, "gaussian", bias_var=1 / 3),
+            case(
+                "wfinf",
+                2 * _by_quantiles(root * (2 * sizes - 1), sizes * 0 + 1, special.ndtri, 1),
+                "2",
+                3,
+                1,
+                "uniform",
+            ),
+        ]
+    )
+
+
+LAWS = {
+    "uniform": stats.uniform(-(3**0.5), 2 * 3**0.5),
+    "truncated": stats.truncnorm(-2, 2, scale=1 / stats.truncnorm(-2, 2).std()),
+    "laplace": stats.laplace(scale=0.5**0.5),
+    "student(9)": stats.t(9, scale=(7 / 9) ** 0.5),
+    "signs": stats.rv_discrete(values=([-1, 1], [0.5, 0.5])),
+}
+
+
+def sum_distance(*laws: Any) -> float:
+    """W_2 from a sum of independent terms to the normal of its variance, by convolution on a fine grid."""
+    edges, masses = (np.arange(-15_000, 15_002) - 0.5) / 500, np.ones(1)
+    for law in laws:
+        masses = signal.fftconvolve(masses, np.diff(law.cdf(edges))).clip(min=0)
+    places, spread = (np.arange(len(masses)) - len(masses) // 2) / 500, math.sqrt(sum(law.var() for law in laws))
+    return _by_quantiles(places, masses, stats.norm(scale=spread).ppf)
+
+
+def _by_layer() -> dict[str, Known]:
+    """Linear, at x = 1. With signs in the first layer, the output is a sum of the last layer's parameters."""
+
+    def case(value: float, width: int, gain: float, bias_var: Any, **laws: Any) -> Known:
+        network = sn.DeepNetwork("t", [width], [1, gain], bias_var, **laws)
+        return Known(W_2, Problem(network, Points([[1.0]])), 0.98 * value, 1.02 * value)
+
+    cases = {}
+    for name, law in LAWS.items():
+        values = law.ppf(special.ndtr((nodes := one_neuron(lambda t: t, 1.0))[0].clip(-7, 7)))
+        hidden = scale_mixture_distance(values**2, nodes[1])
+        cases[f"w2 {name} hidden"] = case(hidden, 1, 1, 0, weights=[name, "gaussian"])
+        cases[f"w2 {name} output"] = case(sum_distance(*[law] * 3), 3, 3, 0, weights=["signs", name])
+        biased = sum_distance(law, stats.norm(scale=0.5))
+        cases[f"w2 {name} bias"] = case(biased, 1, 0.25, [0, 1], weights=["signs", "gaussian"], biases=name)
+    return cases
+
+
+def _by_features() -> dict[str, Known]:
+    linear = sn.FeatureNetwork(lambda x, rng: x @ rng.standard_normal((3, 8)), kernel=lambda x: x @ x.T)
+    squares, masses = _chi_squares(8)
+    return {
+        f"{metric.key} of features": Known(
+            FOR_FEATURES[metric], Problem(linear, Points(np.eye(3))), 0.995 * x, 1.005 * x
+        )
+        for metric, x in radial_distances(squares / 8, masses, 3).items()
+    }
+
+
 def known_distances() -> dict[str, Known]:
     def near(value: float) -> tuple[float, float]:
         return 0.998 * value, 1.002 * value
@@ -199,5 +286,8 @@ def known_distances() -> dict[str, Known]:
         | _at_many_inputs()
         | _divergences()
         | _functions()
+        | _on_other_spheres()
+        | _by_layer()
+        | _by_features()
         | {"w2 t^2, six layers": Known(W_2, polynomial, 3.876, 4.25)}
     )

@@ -31,6 +31,7 @@ from .networks.embeddings import embed_harmonics as embed_harmonics
 from .networks.embeddings import embed_hermite as embed_hermite
 from .networks.embeddings import embed_powers as embed_powers
 from .networks.evaluation import evaluate as evaluate
+from .networks.feature_network import FeatureNetwork as FeatureNetwork
 from .networks.network import Network as Network
 from .sphere.grids import Grid as Grid
 from .sphere.harmonics import harmonics as harmonics
@@ -49,5 +50,7 @@ from .studies.sweeps.published import PublishedRate as PublishedRate
 from .studies.sweeps.rates import Rates as Rates
 from .studies.sweeps.rates import Row as Row
 from .studies.sweeps.sphere import rates as rates
+from .studies.sweeps.width import WidthNeeded as WidthNeeded
+from .studies.sweeps.width import width_needed as width_needed
 
 __version__: str

@@ -103,6 +103,23 @@ class Activation:
             return Activation(sp.Mul(1 / sp.Rational(total), self.formula**2, evaluate=False))
         return Activation(lambda t: self(t) ** 2 / total, kinks=self._stated.kinks)
 
+    def _stretched(self, factor: float, label: str) -> "Activation":
+        """sigma(factor t)."""
+        found, stated = Activation.__new__(Activation), self._stated
+        found.name, found.formula = label, None
+        found._stated = Stated.checked(
+            stated.lipschitz and stated.lipschitz * factor,
+            stated.homogeneity,
+            stated.kinks and np.divide(stated.kinks, factor),
+        )
+        if self.formula is None:
+            found._source = lambda t: self(factor * t)
+            found._shape = Shape(Probed(label, found._source, found._stated))
+        else:
+            found.formula = found._source = normal_form(self.formula.subs(T, sp.Rational(factor) * T))
+            found._shape = _formula_shape(label, found.formula)
+        return found
+
     @property
     def second_moment(self) -> float:
         """E sigma(Z)^2 for a standard normal Z."""

@@ -15,6 +15,7 @@ from spherenets._support.types import Array
 from spherenets.bayes._inverse import ridge_inverses
 from spherenets.networks._cholesky import forward_substitution
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.layers import with_bias
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Model:
         return [states[:, a:b].reshape(-1, *shape) for (a, b), shape in zip(ends, self.shapes, strict=True)]
 
     def _next(self, values: Array) -> Array:
-        return self.network._with_bias(self.network.activation._shape.function(values), values.shape[1])
+        layer = self.network._layers(1)[-1]  # all have the same variances
+        return with_bias(self.network.activation._shape.function(values), layer.gain / values.shape[1], layer.bias_var)
 
     def forward(self, states: Array, generator: np.random.Generator | None = None) -> tuple[Array, Array]:
         """The last hidden layer's features at the training inputs and, with a generator, at each query singly."""
@@ -99,14 +101,14 @@ class Model:
         slope is a difference quotient over `blur` prior deviations each way, with one `blur` for each state.
         It only steers proposals, so the hidden layers are in single precision.
         """
-        network, function, single = self.network, self.network.activation._shape.function, np.float32
+        layer, function, single = self.network._layers(1)[-1], self.network.activation._shape.function, np.float32
         layers, features, rises = self._layers(states.astype(single)), [self._first.astype(single)], []
         blur = np.maximum(blur, 1e-4).astype(single)[:, None, None]
         for weights in layers:
-            below, scale = features[-1], math.sqrt(network.weight_var / weights.shape[1])
+            below, scale = features[-1], math.sqrt(layer.gain / weights.shape[1])
             before, reach = weights @ below, blur * np.sqrt(np.einsum("sij,sij->sj", below, below))[:, None] + 1e-30
             rises.append((function(before + reach) - function(before - reach)) * (scale / 2 / reach))
-            features.append(np.full((len(states), before.shape[1] + 1, before.shape[2]), network.bias_var**0.5, single))
+            features.append(np.full((len(states), before.shape[1] + 1, before.shape[2]), layer.bias_var**0.5, single))
             np.multiply(function(before), scale, out=features[-1][:, :-1])
         last, y = features.pop().astype(float), self.targets[:, None]
         if last.shape[1] < len(y):

@@ -101,6 +101,8 @@ def posterior(
         )
     if network.outputs != 1:
         raise ValueError(f"a posterior needs a network with one output, not {network.outputs}")
+    if not network._is_plain(x.shape[1]):
+        raise ValueError("a posterior needs Gaussian weights and biases, with the same variances in every layer")
     rows, noise_var = (
         whole_number("the number of training rows", len(x), 1, MAX_ROWS),
         real_number("noise_var", noise_var, 1e-100),
@@ -124,7 +126,8 @@ def posterior(
     trivial = math.sqrt(np.sum(sample.weights * sample.draws.apart))
 
     bound = _lemma(network, x, limit, prior_logs, trivial, level, effort, stream("bound"), bar.stage(1))
-    doubt, w2_bound = _doubt(sample, limit, traces.mean(), rows * network.bias_var) or _far_leap(network, x), None
+    of_biases = rows * network._layers(x.shape[1])[-1].bias_var
+    doubt, w2_bound = _doubt(sample, limit, traces.mean(), of_biases) or _far_leap(network, x), None
     if not doubt:
         square = sample.upper_mean(sample.draws.coupled, 1 - level)
         w2_bound = Bound("upper", math.sqrt(max(square, 0)), "Bures", "statistical", level)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from spherenets.io.output import json_text, save
 
 if TYPE_CHECKING:
+    from spherenets.networks.network import Network
     from spherenets.studies.sweeps.sweep import Sweep
 
 
@@ -46,7 +47,21 @@ def add_dim(parser: argparse.ArgumentParser) -> None:
 
 
 def add_readout(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--readout", default="signs", help="signs (the default) or gaussian")
+    parser.add_argument("--readout", default="signs", help="signs (the default), gaussian or uniform")
+
+
+def add_neuron(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", default="gaussian", help="gaussian (the default), or sphere")
+    parser.add_argument("--bias-var", type=float, default=0.0, help="the biases' variance (default: 0)")
+
+
+def chosen_network(arguments: argparse.Namespace, width: int = 1) -> "Network":
+    from spherenets.networks.network import Network
+
+    given = {
+        name: value for name in ("readout", "weights", "bias_var") if (value := vars(arguments).get(name)) is not None
+    }
+    return Network(arguments.activation, 3 if arguments.dim is None else arguments.dim, width, **given)
 
 
 def add_seed(parser: argparse.ArgumentParser) -> None:

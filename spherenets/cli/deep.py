@@ -10,24 +10,42 @@ if TYPE_CHECKING:
     from spherenets.networks.deep import DeepNetwork
 
 
+def _names(text: str) -> str | list[str]:
+    return text.split(",") if "," in text else text
+
+
+def variances(text: str) -> float | list[float]:
+    return [float(part) for part in text.split(",")] if "," in text else float(text)
+
+
 def add_network(parser: argparse.ArgumentParser) -> None:
     common.add_activation(parser)
     parser.add_argument("--depth", type=common.integer, default=2, help="hidden layers (default: 2)")
-    parser.add_argument("--weight-var", type=float, default=2.0, help="weights' variance times fan-in (default: 2)")
-    parser.add_argument("--bias-var", type=float, default=0.1, help="biases' variance (default: 0.1)")
+    parser.add_argument("--weight-var", type=variances, help="weights' variance times fan-in (default: 2)")
+    parser.add_argument("--bias-var", type=variances, help="biases' variance (default: 0.1)")
     parser.add_argument("--first-layer", default="fan-in", help="fan-in (the default), or unscaled")
     parser.add_argument("--effort", type=float, default=1.0, help="Monte Carlo work: 0 is none, 1 is seconds (default)")
 
 
-def chosen_network(arguments: argparse.Namespace, width: int, outputs: int = 1) -> "DeepNetwork":
+def add_laws(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--outputs", type=common.integer, default=1, help="output neurons (default: 1)")
+    parser.add_argument("--init", help="pytorch, he, glorot or lecun; it sets the laws and the variances")
+    parser.add_argument(
+        "--weights",
+        type=_names,
+        help="gaussian (the default), uniform, truncated, signs, laplace or 'student(5)'. Laws and variances may be "
+        "lists, with commas: one for each hidden layer and one for the output layer",
+    )
+    parser.add_argument("--biases", type=_names, help="the biases' law, or none")
+
+
+def chosen_network(arguments: argparse.Namespace, width: int) -> "DeepNetwork":
     from spherenets._support.checks import whole_number
     from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
 
-    widths, variances = (
-        [width] * whole_number("depth", arguments.depth, 1, MAX_DEPTH),
-        (arguments.weight_var, arguments.bias_var),
-    )
-    return DeepNetwork(arguments.activation, widths, *variances, outputs=outputs, first_layer=arguments.first_layer)
+    names = ("weight_var", "bias_var", "outputs", "first_layer", "weights", "biases", "init")
+    given = {name: value for name, value in vars(arguments).items() if name in names}
+    return DeepNetwork(arguments.activation, [width] * whole_number("depth", arguments.depth, 1, MAX_DEPTH), **given)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--dim", type=common.integer, help="compare whole functions, on the unit sphere of R^DIM")
     parser.add_argument("--metric", help="at points: w2 (the default), tv or kl")
     add_network(parser)
-    parser.add_argument("--outputs", type=common.integer, default=1, help="output neurons (default: 1)")
+    add_laws(parser)
     common.add_sweep(parser, "16,32,..,256")
     parser.add_argument("--power", type=float, default=2.0, help="p of the sampled W_p (default: 2)")
 
@@ -46,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     from spherenets.studies.sweeps.deep import DEFAULT_WIDTHS, deep_sweep
 
     sweep = deep_sweep(
-        chosen_network(arguments, 1, arguments.outputs),
+        chosen_network(arguments, 1),
         read_table(arguments.points).numbers() if arguments.points else None,
         arguments.dim,
         common.chosen_widths(arguments, DEFAULT_WIDTHS),

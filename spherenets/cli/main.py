@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from spherenets import __version__
-from spherenets.cli import deep, posterior, prove, rates, regress, show, spectrum, study
+from spherenets.cli import deep, posterior, prove, rates, regress, show, spectrum, study, width
 
-_COMMANDS = (rates, spectrum, show, prove, deep, posterior, regress, study)
+_COMMANDS = (rates, spectrum, show, prove, deep, width, posterior, regress, study)
 _BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130  # as in argparse, sysexits.h and the shell
 
 

@@ -9,6 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_activation(parser)
     common.add_dim(parser)
     common.add_readout(parser)
+    common.add_neuron(parser)
     parser.add_argument("--metric", default="wf2", help="wf2 (the default), or wfinf for the sup norm")
     parser.add_argument("--proved", action="store_true", help="give upper bounds in exact or ball arithmetic")
     parser.add_argument(
@@ -21,10 +22,8 @@ def run(arguments: argparse.Namespace) -> None:
     from spherenets.studies.sweeps.sphere import DEFAULT_WIDTHS, rates_sweep
 
     sweep = rates_sweep(
-        arguments.activation,
-        arguments.dim,
+        common.chosen_network(arguments),
         common.chosen_widths(arguments, DEFAULT_WIDTHS),
-        readout=arguments.readout,
         metric=arguments.metric,
         effort=arguments.effort,
         proved=arguments.proved,

@@ -13,15 +13,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_dim(parser)
     parser.add_argument("--width", type=common.integer, default=64, help="the number of neurons (default: 64)")
     common.add_readout(parser)
+    common.add_neuron(parser)
     common.add_seed(parser)
     common.add_out(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.networks.network import Network
     from spherenets.studies.experiments.picture import picture
 
-    network = Network(arguments.activation, arguments.dim, arguments.width, arguments.readout)
+    network = common.chosen_network(arguments, arguments.width)
     common.prepare_folder(arguments)
     found = picture(network, arguments.seed)
     common.emit(

@@ -22,18 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--degree", type=common.integer, default=16, help="the last degree shown (default: 16)")
     parser.add_argument("--exact", action="store_true", help="closed forms with LaTeX, or else proved enclosures")
     parser.add_argument("--digits", type=common.integer, default=12, help="digits of an enclosure (default: 12)")
+    common.add_neuron(parser)
     common.add_out(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from spherenets.studies.sweeps.spectrum import spectrum_document
+    from spherenets.studies.sweeps.sweep import in_words
 
     if arguments.exact:
+        if arguments.bias_var or arguments.weights.lower() != "gaussian":
+            raise ValueError("--exact needs Gaussian weights and no bias")
         _run_exact(arguments)
         return
-    body = spectrum_document(arguments.activation, 3 if arguments.dim is None else arguments.dim, arguments.degree)
+    body = spectrum_document(network := common.chosen_network(arguments), arguments.degree)
     common.prepare_folder(arguments)
-    title = f"{body['activation']}, dimension {body['dim']}"
+    title = f"{body['activation']}, dimension {body['dim']}" + in_words(network._options)
     columns = {"degree": [str(row["degree"]) for row in body["rows"]]}
     columns |= {heading: [f"{row[key]:.8g}" for row in body["rows"]] for key, heading in _HEADINGS.items()}
     text = f"{title}: E sigma^2 = {body['second_moment']:.12g}, computed in floating point\n\n{text_table(columns)}"

@@ -57,7 +57,8 @@ class Bracket:
     `lower_bound` and `upper_bound` say which method gave each side and how far to trust it, `bounds` holds every
     method's answer, and `skipped` the (method, reason) of each that stepped aside, which `notes` says in words.
     `scale` is the limit's own size, so that upper / scale is a relative error. `asymptote` is c / k, which is no
-    bound, or None. A side that no method gave is 0 or infinite.
+    bound, or None. A side that no method gave is 0 or infinite. If the network is shown not to tend to its Gaussian,
+    the relative error tends to at least `floor` / scale as the widths grow; otherwise `floor` is None.
     """
 
     metric: str
@@ -66,6 +67,7 @@ class Bracket:
     notes: tuple[str, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     scale: float | None = None
+    floor: float | None = None
 
     @property
     def lower_bound(self) -> Bound:
@@ -89,6 +91,7 @@ class Bracket:
         """The fields of a row of JSON output."""
         lower, upper = (end if math.isfinite(end) else None for end in (self.lower, self.upper))  # JSON has no infinity
         row: dict[str, Any] = {"lower": lower, "upper": upper, "asymptote": self.asymptote, "scale": self.scale}
+        row["floor"] = self.floor
         for bound in (self.lower_bound, self.upper_bound):
             row |= {f"{bound.side}_{key}": getattr(bound, key) for key in ("method", "trust", "level")}
         bounds = [asdict(bound) for bound in self.bounds if math.isfinite(bound.value)]

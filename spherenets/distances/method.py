@@ -93,6 +93,8 @@ class Metric:
     default_effort: Callable[[Law], float] = lambda readout: 0.0
     asymptote: Callable[[Problem[Any]], float | None] = lambda problem: None
     vanishes: Callable[[Problem[Any]], Trust | None] = lambda problem: None  # how surely the distance is 0, if it is
+    # What the distance keeps at every large width. Its risk is its own, apart from the bracket's.
+    floor: Callable[[Problem[Any], Callable[[], Draws]], Finding | None] = lambda problem, draws: None
     # What would narrow a bracket, given the effort spent and the least that a method asked for
     advice: Callable[["Metric", Problem[Any], Bracket, float, float | None], str | None] = lambda *known: None
 

@@ -23,14 +23,16 @@ from spherenets.distances.l2 import (
 )  # fmt: skip
 from spherenets.distances.l2.gaussian import equals_its_limit
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
-from spherenets.distances.method import Metric, Problem
-from spherenets.distances.points import basteri_trevisan, limit, mixtures, moments, poincare
+from spherenets.distances.method import Method, Metric, Problem
+from spherenets.distances.points import basteri_trevisan, floor, laws, limit, mixtures, moments, poincare
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import stein as sup_stein
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points, Sphere, UnitSphere
+from spherenets.networks.feature_network import FeatureNetwork
 from spherenets.networks.network import Network
+from spherenets.networks.spectrum import mean_square
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
 REVISION = 4
@@ -39,7 +41,7 @@ WRONG_REVISIONS: frozenset[int] = frozenset({1, 2})
 
 
 def _root_mean_square(problem: Problem[Network]) -> float:
-    return math.sqrt(problem.network.activation.second_moment)
+    return math.sqrt(mean_square(problem.network._neuron, problem.network.dim))
 
 
 WF_2 = Metric(
@@ -54,6 +56,7 @@ WF_2 = Metric(
         independent.INDEPENDENT,
         stein.STEIN,
         angular.ANGULAR,
+        angular.FOR_UNIFORM,
         truncation.HERMITE,
         POSTERIOR_FLOW,
         sign_witness.SIGN_WITNESS,
@@ -103,7 +106,9 @@ W_2 = Metric(
         mixtures.WITNESS,
         mixtures.MARGINAL_WITNESSES,
         mixtures.NORM_WITNESSES,
+        mixtures.PRODUCT_WITNESS,
     ),
+    floor=floor.floor,
     scale=limit.scale,
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
@@ -125,6 +130,7 @@ TV = Metric(
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
     vanishes=limit.is_zero,
+    floor=floor.remark,
 )
 KL = replace(
     TV,
@@ -150,10 +156,27 @@ DEEP_WF_2 = Metric(
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
 )
-ALL_METRICS = (WF_2, WF_INF, W_2, TV, KL, DEEP_WF_2)
-METRICS = {metric.key: metric for metric in ALL_METRICS if metric is not DEEP_WF_2}  # those of studies
+
+
+def _for_features(metric: Metric, *deterministic: Method) -> Metric:
+    """The methods that need only draws. What cannot be established of a user's function is assumed."""
+    assumed = (laws.GAUSSIAN_OUTPUT, mixtures.FOURTH_MOMENT)
+    sampling = [
+        replace(method, needs=tuple(need for need in method.needs if need not in assumed))
+        for method in metric.methods
+        if method.trust == "statistical"
+        and method is not mixtures.PRODUCT_WITNESS
+        and support.HAS_DENSITY not in method.needs
+    ]
+    methods = (moments.NO_WITNESS, *deterministic, *sampling)
+    return Metric(metric.key, metric.name, FeatureNetwork, Points, methods, metric.scale, metric.default_effort)
+
+
+FOR_FEATURES = {W_2: _for_features(W_2), TV: _for_features(TV, support.AT_MOST_ONE), KL: _for_features(KL)}
+METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}  # those of studies
+ALL_METRICS = (*METRICS.values(), DEEP_WF_2, *FOR_FEATURES.values())
 
 
 def metric_named(name: Any, *domains: type) -> Metric:
-    options = {metric.key: metric for metric in ALL_METRICS if metric.domain in domains}
+    options = {metric.key: metric for metric in (*METRICS.values(), DEEP_WF_2) if metric.domain in domains}
     return options[choice("metric", str(name).replace("_", ""), options)]

@@ -5,21 +5,30 @@ from typing import Any
 
 from spherenets.activations.shape import Shape
 from spherenets.distances.method import Need, Problem
+from spherenets.networks.network import Network
 from spherenets.networks.neuron import Neuron
+from spherenets.networks.spectrum import spectrum_of
 
 _MOST_KURTOSIS = 5000  # t^6 passes; past it, no affordable sample sees what carries the variance
 
 
-def _neuron(problem: Problem[Any]) -> Neuron:
+def _neuron(problem: Problem[Network]) -> Neuron:
     return problem.network._neuron
 
 
 def _shape(problem: Problem[Any]) -> Shape:
-    return problem.network.activation._shape
+    network = problem.network
+    return (network._neuron.unit if isinstance(network, Network) else network.activation)._shape
 
 
-def _kurtosis(shape: Shape) -> float:
-    return shape.weights @ (shape.values**2 / shape.second_moment) ** 2 if shape.has_fourth_moment else math.inf
+def _kurtosis(problem: Problem[Network]) -> float:
+    shape, neuron = _shape(problem), _neuron(problem)
+    if not shape.has_fourth_moment:
+        return math.inf
+    if neuron.weights.is_gaussian:
+        return shape.weights @ (shape.values**2 / shape.second_moment) ** 2
+    spectrum = spectrum_of(neuron, problem.network.dim)
+    return float(spectrum.fine.weights @ spectrum.fine.means(lambda z: (shape.function(z) ** 2 / spectrum.total) ** 2))
 
 
 GAUSSIAN_WEIGHTS = Need(
@@ -51,6 +60,14 @@ FOURTH_MOMENT = Need(
 LIPSCHITZ = Need(
     "a bounded slope", lambda p: _shape(p).lipschitz is not None, lambda p: f"{_shape(p).label} is not Lipschitz"
 )
+STANDARD_WITH_SIGNS = Need(
+    "with sign readouts, Gaussian weights and no bias",
+    lambda p: _neuron(p).is_standard or not _neuron(p).readout.is_sign,
+    lambda p: (
+        "the readouts are signs, and "
+        + ("the neurons have a bias" if _neuron(p).bias_var else "the weights are not Gaussian")
+    ),
+)
 SLOPE_WITH_SIGNS = Need(
     "with sign readouts, no jump or cusp",
     lambda p: not (_neuron(p).readout.is_sign and _shape(p).roughness),
@@ -58,6 +75,6 @@ SLOPE_WITH_SIGNS = Need(
 )
 LIGHT_TAILS = Need(
     f"kurtosis at most {_MOST_KURTOSIS}",
-    lambda p: _kurtosis(_shape(p)) <= _MOST_KURTOSIS,
+    lambda p: _kurtosis(p) <= _MOST_KURTOSIS,
     lambda p: f"the tails of {_shape(p).label} are too heavy to sample",
 )

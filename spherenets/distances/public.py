@@ -5,11 +5,12 @@ from typing import Any
 from spherenets._support.checks import whole_number
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket
-from spherenets.distances.method import Problem
-from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
+from spherenets.distances.method import Metric, Problem
+from spherenets.distances.metrics import DEEP_WF_2, FOR_FEATURES, KL, TV, W_2, WF_2, WF_INF
 from spherenets.distances.runner import run
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points, Sphere, UnitSphere
+from spherenets.networks.feature_network import FeatureNetwork
 from spherenets.networks.network import MAX_DIM, Network
 
 
@@ -43,7 +44,7 @@ def wf_inf(network: Network, *, rng: Seed = None) -> Bracket:
 
 
 def w2(
-    network: DeepNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
+    network: DeepNetwork | FeatureNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
     progress: Progress | None = None,
 ) -> Bracket:  # fmt: skip
     """Bracket W_2 = inf (E |X - G|^2)^(1/2), where the squares are summed over the rows of `points` and the outputs.
@@ -51,22 +52,22 @@ def w2(
     `effort` scales the Monte Carlo work: 0 is none, and 1 is seconds. The statistical bounds share the risk, and hold
     together with probability about `level`.
     """
-    return run(W_2, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)
+    return _at_points(W_2, network, points, effort=effort, level=level, rng=rng, progress=progress)
 
 
 def tv(
-    network: DeepNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
+    network: DeepNetwork | FeatureNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
     progress: Progress | None = None,
 ) -> Bracket:  # fmt: skip
     """Bracket the total variation sup_A |P(X in A) - P(G in A)|, for the outputs at the rows of `points`.
 
     It is 1 where the network's law is singular, and a note then says so. The other arguments are those of `w2`.
     """
-    return run(TV, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)
+    return _at_points(TV, network, points, effort=effort, level=level, rng=rng, progress=progress)
 
 
 def kl(
-    network: DeepNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
+    network: DeepNetwork | FeatureNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
     progress: Progress | None = None,
 ) -> Bracket:  # fmt: skip
     """Bracket the relative entropy E log(q / p)(X), where the network has density q and its limit p.
@@ -74,4 +75,9 @@ def kl(
     It is infinite for ReLU at two distinct inputs or more, since a whole layer may be off; a note then says so. The
     other arguments are those of `w2`.
     """
-    return run(KL, Problem(network, Points(points)), effort=effort, level=level, rng=rng, progress=progress)
+    return _at_points(KL, network, points, effort=effort, level=level, rng=rng, progress=progress)
+
+
+def _at_points(metric: Metric, network: Any, points: Any, **options: Any) -> Bracket:
+    chosen = FOR_FEATURES[metric] if isinstance(network, FeatureNetwork) else metric
+    return run(chosen, Problem(network, Points(points)), **options)

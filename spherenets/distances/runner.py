@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,9 @@ def run(
     require_kind(metric.name, problem.network, metric.kind)
     if not isinstance(problem.domain, metric.domain):
         raise TypeError(f"{metric.name} is measured on {metric.domain.__name__}, not on {problem.domain}")
-    effort = metric.default_effort(problem.network._neuron.readout) if effort is None else checked_effort(effort)
+    effort = metric.default_effort(problem.network._readout) if effort is None else checked_effort(effort)
     level, generator, scale = checked_level(level), np.random.default_rng(rng), metric.scale(problem)
-    assumed = problem.network.activation._shape.assumptions
+    assumed = problem.network._assumptions
     if trust := metric.vanishes(problem):
         zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
         return Bracket(metric.name, zeros, 0.0, assumed, scale=scale)
@@ -43,8 +44,9 @@ def run(
     tally.run_each(_of_trust(methods, "computed"))
     sure = combine(metric.name, tally.bounds)
     wanted = _of_trust(methods, "statistical") if effort and (sure.lower < sure.upper or not sure.lower) else []
+    streams = cache(lambda: named_streams(generator))  # a deterministic bracket leaves the generator as it was
     if random := [method for method in wanted if tally.admits(method)]:
-        stream, risk = named_streams(generator), (1 - level) / len(random)
+        stream, risk = streams(), (1 - level) / len(random)
         with serial_blas():
             for index, method in enumerate(random):
                 within = part_of(progress, index, len(random))
@@ -52,6 +54,8 @@ def run(
                 within(1, 1)
 
     bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
+    floor = metric.floor(problem, lambda: Draws(effort, 1 - level, streams()("floor"), lambda done, total: None, sure))
+    notes += [floor.note] if floor else []
     advice = metric.advice(metric, problem, bracket, effort, max(tally.asked, default=None))
     return replace(
         bracket,
@@ -59,6 +63,7 @@ def run(
         notes=(*notes, *tally.notes, *_in_words(tally.skipped), *bracket.notes, *filter(None, [advice]), *assumed),
         skipped=tuple(tally.skipped),
         scale=scale,
+        floor=(floor.value or None) if floor else None,
     )
 
 

@@ -12,7 +12,7 @@ from spherenets.activations.activation import ActivationLike, he_coefficients
 from spherenets.activations.balls import NoEnclosure, sign_of
 from spherenets.activations.catalogue import T
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
-from spherenets.networks.laws import Law, readout_law
+from spherenets.networks.laws import Readout, exact_readout
 
 # The highest degrees, by the number of symbols in the answer: none, one (such as n), two, more
 STEIN_DEGREES = (32, 10, 4, 3)
@@ -77,7 +77,7 @@ class Algebra:
         return self.field.from_sympy(he_coefficients(self.formula)[0])
 
     @lru_cache(maxsize=2)  # noqa: B019  (the instances are cached themselves)
-    def stein_terms(self, readout: Law) -> tuple[dict[int, Any], dict[tuple[int, int], Any]]:
+    def stein_terms(self, readout: Readout) -> tuple[dict[int, Any], dict[tuple[int, int], Any]]:
         """v_l for the degrees that have variance, and B_lm."""
         signs = readout.is_sign
         v = {ell: self.eigenvalue(ell) - (self.hermite_mean**2 if signs and not ell else 0) for ell in self.profiles}
@@ -108,7 +108,7 @@ class Algebra:
             )
         return v, spread
 
-    def stein(self, readout: Law) -> Any:
+    def stein(self, readout: Readout) -> Any:
         """A = sum_lm 2 B_lm / (v_l + v_m)."""
         v, spread = self.stein_terms(readout)
         pairs = combinations_with_replacement(v, 2)
@@ -174,13 +174,13 @@ def stein_constant(activation: ActivationLike, dim: int | None = None, readout: 
     The last term is there for sign readouts only, and k b_k <= 83/16.
     """
     found = checked_algebra(formula_of(activation), dimension(dim), "the Stein constant")
-    return found.expression(found.stein(readout_law(readout)))
+    return found.expression(found.stein(exact_readout(readout)))
 
 
 def asymptote_constant(activation: ActivationLike, dim: int | None = None, readout: str = "signs") -> sp.Expr:
     """c in the asymptote WF_2 ~ c / k, for a polynomial. It is no bound."""
     found = checked_algebra(formula_of(activation), dimension(dim), "the asymptote", ASYMPTOTE_DEGREES)
-    law = readout_law(readout)
+    law = exact_readout(readout)
     if law.is_sign and list(found.profiles.get(0, {})) == [0]:
         raise NoClosedForm("there is no asymptote c / k: the mean over the sphere is a sum of signs, on a lattice")
     square = found.expression(found.asymptote_square(law.fourth_moment))

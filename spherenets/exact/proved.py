@@ -18,7 +18,7 @@ from spherenets.exact.enclosures import Enclosure, series_balls
 from spherenets.exact.polynomials import Algebra, checked_algebra
 from spherenets.exact.reading import NoClosedForm, formula_of
 from spherenets.networks.interface import require_kind
-from spherenets.networks.laws import Law
+from spherenets.networks.laws import EXACT_READOUTS, Readout
 from spherenets.networks.network import Network
 from tensors.moments import harmonic_count
 
@@ -50,6 +50,8 @@ def proved_upper(network: Network, metric: str = "wf2") -> ProvedBound:
     "wf2" is covered for every formula that has enclosures, and "wfinf" for polynomials.
     """
     require_kind("proved_upper", network, Network)
+    if not network._neuron.is_standard or network.readout not in EXACT_READOUTS:
+        raise ValueError("proved bounds need Gaussian weights, no bias, and sign or Gaussian readouts")
     found, reasons = [], []
     for method, route in ROUTES[choice("metric", str(metric).replace("_", ""), ROUTES)].items():
         try:
@@ -83,7 +85,7 @@ def _independent(formula: sp.Expr, network: Network) -> Ball:
     return _root(2 * series_balls(formula, 0, _BITS).second_moment)
 
 
-def _best_cut(cuts: Callable[[sp.Expr, int, Law], list[_Cut]], formula: sp.Expr, network: Network) -> Ball:
+def _best_cut(cuts: Callable[[sp.Expr, int, Readout], list[_Cut]], formula: sp.Expr, network: Network) -> Ball:
     mean, options = _lattice(formula, network), cuts(formula, network.dim, network._neuron.readout)
     return _root(min((cut.constant / network.width + cut.rest).upper() for cut in options) + mean * mean)
 
@@ -119,7 +121,7 @@ def sign_sum_gap(width: int) -> Ball:
 
 
 @lru_cache(maxsize=64)
-def weighted_constant(formula: sp.Expr, dim: int, readout: Law) -> sp.Expr:
+def weighted_constant(formula: sp.Expr, dim: int, readout: Readout) -> sp.Expr:
     """(sum_l N_l / o_l) A(o), exactly, for weights o from a search that starts at 1."""
     found = checked_algebra(formula, sp.Integer(dim), "a proved bound")
     exact = [{key: found.field.to_sympy(x) for key, x in part.items()} for part in found.stein_terms(readout)]
@@ -143,12 +145,12 @@ def weighted_constant(formula: sp.Expr, dim: int, readout: Law) -> sp.Expr:
     return sp.sympify(objective({ell: sp.Rational(int(o.p), int(o.q)) for ell, o in weights.items()}, *exact))
 
 
-def _polynomial_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
+def _polynomial_cuts(formula: sp.Expr, dim: int, readout: Readout) -> list[_Cut]:
     return _algebra_cuts(checked_algebra(formula, sp.Integer(dim), "a proved bound"), readout)
 
 
 @lru_cache(maxsize=256)
-def _algebra_cuts(found: Algebra, readout: Law) -> list[_Cut]:
+def _algebra_cuts(found: Algebra, readout: Readout) -> list[_Cut]:
     exact_v, exact_spread = found.stein_terms(readout)
     v = {ell: constant(found.field.to_sympy(x)) for ell, x in exact_v.items()}
     spread = {pair: constant(found.field.to_sympy(x)) for pair, x in exact_spread.items()}
@@ -164,7 +166,7 @@ def _constants(v: dict[int, Ball], spread: Callable[[int, int], Ball]) -> Iterat
 
 
 def _angular_cuts(
-    dim: int, readout: Law, variances: dict[int, Ball], fourth: Callable[[int, int], Ball], total: Ball, start: Ball
+    dim: int, readout: Readout, variances: dict[int, Ball], fourth: Callable[[int, int], Ball], total: Ball, start: Ball
 ) -> list[_Cut]:
     """Stein's bound from lower bounds on V_l and upper bounds `fourth` on E C_l^2 C_m^2, with no slope of sigma."""
     v = {ell: variance / fmpz(harmonic_count(dim, ell)) for ell, variance in variances.items()}
@@ -179,7 +181,7 @@ def _angular_cuts(
 
 
 @lru_cache(maxsize=64)
-def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
+def _homogeneous_cuts(formula: sp.Expr, dim: int, readout: Readout) -> list[_Cut]:
     """For sigma = t^p times one constant on each side of 0, with p = 0 or 1."""
     halves = pieces(formula)
     powers = [p for p in (0, 1) if not any((half.branch / T**p).has(T) for half in halves)]
@@ -210,7 +212,7 @@ def is_bounded(formula: sp.Expr) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _bounded_cuts(formula: sp.Expr, dim: int, readout: Law) -> list[_Cut]:
+def _bounded_cuts(formula: sp.Expr, dim: int, readout: Readout) -> list[_Cut]:
     """For |sigma| <= M, where sum_l C_l(r)^2 <= M^2 and so E C_l^2 C_m^2 <= M^2 min(V_l, V_m)."""
     size, rate = growth(formula)
     if not rate.is_zero():
@@ -236,7 +238,7 @@ def degree_variance(formula: sp.Expr, dim: int, ell: int, degree: int, bits: int
     return total.union(total + series.tails[-1])
 
 
-def _truncated(formula: sp.Expr, dim: int, width: int, readout: Law) -> Iterator[Ball]:
+def _truncated(formula: sp.Expr, dim: int, width: int, readout: Readout) -> Iterator[Ball]:
     """(D^(1/2) + 2 e + R(d)^(1/2))^2 + R(d), for the Hermite series cut at d and rounded to rationals within e."""
     series, polynomial, rounding = series_balls(formula, _HERMITE_DEGREE, _BITS), sp.S.Zero, arb(0)
     for m, s in enumerate(series.coefficients):

@@ -20,12 +20,15 @@ def layers_within_reach(degree: int, depth: int) -> int:
 
 @lru_cache(maxsize=32)
 @precision(BITS)
-def mean_square(formula: sp.Expr, widths: tuple[int, ...], weight_var: float, bias_var: float) -> Ball:
-    """f with E z_(H+1)^2 = f(v_0). Given v_l, the next variance is a mean of copies of b + c sigma(v_l^(1/2) Z)^2."""
+def mean_square(formula: sp.Expr, layers: tuple[tuple[int, float, float], ...]) -> Ball:
+    """f with E z_(H+1)^2 = f(v_0). Given v_l, the next variance is a mean of copies of b + c sigma(v_l^(1/2) Z)^2.
+
+    `layers` holds the fan-in, c and b of each layer after the first.
+    """
     sigma = arb_poly([constant(c) for c in sp.Poly(formula, T).all_coeffs()[::-1]])
-    term, f = sigma * sigma * arb(weight_var) + arb(bias_var), arb_poly([0, 1])
-    for width in reversed(widths):
-        moments = _moments_of_mean(term, width, f.degree())
+    f = arb_poly([0, 1])
+    for width, gain, bias_var in reversed(layers):
+        moments = _moments_of_mean(sigma * sigma * arb(gain) + arb(bias_var), width, f.degree())
         f = sum((moment * c for c, moment in zip(f.coeffs(), moments, strict=False)), arb_poly([0]))
     return f
 

@@ -54,3 +54,20 @@ def many_features(weights: Array, tables: Any) -> Array:
             for j in range(part.shape[1]):
                 out[d, np.uint64(first + j)] = found[d, j]
     return out
+
+
+@compiled
+def biquadratic(table: Array, ranges: Array, first: Array, second: Array) -> Array:
+    """Interpolates each of a table's columns on cells of three by three even nodes. It is constant outside them."""
+    out, corner, shares = np.zeros((len(first), table.shape[2])), np.empty(2, np.int64), np.empty((2, 3))
+    for j in range(len(first)):
+        for axis in range(2):
+            cells, x = table.shape[axis] // 2, second[j] if axis else first[j]
+            place = min(max((x - ranges[axis, 0]) / (ranges[axis, 1] - ranges[axis, 0]), 0.0), 1 - 1e-15) * cells
+            u, corner[axis] = place - int(place), 2 * int(place)
+            shares[axis, 0], shares[axis, 1], shares[axis, 2] = (1 - u) * (1 - 2 * u), 4 * u * (1 - u), u * (2 * u - 1)
+        for a in range(3):
+            for b in range(3):
+                for c in range(table.shape[2]):
+                    out[j, c] += shares[0, a] * shares[1, b] * table[corner[0] + a, corner[1] + b, c]
+    return out.T

@@ -1,4 +1,4 @@
-"""The compiled loop behind radial profiles."""
+"""The compiled loops behind radial profiles and kernels."""
 
 import numpy as np
 
@@ -23,5 +23,21 @@ def project(cosines: Array, weights: Array, parts: Array, a: Array) -> Array:
             back, scale = a[ell], 1 / a[ell + 1]
             for j in range(nodes):
                 previous[j] = (t[j] * current[j] - back * previous[j]) * scale
+            previous, current = current, previous
+    return out
+
+
+@compiled
+def gegenbauer_sum(coefficients: Array, dim: int, cosines: Array) -> Array:
+    """sum_l coefficients[l] P_l, where P_l(1) = 1."""
+    out = np.zeros(len(cosines))
+    for first in range(0, len(cosines), 512):
+        t, total = cosines[first : first + 512], out[first : first + 512]
+        previous, current = np.zeros(len(t)), np.ones(len(t))
+        for ell in range(len(coefficients)):
+            back, coefficient = ell / (ell + dim - 2) if ell else 0.0, coefficients[ell]
+            for j in range(len(t)):
+                total[j] += coefficient * current[j]
+                previous[j] = (1 + back) * t[j] * current[j] - back * previous[j] + 1e-200  # denormal numbers are slow
             previous, current = current, previous
     return out

@@ -1,77 +1,110 @@
-"""A deep random network with Gaussian weights, at inputs anywhere in R^I."""
+"""A deep random network, at inputs anywhere in R^I."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from spherenets._support.checks import choice, finite_array, real_number, reserve, whole_number
-from spherenets._support.normals import normals
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.covariance import gaussian_moments, made_parallel
 from spherenets.activations.scales import overflows
+from spherenets.networks import torch_modules
 from spherenets.networks.angles import SAME_ANGLE, small_angles
-from spherenets.networks.gaussian import sample_gaussian, square_roots
+from spherenets.networks.gaussian import sample_gaussian
+from spherenets.networks.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
-from spherenets.networks.laws import GAUSSIAN
-from spherenets.networks.neuron import Neuron
+from spherenets.networks.laws import GAUSSIAN, Law, layer_law
+from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
 
 MAX_DEPTH = 10_000
 _LOST_SHARE = 1e-13  # of a kernel, that may lie beyond the reach of quadrature
-_BLOCK = 120_000  # pre-activations held at once, so that they stay in the cache
-_LARGEST = 1e150  # of a variance; its square must still be finite
+_WITHOUT_INIT = {"weight_var": 2.0, "bias_var": 0.1, "weights": GAUSSIAN.name, "biases": GAUSSIAN.name}
 
 
 @dataclass(frozen=True, init=False)
 class DeepNetwork(RandomNetwork):
-    """z_1 = W_1 x + b_1 and z_(l+1) = W_(l+1) sigma(z_l) + b_(l+1), with independent centred Gaussian parameters.
+    """z_1 = W_1 x + b_1 and z_(l+1) = W_(l+1) sigma(z_l) + b_(l+1), with independent centred parameters.
 
     `widths` are those of the hidden layers, and `outputs` that of the last. Weights have variance weight_var / fan-in
-    and biases `bias_var`. With first_layer="unscaled", the first layer's weights have variance weight_var itself.
+    (by default 2 / fan-in) and biases `bias_var` (by default 0.1). With first_layer="unscaled", the first layer's
+    weights have variance weight_var itself.
+
+    `weights` and `biases` name their laws: "gaussian" (the default), "uniform", "truncated", "signs", "laplace" or
+    "student(5)", and for biases "none". Each of these four arguments may be a list, with an entry for every hidden
+    layer and one for the output layer. `init` supplies those that are not given: "pytorch", "he", "glorot" or "lecun".
+    With `input_dim`, points of any other dimension are refused.
     """
 
     activation: Activation
     widths: tuple[int, ...]
-    weight_var: float
-    bias_var: float
+    weight_var: float | tuple[float, ...] | None
+    bias_var: float | tuple[float, ...] | None
     outputs: int
     first_layer: str
+    weights: str | tuple[str, ...] | None = GAUSSIAN.name
+    biases: str | tuple[str, ...] | None = GAUSSIAN.name
+    init: str | None = None
+    input_dim: int | None = None
 
     def __init__(
-        self,
-        activation: ActivationLike,
-        widths: Iterable[int],
-        weight_var: float = 2.0,
-        bias_var: float = 0.1,
-        *,
-        outputs: int = 1,
-        first_layer: str = "fan-in",
-    ) -> None:
+        self, activation: ActivationLike, widths: Iterable[int], weight_var: float | Sequence[float] | None = None,
+        bias_var: float | Sequence[float] | None = None, *, outputs: int = 1, first_layer: str = "fan-in",
+        weights: str | Sequence[str] | None = None, biases: str | Sequence[str] | None = None, init: str | None = None,
+        input_dim: int | None = None,
+    ) -> None:  # fmt: skip
         hidden = tuple(whole_number("width", width, 1, MAX_WIDTH) for width in np.ravel(np.array(widths, object)))
-        whole_number("the number of hidden layers in widths", len(hidden), 1, MAX_DEPTH)
-        fields = {
+        count = 1 + whole_number("the number of hidden layers in widths", len(hidden), 1, MAX_DEPTH)
+        fields: dict[str, Any] = {
             "widths": hidden,
-            "weight_var": real_number("weight_var", weight_var, 0, _LARGEST),
-            "bias_var": real_number("bias_var", bias_var, 0, _LARGEST),
+            "weight_var": by_layer("weight_var", weight_var, count, lambda v: real_number("weight_var", v, 0, LARGEST)),
+            "bias_var": by_layer("bias_var", bias_var, count, lambda v: real_number("bias_var", v, 0, LARGEST)),
             "outputs": whole_number("outputs", outputs, 1, 10**9),
             "first_layer": choice("first_layer", str(first_layer).replace("_", "-"), ("fan-in", "unscaled")),
+            "weights": by_layer("weights", weights, count, lambda name: str(layer_law(name))),
+            "biases": by_layer(
+                "biases", biases, count, lambda name: NO_BIAS if str(name).lower() == NO_BIAS else str(layer_law(name))
+            ),
+            "init": None if init is None else choice("init", init, INITS),
+            "input_dim": None if input_dim is None else whole_number("input_dim", input_dim, 1),
             "activation": as_activation(activation),
         }
+        if isinstance(fields["weight_var"], tuple) and not all(fields["weight_var"]):
+            raise ValueError("each layer's weight_var must be positive, and one is 0")
         for name, value in fields.items():
-            object.__setattr__(self, name, value)
+            object.__setattr__(self, name, _WITHOUT_INIT.get(name) if value is None and init is None else value)
+
+    @classmethod
+    def from_torch(cls, module: Any, init: str = "pytorch") -> Self:
+        """The architecture of a `torch.nn.Sequential` of linear layers and activations, with the law of `init`.
+
+        It warns if the module's parameters are plainly not from that law, as after training.
+        """
+        found = torch_modules.read(module)
+        network = cls(init=init, **found.arguments)
+        if not all(has_bias := [bias is not None for _, bias in found.parameters]):
+            law = INITS[str(network.init)].biases.name
+            network = replace(network, biases=tuple(law if has else NO_BIAS for has in has_bias))
+        torch_modules.warn_of_other_laws(found, network._layers(found.arguments["input_dim"]), str(network.init))
+        return network
 
     def kernel(self, points: Any) -> Array:
-        """K_H, the (m, m) covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var."""
+        """K_H, the (m, m) covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var.
+
+        Z is Gaussian here whatever the laws, so this is the usual NNGP kernel.
+        """
         return self._kernels(points)[-1]
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Outputs of `size` networks in their exact law, of shape (size, m), or (size, m, outputs) for several.
 
-        Each layer is drawn from the Gram matrix of the one below, which takes width x m normals and no weights.
+        A Gaussian layer is drawn from the Gram matrix of the one below, which takes width x m normals and no weights.
         """
         return self._sample(points, size, rng, reduce=True)
 
@@ -90,20 +123,42 @@ class DeepNetwork(RandomNetwork):
         """A bound on E |f(x) - f(y)|^(2p) for one output at |x - y| = distance, at every width.
 
         It is (C_p weight_var^p)^(H+1) Lip^(2Hp) |x - y|^(2p), with C_p = E |N(0,1)|^(2p) and H hidden layers, divided
-        by input_dim^p if the first layer is scaled.
+        by input_dim^p if the first layer is scaled. It needs Gaussian layers.
         """
         p, lipschitz = real_number("power", power, 1), self.activation._shape.lipschitz
         if lipschitz is None:
             raise ValueError(f"the increment bound needs a Lipschitz activation, and {self.activation.name} is none")
-        fan_in = whole_number("input_dim", input_dim, 1) if self.first_layer == "fan-in" else 1
+        layers = self._layers(whole_number("input_dim", input_dim, 1))
+        if not all(layer.is_gaussian for layer in layers):
+            raise ValueError("the increment bound needs Gaussian weights and biases")
         with np.errstate(divide="ignore", over="ignore"):
-            layer = p * np.log(2 * self.weight_var) + math.lgamma(p + 0.5) - math.log(math.pi) / 2
-            inner = len(self.widths) * (layer + 2 * p * np.log(lipschitz))
-            return np.exp(layer + inner + p * (2 * np.log(np.abs(distance)) - math.log(fan_in)))
+            logs = p * np.log([2 * layer.gain for layer in layers]) + math.lgamma(p + 0.5) - math.log(math.pi) / 2
+            inner = logs.sum() + len(self.widths) * 2 * p * np.log(lipschitz)
+            return np.exp(inner + p * (2 * np.log(np.abs(distance)) - math.log(layers[0].fan_in)))
 
     @property
-    def _neuron(self) -> Neuron:
-        return Neuron(self.activation, GAUSSIAN, GAUSSIAN, self.bias_var)
+    def _readout(self) -> Law:
+        return self._layers(1)[-1].weights
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        return self.activation._shape.assumptions
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """The laws and the initialisation, where they are not the usual ones."""
+        given = {name: getattr(self, name) for name in ("init", "weights", "biases")}
+        return {name: value for name, value in given.items() if value and (self.init or value != GAUSSIAN.name)}
+
+    def _layers(self, dim: int) -> tuple[Layer, ...]:
+        """The hidden layers and the output layer, for inputs of that dimension."""
+        return _layers(self, dim)
+
+    def _is_plain(self, dim: int) -> bool:
+        """Whether all layers are Gaussian, with the same variances."""
+        first, *rest = layers = self._layers(dim)
+        alike = all((layer.gain, layer.bias_var) == (first.gain, first.bias_var) for layer in rest)
+        return alike and all(layer.is_gaussian for layer in layers)
 
     def _with_width(self, width: int) -> Self:
         least = min(self.widths)
@@ -114,91 +169,83 @@ class DeepNetwork(RandomNetwork):
         rows = finite_array("points", points, "points, inputs")
         if not rows.size:
             raise ValueError(f"points needs one row and one column at least, not shape {rows.shape}")
-        if np.abs(rows).max() * math.sqrt(self.weight_var) > math.sqrt(_LARGEST):
+        if self.input_dim not in (None, rows.shape[1]):
+            raise ValueError(f"the network has {self.input_dim} inputs, and the points have {rows.shape[1]} columns")
+        first = self._layers(rows.shape[1])[0]
+        if np.abs(rows).max() * math.sqrt(first.gain) > math.sqrt(LARGEST):
             raise ValueError("the kernel overflows in the first layer: scale the points or weight_var down")
-        return self._with_bias(rows.T, rows.shape[1] if self.first_layer == "fan-in" else 1)
-
-    def _first_variance(self, dim: int) -> float:
-        """Of a weight of the first layer, for inputs of that dimension."""
-        return self.weight_var / (dim if self.first_layer == "fan-in" else 1)
-
-    def _with_bias(self, values: Array, fan_in: int) -> Array:
-        bias = np.full((*values.shape[:-2], 1, values.shape[-1]), math.sqrt(self.bias_var))
-        return np.concatenate([values * math.sqrt(self.weight_var / fan_in), bias], axis=-2)
+        return first.factor(rows.T)
 
     def _kernels(self, points: Any) -> list[Array]:
         """K_0..K_H."""
         first = self._inputs(points)
         reserve(f"{len(self.widths)} kernels at {len(first.T):,} points", (len(self.widths) + 12) * len(first.T) ** 2)
         with serial_blas():
-            kernels = [first.T @ first]
-        kernels[0] = made_parallel(kernels[0], small_angles(first, kernels[0]) <= SAME_ANGLE)
-        for layer in range(1, len(self.widths) + 1):
-            if overflows(self.activation._shape, deviation := math.sqrt(kernels[-1].max())):
-                raise self._overflow(layer)
+            gram = first.T @ first
+        return self._kernels_from(made_parallel(gram, small_angles(first, gram) <= SAME_ANGLE), 0, len(first) - 1)
+
+    def _kernels_from(self, kernel: Array, start: int, dim: int) -> list[Array]:
+        """K_start..K_H."""
+        kernels, shape = [kernel], self.activation._shape
+        for index, layer in enumerate(self._layers(dim)[start + 1 :], start + 1):
+            if overflows(shape, deviation := math.sqrt(kernels[-1].max())):
+                raise overflow(index)
             with np.errstate(over="ignore", invalid="ignore"):
-                kernels.append(self.weight_var * gaussian_moments(self.activation, kernels[-1]) + self.bias_var)
-            if not np.abs(kernels[-1]).max() < _LARGEST:
-                raise self._overflow(layer)
-            lost = self.activation._shape.evidence.log_moment_beyond(deviation, 2)
-            if self.weight_var and not lost <= math.log((_LOST_SHARE * kernels[-1].max() + 1e-150) / self.weight_var):
+                kernels.append(layer.gain * gaussian_moments(self.activation, kernels[-1]) + layer.bias_var)
+            if not np.abs(kernels[-1]).max() < LARGEST:
+                raise overflow(index)
+            lost = shape.evidence.log_moment_beyond(deviation, 2)
+            if layer.gain and not lost <= math.log((_LOST_SHARE * kernels[-1].max() + 1e-150) / layer.gain):
                 raise ValueError(
-                    f"the kernel at hidden layer {layer} is not shown to be finite: {self.activation.name} may be too "
+                    f"the kernel at hidden layer {index} is not shown to be finite: {self.activation.name} may be too "
                     "large where the normal density underflows"
                 )
         return kernels
 
-    def _overflow(self, layer: int) -> ValueError:
-        return ValueError(
-            f"the kernel overflows at hidden layer {layer}: lower weight_var, the depth or the points' scale"
-        )
-
     def _factors(
-        self,
-        first: Array,
-        count: int,
-        generator: np.random.Generator,
-        reduce: bool = True,
-        see: Callable[[int, Array], Array] = lambda layer, values: values,
-    ) -> Array:
-        """For `count` networks, F such that an output is N(0, F^T F) given the hidden layers. `see` sees those."""
-        factor, points, function = first[None], first.shape[1], self.activation._shape.function
-        if reduce and len(first) > points:
-            factor = square_roots(factor.mT @ factor)
-        for layer, width in enumerate(self.widths, 1):
-            parts = (
-                see(layer - 1, function(normals(generator, count, part.stop - part.start, factor.shape[1]) @ factor))
-                for part in blocks(width, max(_BLOCK // (count * points), points) if reduce else width)
-            )
-            with np.errstate(over="ignore", invalid="ignore"):
-                if reduce and width >= points:
-                    gram = (
-                        self.weight_var / width * sum((part.mT @ part for part in parts), np.zeros(())) + self.bias_var
-                    )
-                    size, factor = gram.max(), square_roots(gram)
-                else:
-                    factor = self._with_bias(np.concatenate(list(parts), axis=1), width)
-                    size = np.abs(factor).max() ** 2
-            if not size < _LARGEST:
-                raise self._overflow(layer)
-        return factor
+        self, first: Array, count: int, generator: np.random.Generator, reduce: bool = True,
+        see: See = lambda layer, values: values,
+    ) -> Array:  # fmt: skip
+        """For `count` networks, F such that an output has covariance F^T F given the hidden layers."""
+        layers = self._layers(len(first) - 1)
+        return last_factors(self.activation._shape.function, layers, first, count, generator, reduce, see)
 
     def _batch(self, points: int) -> int:
         """How many networks to draw at once."""
-        return max(1, _BLOCK // (max(self.widths) * points))
+        return max(1, BLOCK // (max(self.widths) * points))
 
     def _sample(self, points: Any, size: int, rng: Seed, reduce: bool) -> Array:
         first, size = self._inputs(points), whole_number("size", size, 1)
-        count, widest = first.shape[1], max(self.widths)
-        held = min(widest, count) * 8 * count if reduce else 4 * widest * (max(widest, len(first)) + count)
+        count, widest, layers = first.shape[1], max(self.widths), self._layers(len(first) - 1)
+        rank = min(widest, count) if all(layer.is_gaussian for layer in layers) else widest
+        held = rank * 8 * count if reduce else 4 * widest * (max(widest, len(first)) + count)
         reserve(f"{size:,} networks of width {widest:,} at {count:,} points", 2 * size * count * self.outputs + held)
 
         def draw(batch: slice, generator: np.random.Generator) -> Array:
             factor = self._factors(first, batch.stop - batch.start, generator, reduce)
-            return generator.standard_normal((len(factor), self.outputs, factor.shape[1])) @ factor
+            if layers[-1].is_gaussian:
+                return generator.standard_normal((len(factor), self.outputs, factor.shape[1])) @ factor
+            return neurons(layers[-1], factor, len(factor), self.outputs, generator)
 
         batches = blocks(size, self._batch(count) if reduce else 1)
         return self._shaped(np.concatenate(seeded_map(draw, batches, rng)))
 
     def _shaped(self, values: Array) -> Array:
         return values[:, 0] if self.outputs == 1 else values.mT.copy()
+
+
+@lru_cache(maxsize=64)
+def _layers(network: DeepNetwork, dim: int) -> tuple[Layer, ...]:
+    init, layers = INITS[network.init or "he"], []  # without one, every argument has a value
+    given = [getattr(network, name) for name in ("weight_var", "bias_var", "weights", "biases")]
+    for index, fans in enumerate(pairwise((dim, *network.widths, network.outputs))):
+        gain, bias_var, weights, biases = (value[index] if isinstance(value, tuple) else value for value in given)
+        gain = init.gain(*fans) if gain is None else gain
+        bias_var = 0.0 if biases == NO_BIAS else init.bias_var(*fans) if bias_var is None else bias_var
+        laws = (
+            GAUSSIAN if not variance else layer_law(name) if name else usual
+            for variance, name, usual in ((gain, weights, init.weights), (bias_var, biases, init.biases))
+        )
+        fan_in = 1 if index == 0 and network.first_layer == "unscaled" else fans[0]
+        layers.append(Layer(fans[1], fan_in, gain, bias_var, *laws))
+    return tuple(layers)

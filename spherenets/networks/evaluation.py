@@ -18,11 +18,11 @@ _TASK_POINTS = 4096
 _TASK_SIZE = 2_000_000  # neurons x points that make a thread worth waking
 
 
-def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any) -> Array:
-    """X(x) = k^(-1/2) sum_i a_i sigma(w_i . x), for s networks at m points.
+def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any, bias: Any = None) -> Array:
+    """X(x) = k^(-1/2) sum_i a_i sigma(w_i . x + b_i), for s networks at m points.
 
-    `weights` has shape (s, k, n), `readout` (s, k) and `points` (m, n); the result has shape (s, m). The points
-    may lie anywhere. A formula runs compiled, a callable through NumPy; neither holds a k x m array.
+    `weights` has shape (s, k, n), `readout` and `bias` (s, k), and `points` (m, n); the result has shape (s, m). The
+    points may lie anywhere. A formula runs compiled, a callable through NumPy; neither holds a k x m array.
     """
     sigma = as_activation(activation)
     weights = finite_array("weights", weights, "networks, width, dim")
@@ -36,6 +36,9 @@ def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any
         )
     if width < 1 or dim < 1:
         raise ValueError(f"width and dim must be at least 1, but the weights have shape {weights.shape}")
+    if bias is not None:
+        weights = np.concatenate([weights, checked_bias(bias, readout)[..., None]], axis=2)
+        points = np.column_stack([points, np.ones(len(points))])
     reserve(f"{size:,} networks at {len(points):,} points", size * len(points))
     padded = np.vstack([points, np.repeat(points[:1], -len(points) % POINT_BLOCK, axis=0)])
     out, root = np.zeros((size, len(padded))), math.sqrt(width)
@@ -51,6 +54,12 @@ def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any
     if not np.isfinite(out).all():
         raise ValueError(f"{sigma.name} overflows at these weights and points")
     return np.ascontiguousarray(out[:, : len(points)])
+
+
+def checked_bias(bias: Any, readout: Array) -> Array:
+    if (found := finite_array("bias", bias, "..., width")).shape != readout.shape:
+        raise ValueError(f"bias needs the readout's shape {readout.shape}, not {found.shape}")
+    return found
 
 
 def _add_neurons(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:

@@ -4,15 +4,12 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 from spherenets._support.types import Array, Seed
-from spherenets.activations.activation import Activation
-from spherenets.networks.neuron import Neuron
+from spherenets.networks.laws import Law
 
 MAX_WIDTH = 10**15  # doubles still count the neurons exactly
 
 
 class RandomNetwork(ABC):
-    activation: Activation
-
     @abstractmethod
     def kernel(self, points: Any) -> Array:
         """The covariance of the Gaussian limit."""
@@ -27,8 +24,13 @@ class RandomNetwork(ABC):
 
     @property
     @abstractmethod
-    def _neuron(self) -> Neuron:
-        """One neuron of the last hidden layer."""
+    def _readout(self) -> Law:
+        """That of the last layer's weights."""
+
+    @property
+    @abstractmethod
+    def _assumptions(self) -> tuple[str, ...]:
+        """What every result about it takes for granted."""
 
     @abstractmethod
     def _with_width(self, width: int) -> Self:

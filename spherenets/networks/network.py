@@ -5,47 +5,55 @@ from typing import Any, Self
 
 import numpy as np
 
-from spherenets._support.checks import reserve, whole_number
+from spherenets._support.checks import real_number, reserve, whole_number
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.covariance import sphere_kernel
 from spherenets.networks.evaluation import evaluate
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
-from spherenets.networks.laws import READOUTS, readout_law
+from spherenets.networks.kernels import zonal_kernel
+from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_law, weight_law
 from spherenets.networks.neuron import Neuron
 from spherenets.networks.spectrum import MAX_DEGREE, spectrum_of
 from spherenets.sphere.points import on_sphere
 
-MAX_DIM = 10**6
+MAX_DIM, MAX_BIAS_VAR = 10**6, 100
 _DRAW_BLOCK = 2_000_000  # weights held at once while sampling
 
 
 @dataclass(frozen=True, init=False)
 class Network(RandomNetwork):
-    """X(x) = k^(-1/2) sum_i a_i sigma(w_i . x), with w_i ~ N(0, I_n) and x on the unit sphere of R^n.
+    """X(x) = k^(-1/2) sum_i a_i sigma(w_i . x + b_i), with x on the unit sphere of R^n.
 
-    `dim` is n, so the ordinary sphere has dim=3, and `width` is k. The readouts a_i are independent fair
-    signs ("signs") or standard normals ("gaussian").
+    `dim` is n, so the ordinary sphere has dim=3, and `width` is k. The readouts a_i have variance 1, and are "signs",
+    "gaussian" or "uniform". The `weights` are "gaussian", N(0, I_n), or uniform on the "sphere" of radius sqrt(n). The
+    biases are normal, of variance `bias_var`.
     """
 
     activation: Activation
     dim: int
     width: int
     readout: str
+    weights: str = GAUSSIAN.name
+    bias_var: float = 0.0
 
-    def __init__(self, activation: ActivationLike, dim: int, width: int, readout: str = "signs") -> None:
+    def __init__(
+        self, activation: ActivationLike, dim: int, width: int, readout: str = "signs", *, weights: str = "gaussian",
+        bias_var: float = 0.0,
+    ) -> None:  # fmt: skip
         object.__setattr__(self, "dim", whole_number("dim", dim, 2, MAX_DIM))
         object.__setattr__(self, "width", whole_number("width", width, 1, MAX_WIDTH))
         object.__setattr__(self, "readout", readout_law(readout).name)
+        object.__setattr__(self, "weights", weight_law(weights).name)
+        object.__setattr__(self, "bias_var", abs(real_number("bias_var", bias_var, 0, MAX_BIAS_VAR)))
         object.__setattr__(self, "activation", as_activation(activation))
 
     def kernel(self, points: Any) -> Array:
-        """K(x, y) = sum_m s_m^2 (x . y)^m, the covariance of the network and of its limit, as an (m, m) matrix."""
+        """K(x, y) = E sigma(w . x + b) sigma(w . y + b), the (m, m) covariance of the network and its limit."""
         rows = on_sphere(points, self.dim)
         reserve(f"the kernel at {len(rows):,} points", len(rows) ** 2)
-        function, kernel = sphere_kernel(self.activation), np.empty((len(rows), len(rows)))
+        function, kernel = zonal_kernel(self._neuron, self.dim), np.empty((len(rows), len(rows)))
         with serial_blas():
             for block in blocks(len(rows), 256):
                 cosines = rows[block] @ rows[: block.stop].T
@@ -60,13 +68,16 @@ class Network(RandomNetwork):
         last = degree if self.activation.degree is None else min(degree, self.activation.degree)
         return np.pad(spectrum_of(self._neuron, self.dim, last).eigenvalues, (0, degree - last))
 
-    def sample_weights(self, size: int = 1, *, rng: Seed = None) -> tuple[Array, Array]:
-        """Weights of shape (size, k, n) and readouts of shape (size, k), as `evaluate` takes them."""
-        size = whole_number("size", size, 1)
-        reserve(f"the weights of {size:,} x {self.width:,} neurons", size * self.width * (self.dim + 2))
-        draws = np.random.default_rng(rng).standard_normal((size, self.width, self.dim + 1))
-        readout = draws[..., -1]
-        return draws[..., :-1], self._neuron.readout.from_normals(readout)
+    def sample_weights(self, size: int = 1, *, rng: Seed = None) -> tuple[Array, ...]:
+        """Weights of shape (size, k, n) and readouts of shape (size, k), as `evaluate` takes them.
+
+        A network with a bias returns the biases third, in the shape of the readouts.
+        """
+        size, columns = whole_number("size", size, 1), self.dim + 1 + bool(self.bias_var)
+        reserve(f"the weights of {size:,} x {self.width:,} neurons", size * self.width * (columns + 1))
+        neuron, draws = self._neuron, np.random.default_rng(rng).standard_normal((size, self.width, columns))
+        drawn = neuron.weights.from_normals(draws[..., : self.dim]), neuron.readout.from_normals(draws[..., self.dim])
+        return (*drawn, draws[..., -1] * self.bias_var**0.5) if self.bias_var else drawn
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Values of `size` independent networks, of shape (size, m). A seed gives the same networks at any points."""
@@ -74,8 +85,8 @@ class Network(RandomNetwork):
         reserve(f"{size:,} samples at {len(rows):,} points", size * len(rows))
         generator, values = np.random.default_rng(rng), np.empty((size, len(rows)))
         for block in blocks(size, _DRAW_BLOCK // (self.width * self.dim)):
-            weights, readout = self.sample_weights(block.stop - block.start, rng=generator)
-            values[block] = evaluate(self.activation, weights, readout, rows)
+            weights, readout, *bias = self.sample_weights(block.stop - block.start, rng=generator)
+            values[block] = evaluate(self.activation, weights, readout, rows, *bias)
         return values
 
     def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
@@ -86,7 +97,22 @@ class Network(RandomNetwork):
 
     @property
     def _neuron(self) -> Neuron:
-        return Neuron(self.activation, READOUTS[self.readout])
+        return Neuron(self.activation, READOUTS[self.readout], WEIGHTS[self.weights], self.bias_var)
+
+    @property
+    def _readout(self) -> Law:
+        return READOUTS[self.readout]
+
+    @property
+    def _assumptions(self) -> tuple[str, ...]:
+        return self.activation._shape.assumptions
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        """The weights and the bias, where they are not the usual ones."""
+        return ({} if self._neuron.weights.is_gaussian else {"weights": self.weights}) | (
+            {"bias_var": self.bias_var} if self.bias_var else {}
+        )
 
     def _with_width(self, width: int) -> Self:
         return replace(self, width=width)

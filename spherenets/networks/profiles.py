@@ -1,4 +1,4 @@
-"""Radial profiles C_l(r) = E_t f(r t) p_l(t), so that f(w . x) = sum_l C_l(|w|) p_l(w . x / |w|)."""
+"""Radial profiles C_l(r) = E_t f(r t + b) p_l(t), so that f(w . x + b) = sum_l C_l(|w|) p_l(w . x / |w|)."""
 
 import math
 from collections.abc import Sequence
@@ -31,6 +31,11 @@ def radial_rule(shape: Shape, dim: int, degree: int, order: int) -> tuple[Array,
     graded = (kinks[:_GRADED_KINKS, None] / np.cos(angles)).ravel()
     smooth = np.unique(np.round(np.abs(shape.edges) * 16) / 16)[:_RADIAL_BREAKS]
     edges = merged_edges(low, high, 1.0, np.concatenate([kinks[:_RADIAL_BREAKS], graded, smooth]))
+    return chi_rule(dim, edges, kinks, order)
+
+
+def chi_rule(dim: int, edges: Array, kinks: Array, order: int) -> tuple[Array, Array]:
+    """On the given panels. Those that start at a kink allow for a square-root edge there."""
     u, weights = panel_rule(np.array([0.0, 1.0]), order)
     at_kink, lengths = np.isin(edges[:-1], kinks)[:, None], np.diff(edges)[:, None]
     radii = (edges[:-1, None] + lengths * np.where(at_kink, u * u, u)).ravel()
@@ -47,27 +52,34 @@ def elevation_edges(dim: int, degree: int, reach: float) -> Array:
     return np.linspace(0, top, math.ceil(top * frequency / 12) + 2)
 
 
+def elevation_rule(dim: int, base: Array, breaks: Array, radii: Array, order: int) -> tuple[Array, Array]:
+    """Cosines t > 0, and probabilities that sum to 1/2, for a column of radii. Panels end where r t is a break."""
+    top = math.sin(base[-1])
+    reached = breaks[:, breaks.min(axis=0) < radii.max() * top]
+    moved = np.arcsin(np.minimum(reached / np.maximum(radii, 1e-300), top))
+    elevations, weights = panel_rule(np.sort(np.hstack([np.tile(base, (len(radii), 1)), moved])), order)
+    weights = weights * elevation_density(dim, elevations)
+    return np.sin(elevations), weights / (2 * weights.sum(axis=1, keepdims=True))
+
+
 def radial_profiles(
     functions: Sequence[Function], slopes: Sequence[Function], shape: Shape, dim: int, degree: int, radii: Array,
-    order: int,
+    order: int, biases: Array | None = None,
 ) -> Array:  # fmt: skip
     """C_l(r) for each of `functions`, then C_l'(r) for each function whose derivative is in `slopes`.
 
     The result has shape (functions + slopes, radii, degree + 1). All are smooth on the panels of `shape`.
     """
     base, a = elevation_edges(dim, degree, shape.reach), recurrence(dim, degree)
-    breaks, top = np.unique(np.abs(shape.edges))[1:], math.sin(base[-1])
+    centred = np.unique(np.abs(shape.edges))[None, 1:]
 
     def work(block: slice) -> Array:
-        r = radii[block, None]
-        moved = np.arcsin(np.minimum(breaks[breaks < r.max() * top] / np.maximum(r, 1e-300), top))
-        elevations, weights = panel_rule(np.sort(np.hstack([np.tile(base, (len(r), 1)), moved])), order)
-        weights = weights * elevation_density(dim, elevations)
-        t = np.sin(elevations)
-        z = np.minimum(r * t, RANGE)
-        above = np.array([f(z) for f in functions] + [f(z) * t for f in slopes])
-        below = np.array([f(-z) for f in functions] + [f(-z) * -t for f in slopes])
-        parts = np.array([above + below, above - below])
-        return project(t, weights / (2 * weights.sum(axis=1, keepdims=True)), parts, a)
+        r, b = radii[block, None], 0.0 if biases is None else biases[block, None]
+        t, weights = elevation_rule(dim, base, centred if biases is None else np.abs(shape.edges - b), r, order)
+        up, down = np.clip(b + r * t, -RANGE, RANGE), np.clip(b - r * t, -RANGE, RANGE)
+        above = np.array([f(up) for f in functions] + [f(up) * t for f in slopes])
+        below = np.array([f(down) for f in functions] + [f(down) * -t for f in slopes])
+        return project(t, weights, np.array([above + below, above - below]), a)
 
-    return np.concatenate(thread_map(work, blocks(len(radii), min(16, 1 + 4000 // len(breaks)))), axis=1)
+    rows = min(16 if biases is None else 64, 1 + 4000 // centred.size)
+    return np.concatenate(thread_map(work, blocks(len(radii), rows)), axis=1)

@@ -8,13 +8,15 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array, Function
-from spherenets.activations.activation import Activation
 from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import radial_profiles, radial_rule
+from spherenets.networks.profiles import radial_profiles
+from spherenets.networks.states import state_rule
 from spherenets.sphere.gegenbauer import log_harmonic_counts
 
 MAX_DEGREE = 2048
 _DEFAULT_DEGREE = 160  # the cost grows with its cube, and ReLU's variance above it is 1e-7
+_BIASED_DEGREE = 64  # the state then has two dimensions
+_UNRESOLVED = 1e-6  # of the variance
 _HOMOGENEOUS_DEGREE = 1024  # one radius gives every profile, so more degrees are cheap
 _FINE_ORDERS, _COARSE_ORDERS = (16, 16), (13, 12)  # nodes to a panel, in the elevation and in the radius
 _NEGLIGIBLE = 1e-20  # a degree with less of the variance than this is left out of the sums, and paid for
@@ -23,10 +25,10 @@ _NEGLIGIBLE = 1e-20  # a degree with less of the variance than this is left out 
 class Rule:
     """Profiles C_l = N_l^(1/2) c_l at the nodes of one quadrature rule, and the variances V_l = N_l lam_l."""
 
-    def __init__(self, activation: Activation, dim: int, degree: int, orders: tuple[int, int]) -> None:
-        self.shape, self.dim, self.degree, self.order = activation._shape, dim, degree, orders[0]
-        self.radii, self.weights = radial_rule(self.shape, dim, degree, orders[1])
-        if (power := self.shape.homogeneity) is None:
+    def __init__(self, neuron: Neuron, dim: int, degree: int, orders: tuple[int, int]) -> None:
+        self.neuron, self.shape, self.dim, self.degree, self.order = neuron, neuron.unit._shape, dim, degree, orders[0]
+        self.radii, self.biases, self.weights = state_rule(neuron, dim, degree, orders[1])
+        if (power := self.shape.homogeneity) is None or not neuron.is_standard:
             self.values = self.profiles([self.shape.function])[0]
             self.variances = self.weights @ self.values**2
         else:
@@ -34,6 +36,15 @@ class Rule:
             once = self.profiles([self.shape.function], radii=np.array([typical]))[0, 0]
             self.values = np.outer((self.radii / typical) ** power, once)
             self.variances = once**2 * special.poch(dim / 2, power) / (dim / 2) ** power
+        self.mean = self.shape.mean if neuron.weights.is_gaussian else float(self.weights @ self.values[:, 0])
+
+    @cached_property
+    def mean_squares(self) -> Array:
+        """Of sigma over the sphere, at each node."""
+        return self.means(lambda z: self.shape.function(z) ** 2)
+
+    def means(self, function: Function) -> Array:
+        return self.profiles([function], degree=0)[0, :, 0]
 
     def profiles(
         self,
@@ -43,23 +54,28 @@ class Rule:
         degree: int | None = None,
     ) -> Array:
         radii, degree = self.radii if radii is None else radii, self.degree if degree is None else degree
-        return radial_profiles(functions, slopes, self.shape, self.dim, degree, radii, self.order)
+        return radial_profiles(functions, slopes, self.shape, self.dim, degree, radii, self.order, self.biases)
 
 
 class Spectrum:
     """What the bounds need of an activation in one dimension, at every width."""
 
     def __init__(self, neuron: Neuron, dim: int, degree: int) -> None:
-        activation = neuron.activation
-        self.activation, self.dim, self.degree = activation, dim, degree
-        self.total = activation.second_moment
+        self.neuron, self.dim, self.degree, activation = neuron, dim, degree, neuron.activation
         self.complete = activation.degree is not None and activation.degree <= degree
         self.log_counts = log_harmonic_counts(dim, degree)
-        self.fine = Rule(activation, dim, degree, _FINE_ORDERS)
+        self.fine = Rule(neuron, dim, degree, _FINE_ORDERS)
+        self.total, self.total_error = neuron.unit.second_moment, 0.0
+        if not neuron.is_standard:
+            fine, coarse = (float(rule.weights @ rule.mean_squares) for rule in self.rules)
+            if not neuron.weights.is_gaussian:
+                self.total, self.total_error = fine, 2 * abs(fine - coarse)
+            if abs(fine - self.total) + self.total_error > _UNRESOLVED * self.total:
+                raise ValueError(f"quadrature does not resolve {activation.name} under these weights and biases")
 
     @cached_property
     def coarse(self) -> Rule:
-        return Rule(self.activation, self.dim, self.degree, _COARSE_ORDERS)
+        return Rule(self.neuron, self.dim, self.degree, _COARSE_ORDERS)
 
     @property
     def rules(self) -> tuple[Rule, Rule]:
@@ -89,7 +105,7 @@ class Spectrum:
         if self.complete:
             return 0.0, 0.0
         low, high = self.variance_range
-        slack = 1e-13 * self.total
+        slack = 1e-13 * self.total + self.total_error
         return max(0.0, self.total - math.fsum(high) - slack), max(0.0, self.total - math.fsum(low)) + slack
 
 
@@ -101,14 +117,32 @@ def bracketed(fine: Array, coarse: Array) -> tuple[Array, Array]:
 
 def spectrum_of(neuron: Neuron, dim: int, degree: int | None = None) -> Spectrum:
     """The spectrum to `degree`, by default far enough for the upper bounds. It is cached."""
-    default = _DEFAULT_DEGREE if neuron.activation.degree is None else neuron.activation.degree
+    usual = _BIASED_DEGREE if neuron.bias_var and neuron.weights.is_gaussian else _DEFAULT_DEGREE
+    default = usual if neuron.activation.degree is None else neuron.activation.degree
     return _cached(neuron.hidden, dim, default if degree is None else degree)
 
 
 def long_spectrum(neuron: Neuron, dim: int) -> Spectrum:
     """Many more degrees where one radius gives them all."""
-    cheap = neuron.activation.degree is None and neuron.activation._shape.homogeneity is not None
+    cheap = neuron.activation.degree is None and neuron.has_one_profile
     return spectrum_of(neuron, dim, _HOMOGENEOUS_DEGREE if cheap else None)
+
+
+def mean_square(neuron: Neuron, dim: int) -> float:
+    """E sigma(w . x + b)^2."""
+    return neuron.unit.second_moment if neuron.weights.is_gaussian else spectrum_of(neuron, dim).total
+
+
+def slope_square(neuron: Neuron, dim: int) -> float:
+    """At least sum_l V_l kappa_l, the kernel's slope at 1: E sigma'^2 r^2 (1 - t^2) / (n - 1)."""
+    shape = neuron.unit._shape
+    if neuron.weights.is_gaussian:
+        return float(shape.weights @ shape.slope(shape.nodes) ** 2) / neuron.deviation**2 * (1 + 1e-9)
+    spectrum, found = spectrum_of(neuron, dim), []
+    for rule in spectrum.rules:  # 1 - t^2 = (1 - P_2) (n - 1) / n
+        mean, _, second = rule.weights @ rule.profiles([lambda z: shape.slope(z) ** 2], degree=2)[0]
+        found.append((mean - second / math.sqrt((dim + 2) * (dim - 1) / 2)) / neuron.deviation**2)
+    return float(bracketed(*found)[1]) * (1 + 1e-9)
 
 
 _cached = lru_cache(maxsize=32)(Spectrum)

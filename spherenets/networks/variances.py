@@ -2,11 +2,14 @@
 
 If sigma^2 <= alpha + beta_+ t^(2d) for t > 0, and likewise with beta_- for t < 0, Minkowski's inequality gives
 |v_(l+1)|_p <= b + c (alpha + |v_l|_(pd)^d |S|_p), where S is the mean over the layer of beta_+- Z^(2d).
+
+Under a light law no even moment of a neuron exceeds the Gaussian's. A heavier one is s^(1/2) Z for a random s, and v
+then stands for a neuron's variance given its own s too.
 """
 
 import math
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +20,8 @@ from spherenets.activations.evidence import RANGE
 from spherenets.activations.intervals import Interval
 from spherenets.activations.shape import Shape
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets.networks.layers import Layer
 
 ORDERS = np.arange(1, 65)  # Markov's inequality needs them this high at 11 standard deviations
 _CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long
@@ -36,24 +41,24 @@ class Cells(NamedTuple):
 class VarianceBounds:
     """`norms[l][p - 1, i]` is at least |v_l|_p at input i, for l = 0..H. It is infinite where no bound is known."""
 
-    def __init__(self, network: DeepNetwork, kernels: list[Array]) -> None:
-        self.network, shape = network, network.activation._shape
+    def __init__(self, network: DeepNetwork, first: Array, kernels: list[Array]) -> None:
+        self.network, self.layers, shape = network, network._layers(len(first) - 1), network.activation._shape
         limits = np.array([np.diag(kernel) for kernel in kernels])
         positive = np.sqrt(limits[:-1][limits[:-1] > 0]) if limits[:-1].any() else np.ones(1)
         self.cells = _cells(shape, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
         levels = np.unique(np.quantile(limits[0], np.linspace(0, 1, _LEVELS), method="higher"))
-        which, norms = np.searchsorted(levels, limits[0]), np.tile(levels, (len(ORDERS), 1))
-        self.norms = [np.tile(limits[0], (len(ORDERS), 1))]
+        which, norms = np.searchsorted(levels, limits[0]), _input_norms(self.layers[0], first, levels)
+        self.norms = [_input_norms(self.layers[0], first, limits[0])]
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            for layer, width in enumerate(network.widths):
+            for layer, (below, above) in enumerate(pairwise(self.layers)):
                 typical = math.sqrt(limits[layer].max()) or 1.0
-                squares = _mean_square_norms(shape, self.cells, typical, norms, width)
-                if layer == 0 and np.isinf(squares[:4]).any():
+                squares = _mean_square_norms(shape, self.cells, typical, norms, below.width, above.weights)
+                if layer == 0 and below.is_gaussian and above.weights.is_light and np.isinf(squares[:4]).any():
                     # These need not grow with the variance, so no input may take another's.
                     own, first, back = np.unique(limits[0], return_index=True, return_inverse=True)
                     direct = np.transpose([_first_norms(shape, variance**0.5) for variance in own])
                     squares, which = np.minimum(squares[:, which[first]], direct), back
-                norms = network.bias_var + _times(network.weight_var, squares)
+                norms = _times(above.bias_var, _scale_norms(above.biases, 1)) + _times(above.gain, squares)
                 self.norms.append(norms[:, which])
 
     def chance_outside(self, layer: int, low: float, high: float) -> float:
@@ -66,7 +71,7 @@ class VarianceBounds:
         if not norms[0].any():
             return float(not low <= self.network.activation(0.0) <= high)
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            if layer == 0:  # its values are Gaussian
+            if layer == 0 and self.layers[0].is_gaussian:
                 first, last = (
                     (np.flatnonzero(np.diff(outside, prepend=False, append=False)) % (len(starts) + 1)).reshape(-1, 2).T
                 )
@@ -84,6 +89,22 @@ class VarianceBounds:
         """At least E[sum of v_H over the inputs; B], for every event B of at most that probability (Holder)."""
         with np.errstate(over="ignore"):
             return float(np.min(self.norms[-1].sum(axis=1) * max(chance, 1e-300) ** (1 - 1 / ORDERS)))
+
+
+def _scale_norms(law: Law, count: int) -> Array:
+    """|mean of `count` copies of s|_p, as a column."""
+    return np.ones((len(ORDERS), 1)) if law.is_light else _mean_norms(0, 1.0, count, law)[:, None]
+
+
+def _input_norms(layer: Layer, first: Array, variances: Array) -> Array:
+    """A weighted mean of the s, with no share above 1/N, is less spread out than an even mean of N."""
+    if layer.weights.is_light and layer.biases.is_light:
+        return np.tile(variances, (len(ORDERS), 1))
+    squares = first[:-1, first[:-1].any(axis=0)] ** 2
+    count = int(np.min(squares.sum(axis=0) / squares.max(axis=0).clip(min=1e-300), initial=len(squares)))
+    with np.errstate(invalid="ignore"):
+        weighted = _times((variances - layer.bias_var).clip(min=0), _scale_norms(layer.weights, max(count, 1)))
+        return weighted + _times(layer.bias_var * (1 + 1e-12), _scale_norms(layer.biases, 1))
 
 
 def _times(factor: Array | float, norms: Array) -> Array:
@@ -127,14 +148,17 @@ def _envelopes(shape: Shape, cells: Cells, typical: float) -> tuple[int, list[tu
     return degree, [choice for choice in found if np.isfinite(choice).all()]
 
 
-def _mean_square_norms(shape: Shape, cells: Cells, typical: float, norms: Array, width: int) -> Array:
-    """Norms of the layer's mean of sigma^2, from those of the variance below it."""
+def _mean_square_norms(shape: Shape, cells: Cells, typical: float, norms: Array, width: int, law: Law) -> Array:
+    """Norms of the layer's mean of s sigma^2, from those of the variance below it."""
     degree, choices = _envelopes(shape, cells, typical)
     below = np.vstack([norms, np.full_like(norms[:1], np.inf)])[np.minimum(ORDERS * degree, len(ORDERS) + 1) - 1]
-    whole, half = (_mean_norms(degree, share, width)[:, None] for share in (1.0, 0.5))
+    whole, half = (
+        _mean_norms(degree, share, width, GAUSSIAN if law.is_light else law)[:, None] for share in (1.0, 0.5)
+    )
     best = np.full_like(norms, np.inf)
     for alpha, plus, minus in choices:
-        best = np.minimum(best, alpha + _times(min(plus, minus) * whole + abs(plus - minus) * half, below**degree))
+        slope = _times(min(plus, minus), whole) + _times(abs(plus - minus), half)
+        best = np.minimum(best, _times(alpha, _scale_norms(law, width)) + _times(slope, below**degree))
     return best
 
 
@@ -153,10 +177,11 @@ def _log_normal_moments(powers: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _mean_norms(degree: int, share: float, width: int) -> Array:
-    """|mean of `width` copies of Z^(2d)|_p, where each copy is kept with probability `share`."""
+def _mean_norms(degree: int, share: float, width: int, law: Law) -> Array:
+    """|mean of `width` copies of s Z^(2d)|_p, where each copy is kept with probability `share`."""
     n = np.append(0, ORDERS)
-    single = _log_normal_moments(2 * degree * n) + math.log(share) * (n > 0) - special.gammaln(n + 1)
+    n = n[np.isfinite(scales := law.log_scale_moments(n))]
+    single = _log_normal_moments(2 * degree * n) + scales[n] + math.log(share) * (n > 0) - special.gammaln(n + 1)
 
     def convolve(first: Array, second: Array) -> Array:
         """The logs of the coefficients of a product of moment generating functions."""
@@ -168,4 +193,5 @@ def _mean_norms(degree: int, share: float, width: int) -> Array:
     for bit in bin(width)[3:]:
         total = convolve(total, total)
         total = convolve(total, single) if bit == "1" else total
-    return np.exp((total + special.gammaln(n + 1))[1:] / ORDERS) / width * (1 + 1e-9)
+    norms = np.exp((total + special.gammaln(n + 1))[1:] / n[1:]) / width * (1 + 1e-9)
+    return np.append(norms, np.full(len(ORDERS) - len(norms), np.inf))

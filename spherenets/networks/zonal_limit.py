@@ -38,14 +38,14 @@ def zonal_spectra(network: DeepNetwork, dim: int) -> list[ZonalSpectrum]:
     weights = np.concatenate([w for _, w in rules]) * gegenbauer.elevation_density(dim, elevations)
     projection = gegenbauer.orthonormal(dim, len(counts) - 1, np.sin(elevations)) * weights * np.sqrt(counts)[:, None]
 
-    first = network._first_variance(dim)
-    kernel, spectra = first * np.sin(elevations) + network.bias_var, []
+    layers = network._layers(dim)
+    kernel, spectra = layers[0].gain / layers[0].fan_in * np.sin(elevations) + layers[0].bias_var, []
     totals = [float(k[0, 0]) for k in network._kernels(np.eye(1, dim))]
-    for layer, total in enumerate(totals):
-        if layer:
-            below = totals[layer - 1]
+    for index, (layer, total) in enumerate(zip(layers, totals, strict=True)):
+        if index:
+            below = totals[index - 1]
             rho = np.clip(kernel / below, -1, 1) if below else np.ones(len(kernel))
-            kernel = network.weight_var * paired_moments(network.activation, math.sqrt(below), rho) + network.bias_var
+            kernel = layer.gain * paired_moments(network.activation, math.sqrt(below), rho) + layer.bias_var
         coarse, fine = projection[:, :split] @ kernel[:split], projection[:, split:] @ kernel[split:]
         error = 2 * np.abs(fine - coarse) + _KERNEL_ERROR * total * np.sqrt(counts)
         spectra.append(ZonalSpectrum((fine - error).clip(0, total), (fine + error).clip(0, total), counts, total))

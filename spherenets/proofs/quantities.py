@@ -16,7 +16,7 @@ from spherenets.exact.enclosures import series_balls
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import degree_variance, proved_upper
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
-from spherenets.networks.laws import readout_law
+from spherenets.networks.laws import exact_readout
 from spherenets.networks.network import Network
 from tensors.moments import harmonic_count, moment_eigenvalue
 
@@ -46,17 +46,17 @@ def eigenvalue(activation: ActivationLike, dim: Any, degree: Any) -> sp.Expr:
 
 def stein_constant(activation: ActivationLike, dim: Any, readout: str = "signs") -> sp.Expr:
     """The Stein constant A of a polynomial."""
-    return _term("A", [label(activation), readout_law(readout).name], dim)
+    return _term("A", [label(activation), exact_readout(readout).name], dim)
 
 
 def wf2(activation: ActivationLike, dim: Any, width: Any, readout: str = "signs") -> sp.Expr:
     """The distance WF_2 itself, which is known to lie between 0 and its proved upper bound."""
-    return _term("WF_2", [label(activation), readout_law(readout).name], dim, width)
+    return _term("WF_2", [label(activation), exact_readout(readout).name], dim, width)
 
 
 def wf_inf(activation: ActivationLike, dim: Any, width: Any, readout: str = "signs") -> sp.Expr:
     """The distance WF_inf of a polynomial network, which is known to lie between 0 and its proved upper bound."""
-    return _term("WF_inf", [label(activation), readout_law(readout).name], dim, width)
+    return _term("WF_inf", [label(activation), exact_readout(readout).name], dim, width)
 
 
 def least_eigenvalue(dim: Any, order: Any) -> sp.Expr:
@@ -132,7 +132,7 @@ def _eigenvalue_ball(bits: int, text: str, n: sp.Expr, degree: sp.Expr) -> Ball:
 
 def _stein(text: str, readout: str, n: sp.Expr) -> sp.Expr:
     found = checked_algebra(formula_of(text), _dim(n), "the Stein constant")
-    return found.field.to_sympy(found.stein(readout_law(readout)))
+    return found.field.to_sympy(found.stein(exact_readout(readout)))
 
 
 def _distance(metric: str) -> Quantity:
@@ -145,7 +145,13 @@ def _distance(metric: str) -> Quantity:
 
     def trusted(text: str, readout: str) -> tuple[str, ...]:
         extra = (SUP_NORM,) if metric == "wfinf" else () if formula_of(text).is_polynomial(T) else (_TRUNCATION,)
-        return (STEIN, FUNK_HECKE, *((TUSNADY,) if readout_law(readout).is_sign else ()), *extra, *_series_trust(text))
+        return (
+            STEIN,
+            FUNK_HECKE,
+            *((TUSNADY,) if exact_readout(readout).is_sign else ()),
+            *extra,
+            *_series_trust(text),
+        )
 
     return Quantity(2, 2, exact, ball, trusted)
 

@@ -10,7 +10,7 @@ from spherenets.activations.balls import NoEnclosure
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import TUSNADY
 from spherenets.exact.reading import DIM, NoClosedForm, formula_of
-from spherenets.networks.laws import Law, readout_law
+from spherenets.networks.laws import Readout, exact_readout
 from spherenets.proofs import quantities, terms
 from spherenets.proofs.claim import Claim, Verdict
 from spherenets.proofs.inequality import every, require_assumptions, require_defined
@@ -31,7 +31,7 @@ class PolynomialRate(Claim):
     def __init__(
         self, activation: ActivationLike, bound: Any = None, *, metric: str = "wf2", readout: str = "signs"
     ) -> None:
-        self._activation, self._readout = quantities.label(activation), readout_law(readout)
+        self._activation, self._readout = quantities.label(activation), exact_readout(readout)
         self._metric = choice("metric", str(metric).replace("_", ""), _NAMES)
         self._known = stein_rate(self._activation, self._metric, self._readout)
         given = self._known if bound is None else sp.sympify(bound, strict=True)
@@ -83,7 +83,7 @@ def _read_bound(given: sp.Expr) -> sp.Expr:
     return bound
 
 
-def stein_rate(activation: str, metric: str, readout: Law) -> sp.Expr:
+def stein_rate(activation: str, metric: str, readout: Readout) -> sp.Expr:
     """A + M for WF_2, and (1 + e) D A + (1 + 1/e) M for WF_inf, where M = (83/16) s_0^2 pays for the lattice."""
     found = checked_algebra(formula_of(activation), DIM, "a rate for every dimension")
     if found.symbols > 1:

@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from spherenets.activations.balls import Ball, NoEnclosure, constant, sign_of
 from spherenets.activations.formula import spelled
 from spherenets.exact.reading import NoClosedForm, formula_of
-from spherenets.networks.laws import READOUTS
+from spherenets.networks.laws import EXACT_READOUTS
 from spherenets.proofs.quantities import QUANTITIES, function
 
 Tree = list[Any]
@@ -67,7 +67,7 @@ def checked(tree: Any) -> Tree:
         raise ValueError(f"a symbol named {parts[0][:40]!r} would read as something else in a statement")
     if quantity and texts:
         formula_of(parts[0], parameters=False)
-        if texts == 2 and parts[1] not in READOUTS:
+        if texts == 2 and parts[1] not in EXACT_READOUTS:
             raise ValueError(f"unknown readout {parts[1][:40]!r}")
     for part in parts[texts:]:
         checked(part)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from known_distances import known_distances, scale_mixture_distance
 
+import spherenets as sn
 from spherenets.distances.metrics import ALL_METRICS, WF_2
 from spherenets.distances.runner import run, unmet_need
 
@@ -25,8 +26,9 @@ def test_every_method_holds(known):
     for method in admitted(known):
         alone = replace(known.metric, methods=(replace(method, instead_of=None),))
         effort = 0.1 if method.name in ("posterior flow", "witness") and known.metric is WF_2 else 0.02
+        effort = 0.3 if "witness" in method.name and known.metric.kind is sn.FeatureNetwork else effort
         found += run(alone, known.problem, effort=effort, level=0.9995, rng=0, proved=method.trust == "proved").bounds
-    assert {bound.side for bound in found} == {"lower", "upper"} or known.low == np.inf
+    assert {bound.side for bound in found} == {method.side for method in admitted(known)}
     assert [b for b in found if (b.value > known.high if b.side == "lower" else b.value < known.low)] == []
 
 

@@ -83,9 +83,9 @@ def _lower(fit: Callable[[Array, Array], Steps], laws: Whitened, draws: Draws) -
         lambda _, rng: bins(draw(count // groups, rng)).mean(axis=0) @ steps.heights, range(groups), draws.rng,
         draws.progress,
     )  # fmt: skip
-    rare = np.ptp(steps.heights) * laws.watch.chance(count)
+    rare = np.ptp(steps.heights) * laws.chance(count)
     if linear and mixture.unbiased:
-        rare += abs(slope @ steps.heights) * laws.stretch * laws.watch.unseen(count)
+        rare += abs(slope @ steps.heights) * laws.stretch * laws.mixture.unseen(count)
     return lower_limit(np.array(means), draws.risk) - steps.offset - rare - 1e-13
 
 

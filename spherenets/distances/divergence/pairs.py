@@ -71,7 +71,7 @@ def _split(laws: Whitened, draws: Draws) -> Split:
 
 def _tv(laws: Whitened, draws: Draws) -> float:
     found = _split(laws, draws)
-    return math.sqrt(found.chi_square) / 2 + found.wild_share + laws.watch.chance(found.drawn)
+    return math.sqrt(found.chi_square) / 2 + found.wild_share + laws.chance(found.drawn)
 
 
 def _kl(laws: Whitened, draws: Draws) -> float:

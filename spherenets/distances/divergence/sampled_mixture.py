@@ -82,7 +82,7 @@ def _sample(integrand: Callable[[Array, Array], Array], laws: Whitened, draws: D
 
 def _tv(laws: Whitened, draws: Draws) -> float:
     integrals, singular, count = _sample(_variation, laws, draws)
-    return upper_limit(integrals + singular / 2, draws.risk) + laws.watch.chance(count)
+    return upper_limit(integrals + singular / 2, draws.risk) + laws.chance(count)
 
 
 def _kl(laws: Whitened, draws: Draws) -> float:

@@ -33,8 +33,18 @@ def _is_stepped(problem: Problem[DeepNetwork]) -> bool:
     return 0 < len(_flat_values(problem)) == len(problem.shared(_branches))
 
 
+def _has_bias(problem: Problem[DeepNetwork]) -> bool:
+    return limit.layers(problem)[-1].bias_var > 0
+
+
+def _is_regular(problem: Problem[DeepNetwork]) -> bool:
+    """Whether all layers are Gaussian, and all or none have a bias."""
+    layers = limit.layers(problem)
+    return all(layer.is_gaussian and bool(layer.bias_var) == _has_bias(problem) for layer in layers)
+
+
 def _last_layer(problem: Problem[DeepNetwork]) -> int:
-    return problem.network.widths[-1] + bool(problem.network.bias_var)
+    return problem.network.widths[-1] + _has_bias(problem)
 
 
 def _parameters(problem: Problem[DeepNetwork]) -> int:
@@ -42,7 +52,10 @@ def _parameters(problem: Problem[DeepNetwork]) -> int:
     network = problem.network
     if _is_stepped(problem):
         return _last_layer(problem)
-    bias, redundant = bool(network.bias_var), network.activation._shape.homogeneity is not None
+    bias, redundant = (
+        any(layer.bias_var for layer in limit.layers(problem)),
+        network.activation._shape.homogeneity is not None,
+    )
     first = network.widths[0] * (int(limit.inputs(problem).any(axis=1).sum()) - redundant)
     inner = sum(width * (below + bias - redundant) for below, width in pairwise(network.widths))
     return max(first, 0) + inner + _last_layer(problem)
@@ -70,10 +83,12 @@ def _singular(value: float) -> Method:
 def _collapses(problem: Problem[DeepNetwork]) -> bool:
     """Whether the last hidden layer has a positive chance to span less than the limit does."""
     flat = _flat_values(problem)
-    if rank(problem) > 1 and ((flat and problem.network.bias_var) or _is_stepped(problem)):
+    if not _is_regular(problem):
+        return False
+    if rank(problem) > 1 and ((flat and _has_bias(problem)) or _is_stepped(problem)):
         return True
     moves = np.diag(limit.kernels(problem)[-2]) * np.diag(limit.kernels(problem)[-1]) > 0
-    return not problem.network.bias_var and bool(moves.any()) and any(sign_of(value) == 0 for value in flat)
+    return not _has_bias(problem) and bool(moves.any()) and any(sign_of(value) == 0 for value in flat)
 
 
 def _infinite(problem: Problem[DeepNetwork]) -> Finding:
@@ -87,12 +102,12 @@ def _infinite(problem: Problem[DeepNetwork]) -> Finding:
 
 def _floored(problem: Problem[DeepNetwork]) -> bool:
     """Whether C >= bias_var keeps log det C from falling without end."""
-    return rank(problem) == 1 and problem.network.bias_var > 0
+    return rank(problem) == 1 and _has_bias(problem)
 
 
 def _never_singular(problem: Problem[DeepNetwork]) -> bool:
     branches = problem.shared(_branches)
-    if not branches or any(not b.has(T) or b.has(*_KINKS) for b in branches):
+    if not _is_regular(problem) or not branches or any(not b.has(T) or b.has(*_KINKS) for b in branches):
         return False
     first = limit.kernels(distinct(problem))[0]
     spread = np.linalg.matrix_rank(first, hermitian=True) == len(first) <= min(problem.network.widths)

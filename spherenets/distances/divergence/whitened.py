@@ -10,10 +10,11 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Side
 from spherenets.distances.method import Draws, Finding, Method, Need, Problem
-from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
+from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.unseen import DeepWatch
 from spherenets.distances.points import limit
-from spherenets.distances.points.mixtures import SAMPLEABLE, watch_for
+from spherenets.distances.points.laws import GAUSSIAN_OUTPUT
+from spherenets.distances.points.mixtures import SAMPLEABLE, mixture_at
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
 from spherenets.networks.gaussian import eigen
@@ -26,7 +27,7 @@ _RESOLVED: dict[Side, float] = {"lower": 1e-7, "upper": 1e-10}
 
 def distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
     """Without repeated rows, and without those at which the output is always 0."""
-    return problem.shared(_distinct)
+    return problem.shared(_distinct) if isinstance(problem.network, DeepNetwork) else problem
 
 
 def _distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
@@ -64,7 +65,7 @@ class Whitened:
     """`rounding` is at least the Frobenius distance from the true limit's covariance to I, over all outputs."""
 
     mixture: Mixture
-    watch: DeepWatch
+    watch: DeepWatch | None
     stretch: float  # the whitening's squared norm
     rounding: float
 
@@ -75,18 +76,22 @@ class Whitened:
     def covariances(self, count: int, generator: np.random.Generator) -> Iterator[Array]:
         return self.mixture.covariances(self.size, count, generator)
 
+    def chance(self, count: int) -> float:
+        """At least P(B)."""
+        return self.watch.chance(count) if self.watch else 0.0
+
     def unseen_entropy(self, count: int) -> float:
         """At least E[tr C / 2; B], over all outputs."""
-        return self.mixture.outputs * self.stretch * self.watch.unseen(count) / 2
+        return self.mixture.outputs * self.stretch * self.mixture.unseen(count) / 2
 
 
 def whitened(problem: Problem[DeepNetwork], side: Side, generator: np.random.Generator) -> Whitened:
     own, size = distinct(problem), rank(problem, side)
     values, vectors = (part[..., :size] for part in problem.shared(_whitening))
-    watch, whitening = watch_for(own, generator), vectors / np.sqrt(values)
-    mixture = deep_mixture(own.network, limit.inputs(own), (np.ones(size), whitening), watch)
+    whitening = vectors / np.sqrt(values)
+    mixture, watch = mixture_at(own, (np.ones(size), whitening), generator)
     rounding = _KERNEL_ERROR * values[0] * math.sqrt(own.network.outputs * np.sum(values**-2.0))
-    patient = size > _NEGLIGIBLE * min(own.network.widths)
+    patient = size > _NEGLIGIBLE * mixture.width
     return Whitened(replace(mixture, patient=patient), watch, float(np.sum(whitening**2)), rounding)
 
 
@@ -102,4 +107,4 @@ def sampling_method(
         error = laws.rounding * (1 + root) * (1 if side == "upper" else -1)
         return Finding(max(root + error, 0.0) ** power, name, note(problem))
 
-    return Method(name, side, (*SAMPLEABLE, *needs), compute, "statistical")
+    return Method(name, side, (GAUSSIAN_OUTPUT, *SAMPLEABLE, *needs), compute, "statistical")

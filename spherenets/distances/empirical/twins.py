@@ -24,7 +24,7 @@ _COUPLED = 768  # leading directions of the kernel; the twin's others are drawn 
 class Twins:
     """Values of `networks` and of their Gaussian twins, `limits`, each of shape (size, points).
 
-    `weights` and `readout` are the networks' own. `l2` and `sup` are each pair's distances, measured at the points.
+    `weights`, `readout` and `bias` are the networks' own. `l2` and `sup` are each pair's distances, at the points.
     """
 
     networks: Array
@@ -33,6 +33,7 @@ class Twins:
     readout: Array
     l2: Array
     sup: Array
+    bias: Array | None = None
 
     @property
     def distance(self) -> float:
@@ -50,7 +51,8 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     """Draw pairs (X, G) at `points` (rows, or a Grid with its weights), with both marginals exact.
 
     With Gaussian readouts g the network is F g, and its twin is K^(1/2) (U g + (I - U U^T) g'), where U is the polar
-    factor of K^(1/2) F: the Bures map. Signs are first coupled to such normals g down a k-d tree of the weights.
+    factor of K^(1/2) F: the Bures map. Signs are first coupled to such normals g down a k-d tree of the weights,
+    and uniform readouts by their quantiles.
     """
     require_kind("twins", network, Network)
     rows = on_sphere(points.points if isinstance(points, Grid) else points, network.dim)
@@ -63,22 +65,24 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     roots = np.sqrt(points.weights if isinstance(points, Grid) else np.full(count, 1 / count))
     variances, vectors = eigen(network.kernel(rows) * np.outer(roots, roots))
     factor = vectors[:, variances > 0] * np.sqrt(variances[variances > 0])
-    leading = (factor[:, :_COUPLED] * roots[:, None]).T
+    neuron, leading = network._neuron, (factor[:, :_COUPLED] * roots[:, None]).T
 
     def pair(_: int, generator: np.random.Generator) -> tuple[Array, ...]:
-        weights = generator.standard_normal((network.width, network.dim))
+        weights = neuron.weights.from_normals(generator.standard_normal((network.width, network.dim)))
+        bias = generator.normal(0, neuron.bias_var**0.5, network.width) if neuron.bias_var else np.zeros(network.width)
         normals, white = generator.standard_normal(network.width), generator.standard_normal(len(factor.T))
-        readout = tree_signs(weights, normals) if network._neuron.readout.is_sign else normals
+        readout = tree_signs(weights, normals) if neuron.readout.is_sign else neuron.readout.from_normals(normals)
         values, overlap = np.zeros(count), np.empty((len(leading), network.width))
         for neurons in blocks(network.width, 256):
-            features = network.activation(rows @ weights[neurons].T) / math.sqrt(network.width)
+            features = network.activation(rows @ weights[neurons].T + bias[neurons]) / math.sqrt(network.width)
             values += features @ readout[neurons]
             overlap[:, neurons] = leading @ features
         left, _, right = linalg.svd(overlap, full_matrices=False)
         white[:_COUPLED] += left @ (right @ normals - left.T @ white[:_COUPLED])
-        return values, factor @ white / roots, weights, readout
+        return values, factor @ white / roots, weights, readout, bias
 
     drawn = seeded_map(pair, range(size), rng, progress)
-    networks, limits, weights, readout = map(np.array, zip(*drawn, strict=True))
+    networks, limits, weights, readout, bias = map(np.array, zip(*drawn, strict=True))
     gaps = np.abs(networks - limits)
-    return Twins(networks, limits, weights, readout, np.linalg.norm(gaps * roots, axis=1), gaps.max(axis=1))
+    distances = np.linalg.norm(gaps * roots, axis=1), gaps.max(axis=1)
+    return Twins(networks, limits, weights, readout, *distances, bias if neuron.bias_var else None)

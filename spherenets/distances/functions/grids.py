@@ -20,7 +20,7 @@ from spherenets.distances.mixture.budget import draws_within
 from spherenets.distances.mixture.entropy import entropy_upper
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
 from spherenets.distances.mixture.norms import norms_lower
-from spherenets.distances.points import limit
+from spherenets.distances.points import laws, limit
 from spherenets.distances.points.mixtures import SAMPLEABLE, Square, distance, flow_upper, watch_for
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
@@ -112,7 +112,7 @@ def _upper(square: Square, problem: Problem[DeepNetwork], draws: Draws) -> float
     return between + math.sqrt(network.outputs) * (math.sqrt(own) + math.sqrt(limits))
 
 
-_NEEDS = tuple(map(sphere.pointwise, SAMPLEABLE))
+_NEEDS = (*laws.ALL_GAUSSIAN, *map(sphere.pointwise, SAMPLEABLE))
 _GRID = Need(
     f"a grid for degree 1 of at most {_MOST_POINTS} points",
     lambda p: _most_degree(sphere.dim_of(p), _MOST_POINTS),

@@ -57,7 +57,7 @@ def _levels(spectrum: ZonalSpectrum) -> poincare.Levels:
 
 
 def _poincare(problem: Problem[DeepNetwork]) -> float:
-    return poincare.layered_distance(problem.network, [_levels(spectrum) for spectrum in spectra(problem)])
+    return poincare.layered_distance(problem, [_levels(spectrum) for spectrum in spectra(problem)])
 
 
 SECOND_MOMENTS, INDEPENDENT = _from_one_point(moments.SECOND_MOMENTS), _from_one_point(moments.INDEPENDENT)

@@ -1,7 +1,7 @@
 """A Stein kernel that turns each weight and leaves its length alone, so that it needs no slope of sigma.
 
-Given the lengths and the signs, the degrees l, m >= 1 have
-B_lm = (mu_l + mu_m)^2 / (4 mu_l mu_m (n - 1)) E C_l^2 C_m^2 - delta_lm N_l lam_l^2. Degree 0 is coupled before them.
+Given the lengths, biases and readouts, the degrees l, m >= 1 have
+B_lm = (mu_l + mu_m)^2 / (4 mu_l mu_m (n - 1)) E a^4 C_l^2 C_m^2 - delta_lm N_l lam_l^2. Degree 0 is coupled first.
 """
 
 import math
@@ -11,38 +11,54 @@ import numpy as np
 
 from spherenets._support.threads import serial_blas
 from spherenets.distances import needs
-from spherenets.distances.l2.stein import STEIN, Moments, SteinTerms, gaussian_moments, safe_terms
-from spherenets.distances.method import Method, Problem
+from spherenets.distances.l2.stein import STEIN, Moments, SteinTerms, readout_moments, safe_terms
+from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.network import Network
 from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Rule, long_spectrum
+from spherenets.networks.spectrum import Rule, Spectrum, long_spectrum
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 
 def _upper(problem: Problem[Network]) -> float:
-    network = problem.network
-    return math.sqrt(_terms(network._neuron, network.dim).square(network.width))
+    neuron, dim = problem.network._neuron, problem.network.dim
+    return math.sqrt(angular_terms(neuron, long_spectrum(neuron, dim)).square(problem.network.width))
 
 
 @lru_cache(maxsize=16)
-def _terms(neuron: Neuron, dim: int) -> SteinTerms:
-    spectrum = long_spectrum(neuron, dim)
+def angular_terms(neuron: Neuron, spectrum: Spectrum) -> SteinTerms:
+    dim, readout = spectrum.dim, neuron.readout
     mu = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1).clip(1))
-    factors = np.add.outer(mu, mu) ** 2 / (4 * (dim - 1) * np.outer(mu, mu))
+    factors = np.add.outer(mu, mu) ** 2 / (4 * (dim - 1) * np.outer(mu, mu)) * readout.fourth_moment
+    factors[0], factors[:, 0], factors[0, 0] = 0, 0, 0 if readout.is_sign else 1 + readout.stein.first
+    slopes = [_fourth_power_of_slope(rule) if readout.is_sign else 0.0 for rule in spectrum.rules]
+    couples_mean = math.isfinite(sum(slopes))
 
-    def moments(rule: Rule) -> Moments:
-        squares, variances = gaussian_moments(rule)
-        centred = rule.weights @ (rule.values[:, 0] - rule.shape.mean) ** 2
-        return factors * squares, np.append(centred, variances[1:])
+    def moments(rule: Rule, slope: float) -> Moments:
+        squares, variances = readout_moments(rule, 1.0)
+        squares = factors * squares
+        squares[0, 0] += slope if couples_mean else 0.0
+        centred = rule.weights @ (rule.values[:, 0] - rule.mean) ** 2
+        return squares, np.append(centred, variances[1:]) if readout.is_sign else variances
 
     with serial_blas():
-        return safe_terms(spectrum, moments(spectrum.fine), moments(spectrum.coarse), signs=True, first=1)
+        fine, coarse = map(moments, spectrum.rules, slopes)
+        return safe_terms(spectrum, fine, coarse, readout.is_sign, first=int(not couples_mean))
 
 
-ANGULAR = Method(
-    "angular Stein kernel",
-    "upper",
-    (needs.SIGN_READOUTS, *needs.STANDARD_NEURON, needs.FOURTH_MOMENT),
-    _upper,
-    instead_of=STEIN,
-)
+def _fourth_power_of_slope(rule: Rule) -> float:
+    """E |grad c_0|^4 in the normals that make r and b. It bounds the mean square of the Stein kernel of c_0."""
+    neuron = rule.neuron
+    if rule.biases is None or rule.shape.roughness:
+        return math.inf
+    spread = math.sqrt(neuron.bias_var) / neuron.deviation
+    along_bias, along_length = rule.profiles([rule.shape.slope], [rule.shape.slope], degree=0)[..., 0]
+    by_parts = rule.weights @ (rule.biases / spread * rule.values[:, 0] - spread * along_bias)
+    if abs(by_parts) > 1e-6 * math.sqrt(rule.weights @ rule.mean_squares):  # quadrature misses some of the slope
+        return math.inf
+    squares = (spread * along_bias) ** 2 + neuron.weights.is_gaussian * (along_length / neuron.deviation) ** 2
+    return float(rule.weights @ squares**2)
+
+
+_UNIFORM = Need("uniform readouts", lambda p: not needs.SIGN_OR_GAUSSIAN_READOUTS.holds(p))
+ANGULAR = Method("angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper, instead_of=STEIN)
+FOR_UNIFORM = Method(ANGULAR.name, "upper", (_UNIFORM, needs.FOURTH_MOMENT), _upper)

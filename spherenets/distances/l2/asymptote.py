@@ -25,7 +25,7 @@ def asymptote(problem: Problem[Network]) -> float | None:
 @lru_cache(maxsize=64)
 def asymptote_constant(neuron: Neuron, dim: int) -> float | None:
     """c, or None where its series in the degree has not converged."""
-    activation, spectrum = neuron.activation, spectrum_of(neuron, dim)
+    activation, spectrum = neuron.unit, spectrum_of(neuron, dim)
     live = spectrum.live if spectrum.complete else spectrum.live[:_DEGREES]
     if not activation._shape.has_fourth_moment or activation._shape.roughness or not len(live):
         return None

@@ -2,7 +2,7 @@
 
 from spherenets.distances.l2.capacity import capacity_shares
 from spherenets.distances.l2.lattice import lattice_shares
-from spherenets.distances.l2.projection import BANDS, PROJECTION_NEEDS, band_gaps
+from spherenets.distances.l2.projection import BANDS, band_gaps
 from spherenets.distances.method import Finding, Method, Problem
 from spherenets.distances.shares import Share, best_sum
 from spherenets.networks.network import Network
@@ -14,4 +14,4 @@ def _lower(problem: Problem[Network]) -> Finding:
     return best_sum(projections + capacity_shares(network) + lattice_shares(network))
 
 
-BY_DEGREE = Method(f"{BANDS} + capacity + lattice", "lower", PROJECTION_NEEDS, _lower)
+BY_DEGREE = Method(f"{BANDS} + capacity + lattice", "lower", (), _lower)

@@ -53,7 +53,7 @@ def _bands(neuron: Neuron, dim: int) -> _Bands:
     rows = [(ell, ell, low[ell], low[ell] * per_variance[ell]) for ell in live]
     if dim >= 5 and spectrum.beyond[0] > 0:  # there (M^2 + 1) / N_l falls with l, so the last degree's value serves
         rows.append((spectrum.degree + 1, 2**62, spectrum.beyond[0], spectrum.beyond[0] * per_variance[-1]))
-    if neuron.activation._shape.homogeneity is not None:  # one radial profile for all degrees, so a band acts as one
+    if neuron.has_one_profile:  # so a band acts as one field
         log_squares = 2 * np.log(high[live]) - spectrum.log_counts[live]
         cuts = np.unique(np.round(np.geomspace(1, len(live) + 1, 48)).astype(int)) - 1
         for start, stop in combinations(cuts, 2):

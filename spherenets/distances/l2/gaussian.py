@@ -6,18 +6,22 @@ from spherenets.activations.catalogue import T
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.networks.network import Network
+from spherenets.networks.spectrum import mean_square
 
 
 def equals_its_limit(problem: Problem[Network]) -> Trust | None:
-    """So do sigma = c t with signs, a constant with Gaussian readouts, and 0."""
-    activation, readout = problem.network.activation, problem.network._neuron.readout
-    if activation.formula is None:
-        return "computed" if activation.second_moment == 0 else None
-    if activation.degree is not None and (readout.is_sign or readout.is_gaussian):
+    """So do sigma = c t with signs and Gaussian weights, a constant with Gaussian readouts, and 0."""
+    neuron, dim = problem.network._neuron, problem.network.dim
+    activation, readout = neuron.activation, neuron.readout
+    if activation.formula is not None and activation.degree is not None:
         # By its form: a coefficient that is 0 as a float need not be 0.
-        scale = sp.expand(activation.formula / (T if readout.is_sign else 1))
-        if not scale.has(T):
+        linear = readout.is_sign and neuron.weights.is_gaussian
+        scale = sp.expand(activation.formula / (T if linear else 1))
+        if scale == 0 or ((linear or readout.is_gaussian) and not scale.has(T)):
             return "proved"
-    if activation.second_moment == 0:
-        raise ValueError(f"{activation.name} is zero wherever double precision sees the Gaussian; write 0 if it is")
-    return None
+    if mean_square(neuron, dim):
+        return None
+    if activation.formula is None:
+        return "computed"
+    where = "the Gaussian" if neuron.weights.is_gaussian else f"weights on the sphere of radius {dim**0.5:.4g}"
+    raise ValueError(f"{activation.name} is zero wherever double precision sees {where}; write 0 if it is")

@@ -77,7 +77,7 @@ _FEW_HARMONICS = Need(
     lambda p: feature_counts(p.network._neuron, p.network.dim, _FOR_BURES[0]),
     lambda p: "there are too many harmonics",
 )
-_NEEDS = (needs.GAUSSIAN_READOUTS, *needs.STANDARD_NEURON, needs.LIGHT_TAILS, _FEW_HARMONICS)
+_NEEDS = (needs.GAUSSIAN_READOUTS, needs.LIGHT_TAILS, _FEW_HARMONICS)
 BURES = Method("Bures", "upper", _NEEDS, _bures, "statistical")
 MIXTURE_FLOW = Method("mixture flow", "upper", _NEEDS, _flow, "statistical", least_effort=_least_effort)
 WITNESS = Method("witness", "lower", _NEEDS, _witness, "statistical")

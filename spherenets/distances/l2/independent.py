@@ -2,13 +2,15 @@
 
 import math
 
-from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
 from spherenets.networks.network import Network
+from spherenets.networks.spectrum import mean_square, spectrum_of
 
 
 def _upper(problem: Problem[Network]) -> float:
-    return math.sqrt(2 * problem.network.activation.second_moment * (1 + 1e-12))
+    neuron, dim = problem.network._neuron, problem.network.dim
+    error = 0.0 if neuron.weights.is_gaussian else spectrum_of(neuron, dim).total_error
+    return math.sqrt(2 * (mean_square(neuron, dim) + error) * (1 + 1e-12))
 
 
-INDEPENDENT = Method("independent draws", "upper", needs.STANDARD_NEURON, _upper)
+INDEPENDENT = Method("independent draws", "upper", (), _upper)

@@ -16,6 +16,7 @@ from spherenets.distances.l2._line import compress, cosine_means, gaussian_means
 from spherenets.networks.laws import Law
 
 _FOLD = 16.0  # H, in standard deviations
+_BIN_WIDTHS = (0.014, 0.023)  # in log(1 + |g|), for the fine rule and the coarse one
 
 
 class Gaps(NamedTuple):
@@ -28,16 +29,30 @@ class Term:
 
     def __init__(self, fine: tuple[Array, Array], coarse: tuple[Array, Array], frequencies: int) -> None:
         self.frequencies = frequencies
-        deviations, self.atoms = [], []
-        for (values, weights), step in ((fine, 0.014), (coarse, 0.023)):
-            deviations.append(math.sqrt(np.sum((np.sqrt(weights) * values) ** 2)))
-            sizes, masses = compress((values / deviations[-1]).ravel(), weights.ravel(), step)
-            self.atoms.append((sizes / math.sqrt(np.sum(masses * sizes**2) / masses.sum()), masses / masses.sum()))
+        deviations = [math.sqrt(np.sum((np.sqrt(weights) * values) ** 2)) for values, weights in (fine, coarse)]
+        self.atoms = [
+            _standardised(values / deviation, weights, step)
+            for (values, weights), deviation, step in zip((fine, coarse), deviations, _BIN_WIDTHS, strict=True)
+        ]
+        self._products: dict[Law, list[tuple[Array, Array]]] = {}
         self.deviation = max(0.0, deviations[0] - 2 * abs(deviations[0] - deviations[1]))
+
+    def _for(self, readout: Law) -> list[tuple[Array, Array]]:
+        """Any other readout is a sign times a size, which joins g."""
+        if readout.is_sign or readout.is_gaussian:
+            return self.atoms
+        if readout not in self._products:
+            self._products[readout] = [
+                _standardised(np.outer(values, sizes), np.outer(weights, masses), step)
+                for (values, weights), (sizes, masses), step in zip(
+                    self.atoms, map(readout.sizes, (8, 5)), _BIN_WIDTHS, strict=True
+                )
+            ]
+        return self._products[readout]
 
     def gaps(self, width: int, readout: Law) -> Gaps:
         z = np.pi / _FOLD * np.arange(1, self.frequencies + 1)
-        (fine, rounding), (coarse, _) = (_difference(*atoms, z, width, readout) for atoms in self.atoms)
+        (fine, rounding), (coarse, _) = (_difference(*atoms, z, width, readout) for atoms in self._for(readout))
         best = Gaps(0.0, 0.0)
         for blur in 8 / z[-1] * 3.0 ** np.arange(4):
             terms = 2 / _FOLD * np.exp(-((blur * z) ** 2) / 2) / z
@@ -51,9 +66,14 @@ class Term:
         return Gaps(*(self.deviation * (1 - 1e-6) * gap for gap in best))
 
 
+def _standardised(values: Array, weights: Array, step: float) -> tuple[Array, Array]:
+    sizes, masses = compress(values.ravel(), weights.ravel(), step)
+    return sizes / math.sqrt(np.sum(masses * sizes**2) / masses.sum()), masses / masses.sum()
+
+
 def _difference(sizes: Array, masses: Array, z: Array, width: int, readout: Law) -> tuple[Array, Array]:
     """E cos(z S) - exp(-z^2 / 2), and a bound on its rounding error."""
-    means = cosine_means if readout.is_sign else gaussian_means
+    means = gaussian_means if readout.is_gaussian else cosine_means
     u, rest = means(z[0] * sizes / math.sqrt(width), masses, len(z))
     normal = np.exp(-z * z / 2)
     near = (np.abs(u) < 0.1) & (z < 30)

@@ -7,25 +7,28 @@ import numpy as np
 from spherenets._support.quadrature import normal_rule, panel_rule
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array
-from spherenets.distances import needs
+from spherenets.activations.activation import Activation
+from spherenets.activations.evidence import RANGE
 from spherenets.distances.l2.line import Gaps, Term
 from spherenets.distances.method import Method
 from spherenets.networks.network import Network
 from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import elevation_edges
+from spherenets.networks.profiles import elevation_edges, elevation_rule
 from spherenets.networks.spectrum import Rule, spectrum_of
 from spherenets.sphere.gegenbauer import elevation_density, orthonormal
 
 BANDS = "band projections"
-PROJECTION_NEEDS = (*needs.STANDARD_NEURON, needs.SIGN_OR_GAUSSIAN_READOUTS)
 _SINGLE_DEGREES = 8  # higher degrees are only filtered in bands
 _POINT_FREQUENCIES, _BAND_FREQUENCIES = 8192, 768  # there are dozens of bands, so each gets fewer
+_BIASED_BAND_DEGREE = 16  # a bias multiplies the nodes
 _BAND_DIM, _BAND_DEGREE = 12, 64  # in higher dimension the capacity bound takes over after a few degrees
 
 
 def one_point(network: Network) -> Gaps:
-    """The filter f = 1: the network's value at a point, whose law does not depend on the dimension."""
-    return _one_point_law(network._neuron.hidden).gaps(network.width, network._neuron.readout)
+    """The filter f = 1: the network's value at a point, whose law with Gaussian weights is that of any dimension."""
+    neuron = network._neuron
+    law = _one_point_law(neuron.unit) if neuron.weights.is_gaussian else _on_sphere_law(neuron.hidden, network.dim)
+    return law.gaps(network.width, neuron.readout)
 
 
 def band_gaps(network: Network) -> dict[tuple[int, int], Gaps]:
@@ -37,8 +40,21 @@ def band_gaps(network: Network) -> dict[tuple[int, int], Gaps]:
 
 
 @lru_cache(maxsize=64)
-def _one_point_law(neuron: Neuron) -> Term:
-    activation, shape = neuron.activation, neuron.activation._shape
+def _on_sphere_law(neuron: Neuron, dim: int) -> Term:
+    def law(rule: Rule) -> tuple[Array, Array]:
+        r, b = rule.radii[:, None], np.zeros((1, 1)) if rule.biases is None else rule.biases[:, None]
+        base = elevation_edges(dim, rule.order * (4 if neuron.bias_var else 256), rule.shape.reach)
+        t, weights = elevation_rule(dim, base, np.abs(rule.shape.edges - b), r, rule.order)
+        values = rule.shape.function(np.clip(b + r * np.hstack([t, -t]), -RANGE, RANGE))
+        return values, np.tile(rule.weights[:, None] * weights, 2)
+
+    fine, coarse = map(law, spectrum_of(neuron, dim).rules)
+    return Term(fine, coarse, _POINT_FREQUENCIES)
+
+
+@lru_cache(maxsize=64)
+def _one_point_law(activation: Activation) -> Term:
+    shape = activation._shape
     fine, coarse = (normal_rule(shape.reach, step, shape.edges, order) for step, order in ((1 / 32, 16), (1 / 23, 11)))
     return Term((activation(fine[0]), fine[1]), (activation(coarse[0]), coarse[1]), _POINT_FREQUENCIES)
 
@@ -47,6 +63,8 @@ def _one_point_law(neuron: Neuron) -> Term:
 def _band_laws(neuron: Neuron, dim: int) -> dict[tuple[int, int], Term]:
     activation, spectrum = neuron.activation, spectrum_of(neuron, dim)
     top = activation.degree or (_BAND_DEGREE if dim <= _BAND_DIM else _SINGLE_DEGREES)
+    if neuron.bias_var and not spectrum.complete:
+        top = min(top, _BIASED_BAND_DEGREE)
     live = np.flatnonzero(spectrum.fine.variances[: top + 1] > (1e-20 if spectrum.complete else 1e-12) * spectrum.total)
     ranges = [(ell, ell) for ell in range(top + 1 if activation.degree else _SINGLE_DEGREES + 1)]
     for first in (0, 1, 2, 3, 5, 9, 17, 33):
@@ -70,7 +88,11 @@ def _filtered(rule: Rule, degrees: Array, signs: Array) -> tuple[Array, Array]:
     elevations, weights = panel_rule(edges, rule.order)
     weights = weights * elevation_density(rule.dim, elevations)
     polynomials = orthonormal(rule.dim, degrees[-1], np.sin(elevations))[degrees]
-    return (rule.values[:, degrees] * signs[degrees]) @ polynomials, np.outer(rule.weights, weights / weights.sum())
+    profiles = rule.values[:, degrees] * signs[degrees]
+    squares = np.sum(profiles**2, axis=1)
+    # With a bias, most nodes lie where they add nothing to the fourth moment.
+    used = rule.weights * (1 + (squares / (rule.weights @ squares)) ** 2) > (0 if rule.biases is None else 1e-18)
+    return profiles[used] @ polynomials, np.outer(rule.weights[used], weights / weights.sum())
 
 
-ONE_POINT = Method("one-point projection", "lower", PROJECTION_NEEDS, lambda problem: one_point(problem.network).w2)
+ONE_POINT = Method("one-point projection", "lower", (), lambda problem: one_point(problem.network).w2)

@@ -12,6 +12,7 @@ from spherenets.distances.mixture import witness
 from spherenets.distances.mixture.unseen import rare_neurons
 from spherenets.networks.features import Features, feature_counts, features, variance_above
 from spherenets.networks.network import Network
+from spherenets.networks.spectrum import mean_square
 
 _MOST_COORDINATES = 10  # random frequencies cannot fill a larger space
 _MOST_LEFT_OUT = 0.02  # of the variance; past it the projections are far better
@@ -26,7 +27,7 @@ def _last_degree(network: Network) -> int:
 def _few_harmonics(problem: Problem[Network]) -> bool:
     network = problem.network
     left_out = variance_above(network._neuron, network.dim, _last_degree(network))
-    return left_out <= _MOST_LEFT_OUT * network.activation.second_moment and network.width <= _MOST_WIDTH
+    return left_out <= _MOST_LEFT_OUT * mean_square(network._neuron, network.dim) and network.width <= _MOST_WIDTH
 
 
 def _lower(problem: Problem[Network], draws: Draws) -> float:
@@ -54,7 +55,7 @@ def _gaps(
         """The mean of cos x - 1 + x^2 / 2. The error is multiplied by k, so the square's own mean is taken exactly."""
         total = np.zeros(len(scaled))
         for _ in range(rounds):
-            half_angles = scaled / 2 @ kept(normals(rng, kept.dim, _NEURONS))
+            half_angles = scaled / 2 @ kept(normals(rng, kept.inputs, _NEURONS))
             total += 2 * np.mean(half_angles**2 - np.sin(half_angles) ** 2, axis=1)
         return total / rounds
 
@@ -75,7 +76,7 @@ _FEW_HARMONICS = Need(
 SIGN_WITNESS = Method(
     "witness",
     "lower",
-    (needs.SIGN_READOUTS, *needs.STANDARD_NEURON, needs.LIGHT_TAILS, _FEW_HARMONICS),
+    (needs.SIGN_READOUTS, needs.LIGHT_TAILS, _FEW_HARMONICS),
     _lower,
     "statistical",
 )

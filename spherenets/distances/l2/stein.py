@@ -55,27 +55,31 @@ def stein_square(network: Network) -> float:
 
 @lru_cache(maxsize=64)
 def stein_terms(neuron: Neuron, dim: int) -> SteinTerms:
-    activation, signs, spectrum = neuron.activation, neuron.readout.is_sign, spectrum_of(neuron, dim)
+    signs, spectrum = neuron.readout.is_sign, spectrum_of(neuron, dim)
     with serial_blas():
-        fine, coarse = (_sign_moments(activation, r) if signs else gaussian_moments(r) for r in spectrum.rules)
+        fine, coarse = (
+            _sign_moments(neuron.activation, rule) if signs else readout_moments(rule, 1 + neuron.readout.stein.first)
+            for rule in spectrum.rules
+        )
     return safe_terms(spectrum, fine, coarse, signs)
 
 
 def safe_terms(spectrum: Spectrum, fine: Moments, coarse: Moments, signs: bool, first: int = 0) -> SteinTerms:
     """The terms for the degrees from `first` on, from the moments by both rules."""
-    shape, (low, high) = spectrum.activation._shape, bracketed(fine[1], coarse[1])
+    mean, (low, high) = spectrum.fine.mean, bracketed(fine[1], coarse[1])
     live = first + np.flatnonzero(low[first:] > 1e-20 * spectrum.total)
     log_variances = np.log(low[live]) - spectrum.log_counts[live]
     squares = bracketed(fine[0], coarse[0])[1][np.ix_(live, live)] * (1 + 1e-12)
     spread = np.maximum(squares - np.diag(low[live] * np.exp(log_variances)), 0)
     left_out = spectrum.beyond[1] + math.fsum(np.delete(high, live)) + np.append(np.cumsum(high[live][::-1])[::-1], 0)
-    mean = shape.mean if signs and abs(shape.mean) > 1e-15 * math.sqrt(spectrum.total) else 0.0
+    mean = mean if signs and abs(mean) > 1e-15 * math.sqrt(spectrum.total) else 0.0
     return SteinTerms(live, spread, log_variances, left_out, mean**2 * (1 + 1e-12))
 
 
-def gaussian_moments(rule: Rule) -> Moments:
+def readout_moments(rule: Rule, factor: float) -> Moments:
+    """For the kernel tau(a) F F^T, where `factor` is E tau^2."""
     squares = np.sqrt(rule.weights)[:, None] * rule.values**2
-    return (squares.T @ squares, rule.variances)
+    return (factor * squares.T @ squares, rule.variances)
 
 
 def _sign_moments(activation: Activation, rule: Rule) -> Moments:
@@ -112,6 +116,6 @@ def _stein_functions(activation: Activation) -> tuple[Function, Function, Functi
 STEIN = Method(
     "Stein kernel",
     "upper",
-    (*needs.STANDARD_NEURON, needs.SIGN_OR_GAUSSIAN_READOUTS, needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT),
+    (needs.STANDARD_WITH_SIGNS, needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT),
     lambda problem: math.sqrt(stein_square(problem.network)),
 )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.mixture.unseen import DeepWatch, unseen_on_sphere
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.feature_network import FeatureNetwork
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import square_roots
+from spherenets.networks.hidden import draw_cost
 
 _BLOCK = 120_000  # values held at once, so that they stay in the cache
+_CALL, _PER_FEATURE = 5e5, 100  # guesses at the cost of a user's function, since effort never counts time
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,36 @@ class Mixture:
 def deep_mixture(network: DeepNetwork, first: Array, principal: tuple[Array, Array], watch: DeepWatch) -> Mixture:
     """`principal` holds the limit's eigenvalues and vectors. `watch` remembers the draws of one method."""
     variances, vectors = principal
-    count = len(vectors)
-    ranks = [min(width + 1, count) for width in (len(first), *network.widths)]
-    cost = sum(400 + w * (8 * r + count * (5 + (r + count) / 12)) for w, r in zip(network.widths, ranks, strict=False))
+    count, layers = len(vectors), network._layers(len(first) - 1)
     return Mixture(
         variances,
         lambda size, generator: network._factors(first, size, generator, see=watch.see) @ vectors,
         network._batch(count),
-        cost,
+        draw_cost(layers, first),
         min(network.widths),
         watch.unseen,
         network.outputs,
-        unbiased=len(network.widths) == 1,
+        unbiased=len(network.widths) == 1 and layers[0].is_gaussian,
     )
+
+
+def feature_mixture(
+    network: FeatureNetwork, points: Any, principal: tuple[Array, Array], generator: np.random.Generator
+) -> Mixture:
+    variances, vectors = principal
+    width, count = network._factor(points, generator).shape
+
+    def one(rng: np.random.Generator) -> Array:
+        if len(factor := network._factor(points, rng)) != width:
+            raise ValueError(f"draw must give the same number of features each time, not {width} and {len(factor)}")
+        return factor
+
+    def factors(size: int, rng: np.random.Generator) -> Array:
+        found = np.array([one(rng) for _ in range(size)])
+        return (square_roots(found.mT @ found) if width > count else found) @ vectors
+
+    cost = _CALL + width * count * (_PER_FEATURE + count / 12)
+    return Mixture(variances, factors, math.ceil(_BLOCK / (width * count)), cost, width, lambda drawn: 0.0)
 
 
 def harmonic_mixture(features: Features, width: int) -> Mixture:
@@ -80,7 +101,7 @@ def harmonic_mixture(features: Features, width: int) -> Mixture:
 
     def factors(count: int, generator: np.random.Generator) -> Array:
         parts = (
-            features(normals(generator, features.dim, count * (part.stop - part.start)))
+            features(normals(generator, features.inputs, count * (part.stop - part.start)))
             .reshape(size, count, -1)
             .swapaxes(0, 1)
             for part in blocks(width, max(_BLOCK // (count * size), size))

@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
+from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import sample_gaussian
+from spherenets.networks.hidden import neurons
 from spherenets.networks.variances import VarianceBounds
 
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
@@ -19,6 +20,7 @@ _FAR = 2  # times the size of what is seen; short of that, one neuron is taken t
 _STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
 _MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
 _PILOT_NEURONS, _PILOT_INPUTS = 1000, 32
+_PILOT_OUTLIERS = 5  # left out, since a rare neuron that the pilot happens to meet is no steady source of noise
 _SAME = 1e-12  # relative: an enclosure of a constant is this wide
 
 
@@ -50,28 +52,38 @@ class DeepWatch:
         return chance
 
 
-def is_steady(activation: Activation, below: Array, generator: np.random.Generator) -> bool:
+def pilot_neurons(network: DeepNetwork, first: Array, below: Array, generator: np.random.Generator) -> Array:
+    """Values of the last hidden layer, whose limit before the activation is `below`, at a few inputs."""
+    step, function = math.ceil(len(below) / _PILOT_INPUTS), network.activation._shape.function
+    *lower, last, _ = network._layers(len(first) - 1)
+    if lower or last.is_gaussian:
+        return function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
+    return function(neurons(last, first[None, :, ::step], 1, _PILOT_NEURONS, generator)[0])
+
+
+def is_steady(values: Array) -> bool:
     """Whether s s^T hardly varies beside the range of a neuron s, as for sign at nearly parallel inputs.
 
     A limit then has no margin for a rare neuron inside that range, so any event that the draws may miss is paid for.
     """
-    step = math.ceil(len(below) / _PILOT_INPUTS)
-    values = activation._shape.function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
     values = values / (np.abs(values).max() or 1.0)
-    spread = np.var(values[:, :, None] * values[:, None], axis=0).sum()
-    return bool(spread < _STEADY * np.sum(np.ptp(values, axis=0) ** 2) * np.mean(values**2, axis=0).sum())
+    products = values[:, :, None] * values[:, None]
+    usual = np.argsort(np.sum((products - products.mean(axis=0)) ** 2, axis=(1, 2)))[:-_PILOT_OUTLIERS]
+    values, spread = values[usual], np.var(products[usual], axis=0).sum()
+    squares = np.mean(values**2, axis=0).sum()
+    return bool(spread <= (_STEADY * np.sum(np.ptp(values, axis=0) ** 2) + _SAME**2 * squares) * squares)
 
 
 def rare_neurons(kept: Features, drawn: float) -> tuple[Array, Array]:
     """The probabilities and squared norms of the neurons that are far larger than so many draws reach.
 
-    A neuron's size depends on its radius alone, so they are nodes of the radial rules. Both rules count in full, which
+    A neuron's size depends on its radius and bias alone, so they are nodes of the rules. Both count in full, which
     doubles the probability, since the edge of the rare set falls between nodes.
     """
     chances, squares = [], []
     for rule in kept.spectrum.rules:
         profiles = rule.values[:, kept.kept]
-        usual = rule.values[np.searchsorted(np.cumsum(rule.weights), 0.5), 0] * (kept.kept == 0)
+        usual = np.quantile(rule.values[:, 0], 0.5, weights=rule.weights, method="inverted_cdf") * (kept.kept == 0)
         sizes = np.linalg.norm(profiles - usual, axis=1)
         order = np.argsort(-sizes)
         seen = np.searchsorted(np.cumsum(rule.weights[order]), min(_EXPECTED_SIGHTINGS / drawn, 0.5))

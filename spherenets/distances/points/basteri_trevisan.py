@@ -9,9 +9,8 @@ from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.activations.covariance import gaussian_moments, mean_squares
 from spherenets.activations.scales import overflows
-from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem, StepAside
-from spherenets.distances.points import limit
+from spherenets.distances.points import laws, limit
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.gaussian import eigen
 
@@ -24,10 +23,11 @@ def _upper(problem: Problem[DeepNetwork]) -> float:
     Here s = sigma(Z_l), M_l = E s s^T has least positive eigenvalue m_l, and c = weight_var.
     """
     network, kernels = problem.network, limit.kernels(problem)
-    sigma, c, total = network.activation, network.weight_var, 0.0
-    for (below, above), width in zip(pairwise(kernels), network.widths, strict=True):
-        swamped = network.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
-        moments = gaussian_moments(sigma, below) if swamped else (above - network.bias_var) / c
+    sigma, total = network.activation, 0.0
+    for (below, above), layer in zip(pairwise(kernels), limit.layers(problem)[1:], strict=True):
+        c, width = layer.gain, layer.fan_in
+        swamped = layer.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
+        moments = gaussian_moments(sigma, below) if swamped else (above - layer.bias_var) / c
         if not (spread := (_fourth_moment(sigma, below) * (1 + 1e-11) - np.sum(moments**2)) / width) >= 0:
             raise StepAside("quadrature gave a negative variance")
         values = eigen(moments)[0]
@@ -67,4 +67,4 @@ _LIPSCHITZ = Need(
     _errors_pass_on,
     lambda problem: f"{problem.network.activation.name} is not Lipschitz",
 )
-BASTERI_TREVISAN = Method("Basteri-Trevisan", "upper", (needs.GAUSSIAN_WEIGHTS, _LIPSCHITZ), _upper)
+BASTERI_TREVISAN = Method("Basteri-Trevisan", "upper", (*laws.ALL_GAUSSIAN, _LIPSCHITZ), _upper)

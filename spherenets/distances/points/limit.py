@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.networks.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.domains import Points
+from spherenets.networks.domains import Points, UnitSphere
+from spherenets.networks.feature_network import FeatureNetwork
 from spherenets.networks.gaussian import eigen
+from spherenets.networks.layers import Layer
 from spherenets.networks.variances import VarianceBounds
 
 _LEAST_VARIANCE = 1e-100  # its cube must not underflow
@@ -26,8 +28,17 @@ def inputs(problem: Problem[DeepNetwork]) -> Array:
     return problem.network._inputs(cast(Points, problem.domain).rows)
 
 
-def kernels(problem: Problem[DeepNetwork]) -> list[Array]:
-    """K_0..K_H."""
+def layers(problem: Problem[DeepNetwork]) -> tuple[Layer, ...]:
+    domain = problem.domain
+    return problem.network._layers(domain.dim if isinstance(domain, UnitSphere) else problem.shared(_dim))
+
+
+def _dim(problem: Problem[DeepNetwork]) -> int:
+    return len(inputs(problem)) - 1
+
+
+def kernels(problem: Problem[Any]) -> list[Array]:
+    """K_0..K_H, or a FeatureNetwork's one kernel."""
     return problem.shared(_kernels)
 
 
@@ -36,10 +47,10 @@ def variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
 
 
 def _variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
-    return VarianceBounds(problem.network, kernels(problem))
+    return VarianceBounds(problem.network, inputs(problem), kernels(problem))
 
 
-def principal(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
+def principal(problem: Problem[Any]) -> tuple[Array, Array]:
     """The eigenvalues of K_H, largest first, and its eigenvectors."""
     return problem.shared(_principal)
 
@@ -48,17 +59,23 @@ def _principal(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
     return eigen(kernels(problem)[-1])
 
 
-def scale(problem: Problem[DeepNetwork]) -> float:
+def scale(problem: Problem[Any]) -> float:
     """(E |G|^2)^(1/2)."""
     return math.sqrt(problem.network.outputs * np.trace(kernels(problem)[-1]))
 
 
 def is_zero(problem: Problem[DeepNetwork]) -> Trust | None:
-    """Then so is the network."""
-    return None if kernels(problem)[-1].any() else "computed"
+    """Then so is the network, unless a layer that is not Gaussian reaches values that the Gaussian does not weigh."""
+    return (
+        None
+        if kernels(problem)[-1].any() or not all(layer.is_gaussian for layer in layers(problem)[:-1])
+        else "computed"
+    )
 
 
-def _kernels(problem: Problem[DeepNetwork]) -> list[Array]:
+def _kernels(problem: Problem[Any]) -> list[Array]:
+    if isinstance(problem.network, FeatureNetwork):
+        return [problem.network.kernel(cast(Points, problem.domain).rows)]
     found = problem.network._kernels(cast(Points, problem.domain).rows)
     _require_resolved(problem.network, inputs(problem), found)
     return found
@@ -71,7 +88,9 @@ def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) 
             raise ValueError(f"the kernel underflows at layer {layer + 1}: raise weight_var or the points' scale")
     angles, roughness = small_angles(first, kernels[0]), network.activation._shape.roughness
     close = np.argwhere((angles > SAME_ANGLE) & (angles < (_RESOLVED_ANGLE if roughness else SMALL_ANGLE)))
-    if len(close) and (roughness or _magnification(network, kernels, close[0, 0]) > _MOST_MAGNIFICATION):
+    if len(close) and (
+        roughness or _magnification(network, len(first) - 1, kernels, close[0, 0]) > _MOST_MAGNIFICATION
+    ):
         cause = f"an activation with {roughness}" if roughness else "a network that magnifies their difference so much"
         raise ValueError(
             f"points {close[0, 0]} and {close[0, 1]} are too nearly parallel for {cause}: make them equal, or move "
@@ -79,10 +98,10 @@ def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) 
         )
 
 
-def _magnification(network: DeepNetwork, kernels: list[Array], point: int) -> float:
+def _magnification(network: DeepNetwork, dim: int, kernels: list[Array], point: int) -> float:
     """Of 1 - correlation, between that input and one very near it."""
     factor, gap = 1.0, 1e-7
-    for below, above in pairwise(kernels):
+    for layer, (below, above) in zip(network._layers(dim)[1:], pairwise(kernels), strict=True):
         same, near = paired_moments(network.activation, math.sqrt(below[point, point]), np.array([1, 1 - gap]))
-        factor *= network.weight_var * (same - near) / gap / (above[point, point] or 1.0)
+        factor *= layer.gain * (same - near) / gap / (above[point, point] or 1.0)
     return factor

@@ -9,7 +9,7 @@ from spherenets._support.types import Array
 from spherenets.activations.balls import precision
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem, StepAside
-from spherenets.distances.points import limit
+from spherenets.distances.points import laws, limit
 from spherenets.exact import variances
 from spherenets.networks.deep import DeepNetwork
 
@@ -20,13 +20,13 @@ _LARGEST = 1e300
 def _polynomial_range(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
     """Limits on E X_i^2. For more layers than are within reach, Jensen's inequality may still give a lower one."""
     network, kernels = problem.network, limit.kernels(problem)
-    sigma, law = network.activation, (network.weight_var, network.bias_var)
+    sigma, above = network.activation, tuple((own.fan_in, own.gain, own.bias_var) for own in limit.layers(problem)[1:])
     first = len(network.widths) - variances.layers_within_reach(sigma.degree or 0, len(network.widths))
-    f, starts = variances.mean_square(sigma.formula, network.widths[first:], *law), np.diag(kernels[first])
+    f, starts = variances.mean_square(sigma.formula, above[first:]), np.diag(kernels[first])
     with precision(variances.BITS):
         balls = [f(arb(start, start * _KERNEL_ERROR)) for start in starts.tolist()]
         low, high = np.array([(float(ball.lower()), float(ball.upper())) for ball in balls]).T
-        one_layer = variances.mean_square(sigma.formula, (1,), *law)
+        one_layer = variances.mean_square(sigma.formula, ((1, 1.0, 0.0),))
         convex = all(c >= 0 for part in (f, one_layer) for c in part.coeffs())
     if first:
         low, high = low * convex, np.full(len(high), np.inf)
@@ -43,11 +43,12 @@ def _lower(problem: Problem[DeepNetwork]) -> float:
 
 def _upper(problem: Problem[DeepNetwork]) -> float:
     network, limits = problem.network, np.diag(limit.kernels(problem)[-1])
-    if len(network.widths) == 1 or network.activation._shape.homogeneity == 1:
+    gaussian = laws.GAUSSIAN_HIDDEN.holds(problem)
+    if (len(network.widths) == 1 and gaussian) or network.activation._shape.homogeneity == 1:
         squares = limits
     else:
         squares = limit.variance_bounds(problem).norms[-1][0]
-        if network.activation.degree is not None:
+        if network.activation.degree is not None and gaussian:
             squares = np.minimum(squares, problem.shared(_polynomial_range)[1])
     if not squares.max() < _LARGEST:
         raise StepAside("the network's variance is not shown to be finite in double precision")
@@ -55,5 +56,5 @@ def _upper(problem: Problem[DeepNetwork]) -> float:
 
 
 NO_WITNESS = Method("no witness", "lower", (), lambda problem: 0.0)
-SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, needs.GAUSSIAN_WEIGHTS), _lower)
-INDEPENDENT = Method("independent draws", "upper", (needs.GAUSSIAN_WEIGHTS,), _upper)
+SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, laws.GAUSSIAN_HIDDEN), _lower)
+INDEPENDENT = Method("independent draws", "upper", (), _upper)

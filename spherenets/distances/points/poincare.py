@@ -9,7 +9,7 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
-from spherenets.distances.points import limit
+from spherenets.distances.points import laws, limit
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.gaussian import eigen
 
@@ -24,15 +24,17 @@ class Levels(NamedTuple):
     left_out: Array
 
 
-def layered_distance(network: DeepNetwork, spectra: Sequence[Levels]) -> float:
+def layered_distance(problem: Problem[DeepNetwork], spectra: Sequence[Levels]) -> float:
     """e_(l+1) <= (c S)^(1/2) e_l + (((sum_j lam_j^(1/2))^2 + 4 c Lip^2 |K_l| r) / k + 2 (left out))^(1/2).
 
     The sum runs over r directions of K_(l+1), and sigma multiplies a symmetric pair's mean square gap by at most S.
     """
-    sigma, c, total = network.activation, network.weight_var, 0.0
+    network = problem.network
+    sigma, total = network.activation, 0.0
     lipschitz = sigma._shape.lipschitz or 0.0
     passed = np.mean(sigma([-1.0, 1.0]) ** 2) if sigma._shape.homogeneity == 1 else lipschitz**2
-    for width, below, (values, counts, left_out) in zip(network.widths, spectra, spectra[1:], strict=False):
+    for layer, below, (values, counts, left_out) in zip(limit.layers(problem)[1:], spectra, spectra[1:], strict=False):
+        c, width = layer.gain, layer.fan_in
         with np.errstate(over="ignore"):
             spread = np.cumsum(counts * np.sqrt(values)) ** 2 + 4 * c * lipschitz**2 * below.values.max() * np.cumsum(
                 counts
@@ -47,7 +49,7 @@ def _levels(kernel: Array) -> Levels:
 
 
 def _upper(problem: Problem[DeepNetwork]) -> float:
-    return layered_distance(problem.network, [_levels(kernel) for kernel in limit.kernels(problem)])
+    return layered_distance(problem, [_levels(kernel) for kernel in limit.kernels(problem)])
 
 
-POINCARE = Method("Poincare", "upper", (needs.GAUSSIAN_WEIGHTS, needs.GAUSSIAN_READOUTS, needs.LIPSCHITZ), _upper)
+POINCARE = Method("Poincare", "upper", (*laws.ALL_GAUSSIAN, needs.LIPSCHITZ), _upper)

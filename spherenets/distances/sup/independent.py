@@ -6,24 +6,25 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from spherenets.activations.activation import Activation
 from spherenets.activations.evidence import RANGE
-from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
-from spherenets.distances.sup.tails import gaussian_supremum, log_net_size, slope_square
+from spherenets.distances.sup.tails import gaussian_supremum, log_net_size
 from spherenets.networks.network import Network
+from spherenets.networks.neuron import Neuron
+from spherenets.networks.spectrum import mean_square, slope_square
 
 _BEYOND_RADIUS = 40  # a weight's length exceeds its mean by this with probability exp(-800)
 _STEPS, _SLIVER = 200_000, 1e-13
 
 
 def _upper(problem: Problem[Network]) -> float:
-    """By contraction, a Lipschitz sigma has E sup |X| <= |sigma(0)| + 2 Lip sqrt n."""
+    """By contraction, a Lipschitz sigma has E sup |X| <= |sigma(0)| + 2 Lip (sqrt n + sqrt bias_var)."""
     network = problem.network
-    sigma, value = network.activation, by_variation(network)
-    if lipschitz := sigma._shape.lipschitz:
-        limit = gaussian_supremum(sigma.second_moment, slope_square(sigma), network.dim)
-        value = min(value, abs(float(sigma(0.0))) + 2 * lipschitz * math.sqrt(network.dim) + limit)
+    neuron, dim, value = network._neuron, network.dim, by_variation(network)
+    if lipschitz := neuron.unit._shape.lipschitz:
+        limit = gaussian_supremum(mean_square(neuron, dim), slope_square(neuron, dim), dim)
+        reach = (math.sqrt(dim) + math.sqrt(neuron.bias_var)) / neuron.deviation
+        value = min(value, abs(float(neuron.activation(0.0))) + 2 * lipschitz * reach + limit)
     return value
 
 
@@ -34,7 +35,9 @@ def by_variation(network: Network) -> float:
     increments of variance at most exp(-b^2 / 2) angle / pi, and is chained along nets.
     """
     dim = network.dim
-    at_zero, for_network, for_limit = _variations(network.activation, dim)
+    neuron = network._neuron
+    dim += bool(neuron.bias_var)  # a bias is the weight of one more input
+    at_zero, for_network, for_limit = _variations(neuron, dim)
     radii = 16.0 ** -np.arange(40)
     deviations = np.sqrt(np.append(1, radii[:-1]) / 2)  # a chord c spans an angle of at most pi c / 2
     chained = deviations @ np.sqrt(2 * (math.log(2) + log_net_size(dim, radii)))
@@ -43,8 +46,9 @@ def by_variation(network: Network) -> float:
 
 
 @lru_cache(maxsize=64)
-def _variations(sigma: Activation, dim: int) -> tuple[float, float, float]:
+def _variations(neuron: Neuron, dim: int) -> tuple[float, float, float]:
     """|sigma(0)|, and sigma's total variation weighted by P(r > |b|)^(1/2) and by exp(-b^2 / 4)."""
+    sigma = neuron.unit
     shape, reach = sigma._shape, math.sqrt(dim) + _BEYOND_RADIUS
     try:
         nodes, kinks = shape.evidence.survey(np.linspace(-reach, reach, 17), 1.0, math.sqrt(sigma.second_moment))
@@ -59,7 +63,12 @@ def _variations(sigma: Activation, dim: int) -> tuple[float, float, float]:
     with np.errstate(all="ignore"):
         across = np.abs(sigma(kinks + _SLIVER * (1 + np.abs(kinks))) - sigma(kinks - _SLIVER * (1 + np.abs(kinks))))
         rises = np.append(np.abs(np.diff(sigma(t))), 2 * np.maximum(spikes.high - spikes.low - across, 0))
-        terms = rises * np.array([np.sqrt(special.chdtrc(dim, inner**2)), np.exp(-(inner**2) / 4)])
+        if neuron.weights.is_gaussian:
+            terms = rises * np.array([np.sqrt(special.chdtrc(dim, inner**2)), np.exp(-(inner**2) / 4)])
+        else:  # a level past the weights' length is reached only with the bias's help
+            excess = inner * neuron.deviation - math.sqrt(dim - bool(neuron.bias_var)) * (1 + 1e-12)
+            chances = np.where(excess > 0, 2 * special.ndtr(-excess / math.sqrt(neuron.bias_var)), 1)
+            terms = np.tile(rises * np.sqrt(chances), (2, 1))
         totals = terms.sum(axis=1)
         settled = np.isfinite(totals).all() and (terms[:, inner > reach - 4].sum(axis=1) <= 1e-6 * totals).all()
     # Longer weights are rarer than a normal beyond RANGE at this deviation, and the width is at most 1e15.
@@ -68,4 +77,4 @@ def _variations(sigma: Activation, dim: int) -> tuple[float, float, float]:
     return (abs(float(sigma(0.0))), totals[0], totals[1]) if settled else (0.0, math.inf, math.inf)
 
 
-INDEPENDENT = Method("independent draws", "upper", (*needs.STANDARD_NEURON, needs.SIGN_OR_GAUSSIAN_READOUTS), _upper)
+INDEPENDENT = Method("independent draws", "upper", (), _upper)

@@ -15,5 +15,5 @@ def _by_degree(problem: Problem[Network]) -> Finding:
 
 
 ONE_POINT = replace(projection.ONE_POINT, compute=lambda problem: projection.one_point(problem.network).w1)
-BY_DEGREE = Method(f"{projection.BANDS} + lattice", "lower", projection.PROJECTION_NEEDS, _by_degree)
+BY_DEGREE = Method(f"{projection.BANDS} + lattice", "lower", (), _by_degree)
 LATTICE = replace(lattice.LATTICE, compute=lambda problem: lattice.lattice_lower(problem, power=1))

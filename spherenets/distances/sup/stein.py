@@ -11,13 +11,14 @@ from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.distances import needs
+from spherenets.distances.l2.angular import angular_terms
 from spherenets.distances.l2.lattice import sign_sum_gap
-from spherenets.distances.l2.stein import STEIN, SteinTerms, stein_terms
+from spherenets.distances.l2.stein import SteinTerms, stein_terms
 from spherenets.distances.method import Method, Need, Problem
-from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum, slope_square
+from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum
 from spherenets.networks.network import Network
 from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Spectrum, spectrum_of
+from spherenets.networks.spectrum import Spectrum, slope_square, spectrum_of
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 _MOST_HARMONICS = 1e17  # more cannot pay at any width that is accepted
@@ -38,8 +39,13 @@ def _upper(problem: Problem[Network]) -> float:
         fine, coarse = [tail.expected_supremum(width, neuron.readout) for tail in cut.tails] or [0.0, 0.0]
         return math.sqrt(cut.constant / width) + cut.fixed + fine + 2 * abs(fine - coarse)
 
-    mean_square = stein_terms(neuron, dim).mean_square
+    mean_square = _terms(neuron, dim).mean_square
     return min(map(total, _cuts(neuron, dim))) + math.sqrt(mean_square * sign_sum_gap(width))
+
+
+def _terms(neuron: Neuron, dim: int) -> SteinTerms:
+    turns_only = neuron.readout.is_sign and not neuron.is_standard
+    return angular_terms(neuron, spectrum_of(neuron, dim)) if turns_only else stein_terms(neuron, dim)
 
 
 def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
@@ -64,14 +70,14 @@ def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
 @lru_cache(maxsize=32)
 def _cuts(neuron: Neuron, dim: int) -> list[_Cut]:
     """One way to cut for each of several last degrees."""
-    sigma, spectrum, terms = neuron.activation, spectrum_of(neuron, dim), stein_terms(neuron, dim)
+    sigma, spectrum, terms = neuron.activation, spectrum_of(neuron, dim), _terms(neuron, dim)
     log_counts, (low, high) = spectrum.log_counts[terms.degrees], spectrum.variance_range
     slopes = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1)) / (dim - 1)
     counts = np.arange(len(terms.degrees) + 1)
     if not spectrum.complete:
         most = int(np.count_nonzero(log_counts < math.log(_MOST_HARMONICS)))
         counts = np.unique(np.append(0, np.round(np.geomspace(1, max(most, 1), 24)).astype(int)).clip(0, most))
-        mean_squares = [r.profiles([lambda z: sigma(z) ** 2], degree=0)[0, :, 0] for r in spectrum.rules]
+        slope = slope_square(neuron, dim)
     cuts = []
     for count in counts:
         kept = terms.degrees[:count]
@@ -81,12 +87,12 @@ def _cuts(neuron: Neuron, dim: int) -> list[_Cut]:
             rest = np.where(np.isin(np.arange(len(high)), kept), 0, high)
             rest[0] = min(rest[0], terms.left_out[count])  # without the mean, where that travels separately
             # A polynomial has no degrees beyond its own, and those of the wrong parity vanish exactly.
-            rest[~_present(sigma)] = 0
+            rest[~_present(sigma) & (not neuron.bias_var)] = 0
             limit = gaussian_supremum(rest.sum(), rest @ slopes, dim)
             cuts.append(_Cut(constant, limit + np.sqrt(rest) @ np.exp(spectrum.log_counts / 2)))
         else:
-            limit = gaussian_supremum(terms.left_out[count], slope_square(sigma) - low[kept] @ slopes[kept], dim)
-            cuts.append(_Cut(constant, limit, _network_tails(spectrum, kept, terms, mean_squares)))
+            limit = gaussian_supremum(terms.left_out[count], slope - low[kept] @ slopes[kept], dim)
+            cuts.append(_Cut(constant, limit, _network_tails(spectrum, kept, terms)))
     return cuts
 
 
@@ -96,15 +102,13 @@ def _present(polynomial: Activation) -> Array:
     return np.array([series[ell::2].any() for ell in range(len(series))])
 
 
-def _network_tails(
-    spectrum: Spectrum, kept: Array, terms: SteinTerms, mean_squares: list[Array]
-) -> tuple[NetworkTail, ...]:
-    shape, tails = spectrum.activation._shape, []
-    for rule, squares in zip(spectrum.rules, mean_squares, strict=True):
+def _network_tails(spectrum: Spectrum, kept: Array, terms: SteinTerms) -> tuple[NetworkTail, ...]:
+    tails = []
+    for rule in spectrum.rules:
         head = np.zeros((len(rule.radii), kept.max(initial=0) + 1))
-        head[:, 0] = shape.mean if terms.mean_square else 0.0
+        head[:, 0] = spectrum.fine.mean if terms.mean_square else 0.0
         head[:, kept] = rule.values[:, kept]
-        tails.append(NetworkTail(rule, head, squares, shape.lipschitz or 0.0))
+        tails.append(NetworkTail(rule, head, rule.shape.lipschitz or 0.0))
     return tuple(tails)
 
 
@@ -113,6 +117,7 @@ def _not_lipschitz(problem: Problem[Network]) -> str:
     return f"{shape.label} has {shape.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
 
 
-_LIPSCHITZ = Need("a bounded slope", lambda p: p.network.activation._shape.lipschitz is not None, _not_lipschitz)
-WEIGHTED = Method("Stein kernel, weighted", "upper", (needs.POLYNOMIAL, *STEIN.needs), _upper)
-WITH_TAILS = Method("Stein kernel + tails", "upper", (needs.NOT_POLYNOMIAL, _LIPSCHITZ, *STEIN.needs), _upper)
+_LIPSCHITZ = Need("a bounded slope", lambda p: needs.LIPSCHITZ.holds(p), _not_lipschitz)
+_NEEDS = (needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT)
+WEIGHTED = Method("Stein kernel, weighted", "upper", (needs.POLYNOMIAL, *_NEEDS), _upper)
+WITH_TAILS = Method("Stein kernel + tails", "upper", (needs.NOT_POLYNOMIAL, _LIPSCHITZ, *_NEEDS), _upper)

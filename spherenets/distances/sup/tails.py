@@ -1,20 +1,23 @@
 """Bounds on E sup |h| for what a coupling leaves out: the network's tail, and the limit's."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from spherenets._support.threads import blocks
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
 from spherenets.distances.l2.capacity import expected_supremum
-from spherenets.networks.laws import Law
+from spherenets.networks.laws import Readout
 from spherenets.networks.profiles import radial_range
 from spherenets.networks.spectrum import Rule
+from spherenets.networks.states import bias_range
 from spherenets.sphere.gegenbauer import log_harmonic_counts, orthonormal
 
 _ANGLES = 4096  # the gaps between them then cost under 0.1% of the slope
+_MOST_VALUES, _SIZE_STEP = 12_000_000, 0.005
 _NET_RADII = np.geomspace(1e-20, 1, 160)
 
 
@@ -31,20 +34,29 @@ class NetworkTail:
     times the mean Lipschitz constant of h, which is large but enters only through log N.
     """
 
-    def __init__(self, rule: Rule, head: Array, mean_squares: Array, lipschitz: float) -> None:
-        last, sigma = head.shape[1] - 1, rule.shape.function
-        cosines, step = np.cos(np.linspace(0, np.pi, _ANGLES + 1)), np.pi / _ANGLES
-        polynomial = head @ orthonormal(rule.dim, last, cosines)
-        head_size = np.abs(polynomial).max(axis=1) / math.cos(last * step / 2)
+    def __init__(self, rule: Rule, head: Array, lipschitz: float) -> None:
+        last, mean_squares, (cosines, values) = head.shape[1] - 1, rule.mean_squares, _on_meridian(rule)
+        step, polynomials = np.pi / (len(cosines) - 1), orthonormal(rule.dim, last, cosines)
+        head_size, misfit = np.empty((2, len(head)))
+        for part in blocks(len(head), 64):
+            polynomial = head[part] @ polynomials
+            head_size[part], misfit[part] = (
+                np.abs(polynomial).max(axis=1),
+                np.abs(values[part] - polynomial).max(axis=1),
+            )
+        head_size /= math.cos(last * step / 2)
         # Between the angles, Bernstein's inequality holds the polynomial to its chord.
         gaps = step / 2 * lipschitz * rule.radii + (last * step) ** 2 / 8 * head_size
-        self.sizes = np.abs(sigma(np.outer(rule.radii, cosines)) - polynomial).max(axis=1) + gaps
+        self.sizes = misfit + gaps
         captured = np.sum(head * (2 * rule.values[:, : last + 1] - head), axis=1)
         self.shares = rule.weights * (np.maximum(mean_squares - captured, 0) + 1e-12 * mean_squares)
         self.slope = float(rule.weights @ (lipschitz * rule.radii + last * head_size))
+        if rule.biases is not None:  # there are too many nodes, and Bennett's bound grows with the size
+            levels, which = np.unique(np.ceil(np.log(self.sizes + 1e-100) / _SIZE_STEP), return_inverse=True)
+            self.sizes, self.shares = np.exp(levels * _SIZE_STEP), np.bincount(which, self.shares)
         self.dim, self.far = rule.dim, _far_neurons(rule, last, lipschitz)
 
-    def expected_supremum(self, width: int, readout: Law) -> float:
+    def expected_supremum(self, width: int, readout: Readout) -> float:
         root = math.sqrt(width)
         z = np.geomspace(1e-8, 1e4, 400) / math.sqrt(self.shares.sum())
         x = np.minimum(np.outer(z / root, self.sizes), 1e100)
@@ -55,18 +67,23 @@ class NetworkTail:
         return float(np.min(on_net + np.pi / 2 * _NET_RADII * root * self.slope)) + root * self.far
 
 
+@lru_cache(maxsize=2)
+def _on_meridian(rule: Rule) -> tuple[Array, Array]:
+    """Cosines at even angles, and sigma there for each node."""
+    cosines = np.cos(np.linspace(0, np.pi, 1 + min(_ANGLES, max(_MOST_VALUES // len(rule.radii), 2 * rule.degree))))
+    shift = 0.0 if rule.biases is None else rule.biases[:, None]
+    return cosines, rule.shape.function(np.outer(rule.radii, cosines) + shift)
+
+
 def _far_neurons(rule: Rule, last: int, lipschitz: float) -> float:
     """E[sup |g|; r outside the rule's range], from |g| <= (|sigma(0)| + Lip (r + sqrt n)) (2 + N_0 + .. + N_L)."""
     low, high = radial_range(rule.shape, rule.dim)
     chance = special.chdtr(rule.dim, low**2) + special.chdtrc(rule.dim + 1, high**2)
     size = abs(float(rule.shape.function(np.zeros(1))[0])) + 2 * lipschitz * math.sqrt(rule.dim)
+    if rule.biases is not None:
+        reach = bias_range(rule.shape)
+        chance, size = chance + 2 * special.ndtr(-reach), size + lipschitz * (reach + 1)
     return float(chance * size * (2 + np.exp(log_harmonic_counts(rule.dim, last)).sum()))
-
-
-def slope_square(sigma: Activation) -> float:
-    """At least E sigma'^2 = sum_l N_l lam_l kappa_l."""
-    shape = sigma._shape
-    return float(shape.weights @ shape.slope(shape.nodes) ** 2) * (1 + 1e-9)
 
 
 def gaussian_supremum(variance: float, slope: Any, dim: int) -> float:

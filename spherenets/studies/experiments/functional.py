@@ -82,7 +82,7 @@ def functional_limit(
         return PathSummary(width, _mean(np.abs(paths).max(axis=1)), _mean(slopes), _mean(products), moments, paths[:4])
 
     bound = None
-    if network.activation._shape.lipschitz is not None:
+    if network.activation._shape.lipschitz is not None and network._is_plain(points.shape[1]):
         bound = np.array([network.increment_bound(gap, power, input_dim=points.shape[1]).mean() for gap in gaps])
     summaries = tuple(map(summary, [*checked_widths(widths), None]))
     distances = np.array([gap.mean() for gap in gaps])

@@ -13,6 +13,7 @@ from spherenets.networks.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import uniform_points
 from spherenets.studies.figures.twins import curves_figure, maps_figure
+from spherenets.studies.sweeps.sweep import in_words
 
 # Some thousands of points in all, since the coupling takes the kernel's eigenvectors there
 _CIRCLE_POINTS, _MAP_DEGREE, _SLICE_DEGREE, _ELSEWHERE = 720, 67, 51, 1200
@@ -40,11 +41,12 @@ class Picture:
         about = {"activation": network.activation.name, "dim": network.dim, "width": network.width}
         measured = {"l2": float(self.pair.l2[0]), "sup": float(self.pair.sup[0]), "points": self.pair.networks.shape[1]}
         rows = [dict(zip(columns, cells, strict=True)) for cells in np.transpose(list(columns.values())).tolist()]
-        return about | {"readout": network.readout} | measured | {"rows": rows}
+        return about | {"readout": network.readout} | network._options | measured | {"rows": rows}
 
     def figure(self) -> Figure:
         network = self.network
         title = f"{network.activation.name}, dimension {network.dim}, width {network.width}, readout: {network.readout}"
+        title += in_words(network._options)
         if network.dim == 2:
             return curves_figure(title, self.summary, self.values)
         return maps_figure(title + ", on a great 2-sphere" * (network.dim > 3), self.summary, self.shown, self.values)

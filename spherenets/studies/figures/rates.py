@@ -56,6 +56,11 @@ def rates_figure(
         )
     if any(bracket.asymptote for bracket in brackets):
         axes.plot(widths, [b.asymptote or np.nan for b in brackets], ":", color=GREEN, label="asymptote (not a bound)")
+    if floors := [b.floor / b.scale for b in brackets if b.floor and b.scale]:
+        line = [max(floors) * (b.scale or np.nan) for b in brackets]
+        axes.plot(widths, line, color=ORANGE, linewidth=1, marker="_", label="floor: it tends to this or more")
+    if not scale and len({bracket.scale for bracket in brackets}) > 1:
+        axes.plot(widths, [b.scale or np.nan for b in brackets], color=GREY, linewidth=2, label="the limit's own size")
     if estimates:
         axes.plot(
             widths,
@@ -80,6 +85,18 @@ def rates_figure(
         relative.set_ylabel("relative to the limit's own size")
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    return figure
+
+
+def mark_widths(figure: Figure, targets: Mapping[int, float], too_narrow: int, enough: int | None) -> Figure:
+    """Adds the distance that is wanted at each width, and the two widths that were found."""
+    axes = figure.axes[0]
+    axes.plot(list(targets), list(targets.values()), "--", marker="_", color=GREEN, label="the error wanted")
+    for width, label, colour in ((too_narrow, "too narrow", ORANGE), (enough, "enough", GREEN)):
+        if width:
+            axes.axvline(width, color=colour, linewidth=1, label=f"{label}: {width:,}")
+    figure.legends.clear()
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
 

@@ -26,6 +26,9 @@ Record = dict[str, Any]  # a cell's parameters, its stream's seed, and its resul
 # Options that came after the first release. At its default an option is left out of a cell, so old keys still hold.
 DEFAULTS: dict[str, Any] = {"level": DEFAULT_LEVEL}
 DEEP_OPTIONS: tuple[str, ...] = ("weight_var", "bias_var", "outputs", "first_layer")
+# These too are left out at their defaults.
+SPHERE_OPTIONS: tuple[str, ...] = ("weights", "bias_var")
+LAW_OPTIONS: tuple[str, ...] = ("init", "weights", "biases")
 _one_at_a_time = threading.Lock()  # the precision of mpmath and of python-flint belongs to the whole process
 
 
@@ -39,11 +42,12 @@ def revision_of(record: Record) -> int:
 
 
 def _on_sphere(own: dict[str, Any], points: None) -> Problem[Network]:
-    return Problem(Network(own["activation"], own["dim"], own["width"], own["readout"]), Sphere())
+    options = {name: own[name] for name in SPHERE_OPTIONS if name in own}
+    return Problem(Network(own["activation"], own["dim"], own["width"], own["readout"], **options), Sphere())
 
 
 def _at_points(own: dict[str, Any], points: list[list[float]]) -> Problem[DeepNetwork]:
-    options = {name: own[name] for name in DEEP_OPTIONS}
+    options = {name: own[name] for name in (*DEEP_OPTIONS, *LAW_OPTIONS) if name in own}
     return Problem(DeepNetwork(own["activation"], [own["width"]] * own["depth"], **options), Points(points))
 
 

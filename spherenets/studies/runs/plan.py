@@ -20,8 +20,8 @@ from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
-from spherenets.networks.network import MAX_DIM
-from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, Cell, digest
+from spherenets.networks.network import MAX_DIM, Network
+from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell, digest
 
 MAX_CELLS, _MAX_BYTES = 200_000, 16 * 2**20
 PlanLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -44,8 +44,19 @@ _LISTS: dict[str, Callable[[Any], Any]] = {
     "inputs": lambda value: whole_number("each of inputs", value, 1),
 }
 _NUMBERS = {"effort": lambda value: abs(checked_effort(value)), "level": checked_level}
-_SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort", *DEFAULTS)
-_DEEP = ("activations", "widths", "depths", "points", "inputs", "metrics", "effort", *DEFAULTS, *DEEP_OPTIONS)
+_SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort", *DEFAULTS, *SPHERE_OPTIONS)
+_DEEP: tuple[str, ...] = (
+    "activations",
+    "widths",
+    "depths",
+    "points",
+    "inputs",
+    "metrics",
+    "effort",
+    *DEFAULTS,
+    *DEEP_OPTIONS,
+)
+_DEEP += LAW_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -67,11 +78,12 @@ class Plan:
 
     def _sphere_cells(self) -> Iterator[Cell]:
         for block in self.sphere:
-            for name, dim, readout, metric, width in product(
-                *(block[key] for key in ("activations", "dims", "readouts", "metrics", "widths"))
+            for options, name, dim, readout, metric, width in product(
+                _neuron_options(block),
+                *(block[key] for key in ("activations", "dims", "readouts", "metrics", "widths")),
             ):
                 effort = block.get("effort", METRICS[metric].default_effort(readout_law(readout)))
-                own = {"activation": name, "dim": dim, "width": width, "readout": readout, "metric": metric}
+                own = {"activation": name, "dim": dim, "width": width, "readout": readout, "metric": metric} | options
                 yield Cell.of(own | _sampling(block, effort * METRICS[metric].takes_effort) | {"seed": self.seed})
 
     def _deep_cells(self) -> Iterator[Cell]:
@@ -79,7 +91,8 @@ class Plan:
             points = {count: block["points"][:count] for count in block["inputs"]}
             digests, shared = (
                 {count: digest(rows)[:32] for count, rows in points.items()},
-                {key: block[key] for key in DEEP_OPTIONS} | _sampling(block, block["effort"]),
+                {key: block[key] for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
+                | _sampling(block, block["effort"]),
             )
             for name, depth, count, metric, width in product(
                 *(
@@ -103,6 +116,15 @@ class Plan:
         for name in self.activations:
             if name not in known:
                 as_activation(name)
+
+
+def _neuron_options(block: Block) -> list[dict[str, Any]]:
+    """Every combination of a sphere block's laws of weights and variances of the bias."""
+    values = [_listed(block.get(key, getattr(Network, key))) for key in SPHERE_OPTIONS]
+    if not all(values):
+        raise ValueError(f"{' or '.join(SPHERE_OPTIONS)} is empty")
+    whole_number("the number of cells", math.prod(map(len, values)), 1, MAX_CELLS)
+    return [Network("t", 2, 1, weights=law, bias_var=variance)._options for law, variance in product(*values)]
 
 
 def _sampling(block: Block, effort: float) -> dict[str, Any]:
@@ -133,6 +155,8 @@ def _checked(raw: Mapping[str, Any], folder: Path) -> Plan:
 
     def blocks(name: str, keys: tuple[str, ...], domain: type) -> list[Block]:
         inherited = {key: top[key] for key in _SPHERE if key in top and key in keys}
+        if domain is not Sphere:  # the same words mean other things there
+            inherited = {key: value for key, value in inherited.items() if key not in SPHERE_OPTIONS}
         if metrics := [key for key in inherited.pop("metrics", ()) if METRICS[key].domain is domain]:
             inherited["metrics"] = metrics
         return [inherited | _block(f"[{name}]", table, keys) for table in _listed(top.get(name, []))]
@@ -142,6 +166,8 @@ def _checked(raw: Mapping[str, Any], folder: Path) -> Plan:
         sphere = [{key: top[key] for key in _SPHERE if key in top}]
         if deep and "metrics" in top:
             sphere[0]["metrics"] = [key for key in top["metrics"] if METRICS[key].domain is Sphere] or [WF_2.key]
+    if not sphere and (stray := [key for key in SPHERE_OPTIONS if key in top]):
+        raise ValueError(f"{stray[0]} at the top of a plan is for the sphere; put it in the [[deep]] table")
     sphere = [
         {"readouts": [SIGNS.name], "metrics": [WF_2.key]} | _needs(block, "activations", "dims", "widths")
         for block in sphere
@@ -149,7 +175,11 @@ def _checked(raw: Mapping[str, Any], folder: Path) -> Plan:
     for domain, own in ((Sphere, sphere), (Points, deep)):
         for key in (key for block in own for key in block["metrics"]):
             metric_named(key, domain)
-    count = sum(math.prod(len(block[key]) for key in _LISTS if key in block) for block in sphere + deep)
+    sizes = [len(_neuron_options(block)) for block in sphere] + [1] * len(deep)
+    count = sum(
+        size * math.prod(len(block[key]) for key in _LISTS if key in block)
+        for size, block in zip(sizes, sphere + deep, strict=True)
+    )
     whole_number("the number of cells", count, 1, MAX_CELLS)
     return Plan(_text("title", top.get("title", "Study")), whole_number("seed", top.get("seed", 0), 0), sphere, deep)
 
@@ -190,11 +220,11 @@ def _deep(block: Block, folder: Path) -> Block:
     points = read_table(folder / source).numbers() if isinstance(source, str | os.PathLike) else source
     rows = finite_array("points", points, "points, inputs")
     whole_number("the number of points and of their columns", min(rows.shape), 1)
-    network = DeepNetwork("t", [1], **{key: block[key] for key in DEEP_OPTIONS if key in block})
-    block = (
-        {"depths": [2], "inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0}
-        | block
-        | {key: getattr(network, key) for key in DEEP_OPTIONS}
-    )
+    defaults: Block = {"depths": [2], "inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0}
+    block = defaults | block
+    given = {key: block.pop(key) for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
+    network, *_ = (DeepNetwork("t", [1] * depth, **given) for depth in block["depths"])
+    options = {key: getattr(network, key) for key in DEEP_OPTIONS} | network._options
+    block |= {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
     whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
     return block | {"points": rows.tolist()}

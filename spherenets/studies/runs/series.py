@@ -10,12 +10,13 @@ from spherenets.distances.bracket import Bound, Bracket, Skipped
 from spherenets.distances.metrics import METRICS, REVISION
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
-from spherenets.studies.runs.cell import Cell, Record, revision_of
+from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, revision_of
 from spherenets.studies.runs.results import Study
 from spherenets.studies.sweeps.deep import deep_title
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import sphere_title
+from spherenets.studies.sweeps.sweep import in_words
 
 _OLD = "This cell is old: an earlier revision of the methods made it."
 
@@ -25,7 +26,8 @@ def series(study: Study) -> list[Rates]:
     groups = defaultdict(list)
     for record in study._records:
         if record["result"]:
-            groups[tuple(item for item in record["parameters"].items() if item[0] != "width")].append(_row(record))
+            own = {name: tuple(x) if isinstance(x, list) else x for name, x in record["parameters"].items()}
+            groups[tuple(item for item in own.items() if item[0] != "width")].append(_row(record))
     return [
         Rates(_title(dict(own)), dict(own), (), tuple(sorted(rows, key=lambda row: row.width)))
         for own, rows in groups.items()
@@ -45,7 +47,10 @@ def _row(record: Record) -> Row:
     notes = (*result["notes"], *[_OLD] * (revision_of(record) < REVISION))
     skipped = tuple(Skipped(**entry) for entry in result.get("skipped", ()))
     name = METRICS[own["metric"]].name
-    return Row(own["width"], Bracket(name, tuple(bounds), result["asymptote"], notes, skipped, result.get("scale")))
+    return Row(
+        own["width"],
+        Bracket(name, tuple(bounds), result["asymptote"], notes, skipped, *map(result.get, ("scale", "floor"))),
+    )
 
 
 def _title(own: dict[str, Any]) -> str:
@@ -53,12 +58,17 @@ def _title(own: dict[str, Any]) -> str:
     return title + "".join(f", {name} {own[name]:g}" for name in ("effort", "level") if own.get(name))
 
 
-_TITLES: dict[type, Callable[[dict[str, Any]], str]] = {
-    Sphere: lambda own: sphere_title(
-        own["activation"], own["dim"], readout_law(own["readout"]), METRICS[own["metric"]]
-    ),
-    Points: lambda own: (
-        deep_title(METRICS[own["metric"]], own["activation"], own["depth"], own["inputs"])
-        + f", variances {own['weight_var']:g} and {own['bias_var']:g}"
-    ),
-}
+def _on_sphere(own: dict[str, Any]) -> str:
+    title = sphere_title(own["activation"], own["dim"], readout_law(own["readout"]), METRICS[own["metric"]])
+    return title + in_words({name: own.get(name) for name in SPHERE_OPTIONS})
+
+
+def _at_points(own: dict[str, Any]) -> str:
+    title = deep_title(METRICS[own["metric"]], own["activation"], own["depth"], own["inputs"])
+    variances = {name: own[name] for name in ("weight_var", "bias_var")}
+    if all(isinstance(value, float) for value in variances.values()):
+        title, variances = title + ", variances {:g} and {:g}".format(*variances.values()), {}
+    return title + in_words(variances | {name: own.get(name) for name in LAW_OPTIONS})
+
+
+_TITLES: dict[type, Callable[[dict[str, Any]], str]] = {Sphere: _on_sphere, Points: _at_points}

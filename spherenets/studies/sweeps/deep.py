@@ -16,7 +16,7 @@ from spherenets.networks.interface import require_kind
 from spherenets.networks.network import MAX_DIM
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
-from spherenets.studies.sweeps.sweep import Sweep, checked_widths
+from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
 
 DEFAULT_WIDTHS = (16, 32, 64, 128, 256)
 
@@ -46,8 +46,9 @@ def deep_sweep(
     name, depth, widest = network.activation.name, len(network.widths), network._with_width(widths[-1])
     settings = {"activation": name, "depth": depth, place: size, "metric": chosen.key, "effort": checked_effort(effort)}
     settings |= {key: getattr(network, key) for key in ("weight_var", "bias_var", "outputs", "first_layer")}
+    settings |= network._options
     settings["proportions"] = proportions = [width / min(network.widths) for width in network.widths]
-    title = deep_title(chosen, name, depth, size)
+    title = deep_title(chosen, name, depth, size) + in_words(network._options)
     if len(set(widest.widths)) > 1:
         title += f", widths {' : '.join(f'{share:.3g}k' if share > 1 else 'k' for share in proportions)}"
     sampled = (

@@ -11,11 +11,12 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import NAMED, T
 from spherenets.distances.method import Metric
 from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
+from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.network import Network
 
 _EMS = "Eldan-Mikulincer-Schramm"
-_OTHER_WEIGHTS = "for weights on a sphere"
+_KLUKOWSKI = "Klukowski"
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,24 @@ class PublishedRate:
 
 
 def published_rates(metric: Metric, network: RandomNetwork, widths: list[int]) -> tuple[PublishedRate, ...]:
-    return tuple(_BY_METRIC[metric](network, widths))
+    rates = _BY_METRIC[metric](network, widths)
+    if isinstance(network, DeepNetwork) and not all(layer.is_gaussian for layer in network._layers(1)):
+        return tuple(replace(rate, caveat="for Gaussian layers") for rate in rates)
+    return tuple(rates)
 
 
 def _for_signs(rates: list[PublishedRate], network: Network) -> list[PublishedRate]:
-    """Every rate in print for two-layer networks assumes sign readouts."""
-    caveat = "" if network._neuron.readout.is_sign else ", for sign readouts"
-    return [replace(rate, source=rate.source + caveat) for rate in rates]
+    """Every rate in print for two-layer networks assumes sign readouts, no bias, and one law of weights."""
+    neuron, signs = network._neuron, "" if network._readout.is_sign else ", for sign readouts"
+
+    def caveat(rate: PublishedRate) -> str:
+        on_sphere = rate.source == _KLUKOWSKI
+        weights = "for weights on a sphere" if on_sphere else "for Gaussian weights"
+        return ", ".join(
+            [weights] * (on_sphere == neuron.weights.is_gaussian) + ["with no bias"] * (neuron.bias_var > 0)
+        )
+
+    return [replace(rate, source=rate.source + signs, caveat=caveat(rate)) for rate in rates]
 
 
 def _in_sup_norm(activation: Activation) -> list[PublishedRate]:
@@ -52,15 +64,11 @@ def _in_sup_norm(activation: Activation) -> list[PublishedRate]:
 
 def _in_l2(activation: Activation, dim: int, widths: list[int]) -> list[PublishedRate]:
     if activation.degree is not None:
-        return [PublishedRate("Klukowski", "k^(-1/2)", -1 / 2, _OTHER_WEIGHTS)]
+        return [PublishedRate(_KLUKOWSKI, "k^(-1/2)", -1 / 2)]
     if activation.formula == NAMED["relu"](T):
         logs = np.log([width for width in widths if width >= 16])  # the rate falls only from there on
         local = float(np.polyfit(logs, np.log(np.log(logs) / logs), 1)[0]) if len(logs) > 1 else None
-        klukowski = (
-            [PublishedRate("Klukowski", f"k^(-3/{4 * dim - 2})", -3 / (4 * dim - 2), _OTHER_WEIGHTS)]
-            if dim >= 3
-            else []
-        )
+        klukowski = [PublishedRate(_KLUKOWSKI, f"k^(-3/{4 * dim - 2})", -3 / (4 * dim - 2))] if dim >= 3 else []
         return [*klukowski, PublishedRate(f"{_EMS}, Theorem 3", "log log k / log k", local)]
     if activation.formula == NAMED["tanh"](T):
         return [PublishedRate(f"{_EMS}, Theorem 4", "exp(-(log k / log log k)^(1/2) / C)", None)]

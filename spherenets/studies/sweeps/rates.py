@@ -71,12 +71,17 @@ class Rates:
 
     @property
     def _scale(self) -> float | None:
-        """What a deep network's bounds are divided by, where that says something new."""
-        scale = self.rows[0].bracket.scale if self.rows and "depth" in self.settings else None
-        return scale if scale and METRICS[self.settings["metric"]] not in (TV, KL) else None
+        """What every bound is divided by, if that is the same at all widths."""
+        scales = {self._scale_of(row) for row in self.rows}
+        return scales.pop() if len(scales) == 1 else None
+
+    def _scale_of(self, row: Row) -> float | None:
+        """For a deep network, where it says something new."""
+        wanted = "depth" in self.settings and METRICS[self.settings["metric"]] not in (TV, KL)
+        return row.bracket.scale if wanted else None
 
     def _relative(self, row: Row) -> dict[str, float]:
-        scale, sides = self._scale, ("lower", "upper")
+        scale, sides = self._scale_of(row), ("lower", "upper")
         return {side: getattr(row.bracket, side) / scale for side in sides} if scale else {}
 
     @property

@@ -10,9 +10,9 @@ from spherenets.networks.network import Network
 from spherenets.networks.spectrum import MAX_DEGREE, spectrum_of
 
 
-def spectrum_document(activation: ActivationLike, dim: int, degree: int) -> dict[str, Any]:
+def spectrum_document(network: Network, degree: int) -> dict[str, Any]:
     """For each degree: s_m, R(m), lam_l, and the variance N_l lam_l of the whole degree."""
-    network, degree = Network(activation, dim, 1), whole_number("degree", degree, 0, MAX_DEGREE)
+    degree = whole_number("degree", degree, 0, MAX_DEGREE)
     sigma = network.activation
     spectrum = spectrum_of(network._neuron, network.dim, degree)
     columns = {
@@ -23,8 +23,8 @@ def spectrum_document(activation: ActivationLike, dim: int, degree: int) -> dict
         "variance": spectrum.variances.tolist(),
     }
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-    about = {"activation": sigma.name, "dim": network.dim, "second_moment": sigma.second_moment, "trust": "computed"}
-    return about | {"rows": rows}
+    about = {"activation": sigma.name, "dim": network.dim, "second_moment": spectrum.total, "trust": "computed"}
+    return about | network._options | {"rows": rows}
 
 
 def exact_document(activation: ActivationLike, dim: int | None, degree: int, digits: int) -> dict[str, Any]:

@@ -14,24 +14,23 @@ from spherenets.networks.laws import Law
 from spherenets.networks.network import Network
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
-from spherenets.studies.sweeps.sweep import Sweep, checked_widths
+from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
 
 DEFAULT_WIDTHS = tuple(2**power for power in range(4, 13))
 _SAMPLED = {WF_2.key: sampled_wf2, WF_INF.key: sampled_wf_inf}
 
 
 def rates_sweep(
-    activation: ActivationLike, dim: int, widths: Iterable[int], readout: str, metric: str, effort: float | None,
-    proved: bool, samples: int | None,
-) -> Sweep:  # fmt: skip
+    network: Network, widths: Iterable[int], metric: str, effort: float | None, proved: bool, samples: int | None
+) -> Sweep:
     widths, chosen = checked_widths(widths), metric_named(metric, Sphere)
-    network = Network(activation, dim, widths[0], readout)
     name, law = network.activation.name, network._neuron.readout
     effort = chosen.default_effort(law) if effort is None else checked_effort(effort)
     if effort and not chosen.takes_effort:
         raise ValueError(f"effort has no use with the metric {chosen.key}, whose bounds are all deterministic")
     settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
-    empty = Rates(sphere_title(name, network.dim, law, chosen), settings, published_rates(chosen, network, widths))
+    title = sphere_title(name, network.dim, law, chosen) + in_words(network._options)
+    empty = Rates(title, settings | network._options, published_rates(chosen, network, widths))
     sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
     return Sweep(empty, chosen, network, Sphere(), widths, sampled, proved)
 
@@ -46,6 +45,8 @@ def rates(
     widths: Iterable[int] = DEFAULT_WIDTHS,
     *,
     readout: str = "signs",
+    weights: str = "gaussian",
+    bias_var: float = 0.0,
     metric: str = "wf2",
     effort: float | None = None,
     proved: bool = False,
@@ -57,5 +58,6 @@ def rates(
     `effort` is as in `wf2`. `proved` asks for upper bounds in exact or ball arithmetic, and `samples` adds the
     sampled estimate from that many draws a side.
     """
-    *_, result = rates_sweep(activation, dim, widths, readout, metric, effort, proved, samples).steps(rng)
+    network = Network(activation, dim, 1, readout, weights=weights, bias_var=bias_var)
+    *_, result = rates_sweep(network, widths, metric, effort, proved, samples).steps(rng)
     return result

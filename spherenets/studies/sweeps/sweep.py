@@ -1,6 +1,6 @@
 """Computing brackets one width after another."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,3 +55,9 @@ def checked_widths(widths: Iterable[int]) -> list[int]:
     if not distinct:
         raise ValueError("widths is empty")
     return distinct
+
+
+def in_words(options: Mapping[str, Any]) -> str:
+    """The end of a title."""
+    shown = {name: "/".join(map(str, np.ravel(value))) for name, value in options.items() if value is not None}
+    return "".join(f", {name.replace('_var', ' variance')} {value}" for name, value in shown.items())

@@ -1,0 +1,46 @@
+"""Find a width that is too narrow for a relative error, and one that is enough."""
+
+import argparse
+from pathlib import Path
+
+from spherenets.cli import common, deep
+
+_START = 64  # the width that is tried first
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--points", type=Path, metavar="FILE", help="one input to a row: CSV, TSV or .npy")
+    where.add_argument(
+        "--dim",
+        type=common.integer,
+        help="compare functions on the unit sphere of R^DIM. Without --depth the network is that of `rates`",
+    )
+    parser.add_argument("--error", type=float, default=0.05, help="the relative error wanted (default: 0.05)")
+    parser.add_argument("--metric", help="w2 (the default), tv or kl at points; wf2 (the default) or wfinf with --dim")
+    deep.add_network(parser)
+    deep.add_laws(parser)
+    parser.add_argument("--readout", help="for the network of `rates`: signs (the default), gaussian or uniform")
+    parser.set_defaults(depth=None, effort=None)
+    common.add_seed(parser)
+    common.add_out(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from spherenets.io.tables import read_table
+    from spherenets.studies.sweeps.width import width_needed
+
+    shallow = arguments.points is None and arguments.depth is None
+    for name in ("init", "biases", "weight_var") if shallow else ("readout",):
+        if vars(arguments)[name] is not None:
+            raise ValueError(f"--{name.replace('_', '-')} needs {'--depth' if shallow else '--dim, and no --depth'}")
+    if shallow and (arguments.outputs, arguments.first_layer) != (1, "fan-in"):
+        raise ValueError("--outputs and --first-layer need --depth")
+    arguments.depth = 2 if arguments.depth is None else arguments.depth
+    network = (common if shallow else deep).chosen_network(arguments, _START)
+    points = read_table(arguments.points).numbers() if arguments.points else None
+    options = {name: vars(arguments)[name] for name in ("error", "dim", "metric", "effort")}
+    common.prepare_folder(arguments)
+    with common.progress_bar("widths") as update:
+        found = width_needed(network, points, **options, rng=arguments.seed, progress=update)
+    common.emit(arguments, "width", {"seed": arguments.seed} | found.to_dict(), repr(found), found.figure)

@@ -1,0 +1,127 @@
+"""An output layer that is not Gaussian.
+
+Upper bounds go by way of the twin, which has Gaussian output weights, and an output bias only if that was Gaussian.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from spherenets._support.threads import blocks, seeded_map
+from spherenets._support.types import Array
+from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.method import Draws, Problem
+from spherenets.distances.mixture import witness
+from spherenets.distances.mixture.budget import draws_within, least_draws, unseen
+from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
+from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_sizes
+from spherenets.distances.mixture.unseen import DeepWatch
+from spherenets.distances.points import limit
+from spherenets.distances.points.blurred import blurred_gap, plain_gap
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets.networks.layers import NO_BIAS
+
+_LEAST_DRAWS, _MOST_DRAWS = 64, 20_000  # the latter at effort 1
+_RIDGE = 1e-12  # of the trace
+_RANDOM_FREQUENCIES, _RADII = 80, np.linspace(0.25, 5, 20)  # the latter along each of two chosen directions
+_CHARACTERISTIC_COST = 5  # in draws of the law
+
+
+def twin(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
+    return problem if limit.layers(problem)[-1].is_gaussian else problem.shared(_twin)
+
+
+def _twin(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
+    *hidden, last = limit.layers(problem)
+    weights = (*(str(layer.weights) for layer in hidden), GAUSSIAN.name)
+    biases = [str(layer.biases) if layer.bias_var else NO_BIAS for layer in (*hidden, last)]
+    biases[-1] = biases[-1] if last.biases.is_gaussian else NO_BIAS
+    return Problem(replace(problem.network, weights=weights, biases=tuple(biases)), problem.domain)
+
+
+def _features(problem: Problem[DeepNetwork], watch: DeepWatch, size: int | None = None) -> Mixture:
+    """Its factors have a row for each neuron and one for the bias, since the layer above them is not Gaussian."""
+    variances, vectors = limit.principal(problem)
+    return deep_mixture(problem.network, limit.inputs(problem), (variances[:size], vectors[:, :size]), watch)
+
+
+def _sampled(mixture: Mixture, summary: Callable[[Array], Array], cost: float, share: float, draws: Draws) -> Array:
+    cost += mixture.cost
+    count = draws_within(mixture, cost, share, least_draws(cost, _LEAST_DRAWS), draws.effort)
+    parts = blocks(count := min(count, max(int(_MOST_DRAWS * draws.effort), _LEAST_DRAWS)), count // 16)
+    return np.concatenate(
+        seeded_map(lambda part, rng: mixture.map(summary, part.stop - part.start, rng), parts, draws.rng)
+    )
+
+
+def conditional_squares(features: Array, law: Law) -> Array:
+    """At least W_2^2 between sum_i a_i h_i and the Gaussian of its covariance, for each stack of rows h_i.
+
+    It is Stein's bound of the first and the second order, or else the cost of coupling each a_i to a normal.
+    """
+    each_alone = plain_gap(law) ** 2 * np.sum(features**2, axis=(1, 2))
+    if math.isinf((spread := law.stein).first):
+        return each_alone
+    left, roots, _ = np.linalg.svd(features, full_matrices=False)
+    shares, values = left**2, roots**2 + 1e-300
+    harmonic = 2 / (1 / values[:, :, None] + 1 / values[:, None])
+    first, leverages = np.sum(shares @ harmonic * shares, axis=2), shares.sum(axis=2)
+    second = np.minimum(3 * leverages * first, 2 * leverages**2 * np.sum(features**2, axis=2))
+    a, b = spread.first * first.sum(axis=1), spread.second * (second.sum(axis=1) + 1e-300)
+    excess = np.sqrt(np.maximum(a / b - 1, 1e-20))
+    return np.minimum(a * (np.arcsinh(excess) / excess) ** 2 * (1 + 1e-9), each_alone)
+
+
+def weights_upper(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> float:
+    """A limit on what it costs to make the output weights Gaussian."""
+    last, mixture = limit.layers(problem)[-1], _features(problem, watch)
+    if last.weights.is_gaussian:
+        return 0.0
+    rank = min(len(mixture.variances), last.fan_in)
+    cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
+    found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, 0.1, draws)
+    rare = plain_gap(last.weights) ** 2 * unseen(mixture, len(found))
+    return math.sqrt(mixture.outputs * (upper_limit(found, draws.risk) + rare))
+
+
+def with_bias_upper(problem: Problem[DeepNetwork], without: float) -> float:
+    """From a bound for the network without its bias.
+
+    Coupled independently, the bias adds in square. Or it is first blurred by the normal that all inputs share.
+    """
+    last, (values, vectors) = limit.layers(problem)[-1], limit.principal(twin(problem))
+    if last.biases.is_gaussian:
+        return without
+    count, ridge = problem.network.outputs * len(values), _RIDGE * values.sum()
+    common, size = 1 / np.sum(vectors.sum(axis=0) ** 2 / (values + ridge)), math.sqrt(count * last.bias_var)
+    blurred = size * blurred_gap(last.biases, common / last.bias_var)[1] + 3 * math.sqrt(count * ridge)
+    return min(math.hypot(without, size * plain_gap(last.biases)), without + blurred)
+
+
+def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> float:
+    """The cosine witness. Given the hidden layers, E cos(o . X) is a product over the output layer's parameters."""
+    last, (variances, vectors) = limit.layers(problem)[-1], limit.principal(problem)
+    mixture = _features(problem, watch, min(max(flow_sizes(variances)), WITNESS_COORDINATES))
+    variances = mixture.variances
+    chosen = np.array([np.eye(len(variances))[0], vectors[:, : len(variances)].sum(axis=0) / variances + 1e-100])
+    chosen /= np.sqrt(chosen**2 @ variances)[:, None]
+    random = witness.random_frequencies(variances, draws.rng)[:_RANDOM_FREQUENCIES]
+    frequencies = np.vstack([random, *(np.outer(_RADII, direction) for direction in chosen)])
+
+    def gaps(factors: Array) -> Array:
+        angles = factors @ frequencies.T
+        product = np.prod(last.weights.characteristic(angles[:, :-1]), axis=1)
+        return product * last.biases.characteristic(angles[:, -1]) - witness.limit_means(frequencies, variances)
+
+    cost = len(frequencies) * last.fan_in * _CHARACTERISTIC_COST * last.weights.cost
+    pilot = _sampled(mixture, gaps, cost, 0.4, draws)
+    fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
+    fresh = _sampled(mixture, lambda factors: gaps(factors) @ fitted.coefficients, cost, 1, draws)
+    rounding = 1e-13 * last.fan_in * np.abs(fitted.coefficients).sum()
+    # The twin may lack the bias, whose variance both laws have on the unseen event too.
+    rare = unseen(mixture, len(fresh)) + 2 * watch.chance(len(fresh)) * len(vectors) * last.bias_var
+    gap = lower_limit(fresh, draws.risk) - rounding - fitted.bend * rare
+    return math.sqrt(mixture.outputs) * fitted.distance(gap)

@@ -1,0 +1,71 @@
+"""Quadrature over a neuron's state: the length r of its weights and its bias b, both in units of `Neuron.deviation`."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spherenets._support.quadrature import merged_edges, normal_density, panel_rule
+from spherenets._support.types import Array
+from spherenets.activations.shape import Shape
+from spherenets.networks.neuron import Neuron
+from spherenets.networks.profiles import chi_rule, elevation_edges, radial_range, radial_rule
+
+_MOST_STATES = 200_000  # each holds a profile for every degree
+_BULK = 7.5  # deviations; further out, long panels will do
+_GRADED_KINKS = 3
+_SHORT_PANEL = 0.75  # the activation's longer panels need no edge here
+
+
+class States(NamedTuple):
+    radii: Array
+    biases: Array | None
+    weights: Array
+
+
+def bias_range(shape: Shape) -> float:
+    """In the bias's own deviations."""
+    return math.hypot(9, shape.reach)
+
+
+def state_rule(neuron: Neuron, dim: int, degree: int, order: int) -> States:
+    shape, unit = neuron.unit._shape, neuron.deviation
+    if not neuron.weights.is_gaussian:
+        radii, weights = np.array([math.sqrt(dim)]), np.ones(1)
+    elif not neuron.bias_var:
+        radii, weights = radial_rule(shape, dim, degree, order)
+    else:  # the mean over b smooths what depends on r, and the nodes multiply
+        radii, weights = _smoothed_radii(neuron, dim, order // 2)
+        order = order * 3 // 4
+    if not neuron.bias_var:
+        return States(radii, None, weights)
+    rules = [_bias_rule(neuron, dim, degree, radius / unit, order) for radius in radii]
+    counts = [len(nodes) for nodes, _ in rules]
+    if sum(counts) > _MOST_STATES:
+        raise ValueError(f"{neuron.activation.name} has too many kinks or waves for this bias_var")
+    biases, shares = map(np.concatenate, zip(*rules, strict=True))
+    return States(np.repeat(radii / unit, counts), biases, np.repeat(weights, counts) * shares)
+
+
+def _smoothed_radii(neuron: Neuron, dim: int, order: int) -> tuple[Array, Array]:
+    shape, blur = neuron.unit._shape, math.sqrt(neuron.bias_var)
+    (low, high), bulk = radial_range(shape, dim), math.sqrt(dim) + _BULK
+    offsets = blur * np.array([-4, -1, 0, 1, 4])  # a small bias smooths little
+    kinks = np.abs(shape.sharp_places[:, None]) * neuron.deviation + offsets[np.abs(offsets) < 1]
+    edges = merged_edges(low, bulk, 1.5, kinks.ravel())
+    return chi_rule(dim, np.union1d(edges, np.linspace(bulk, high, 3)), np.empty(0), order)
+
+
+def _bias_rule(neuron: Neuron, dim: int, degree: int, radius: float, order: int) -> tuple[Array, Array]:
+    """C_l has edges where a kink lies at a pole, and oscillates between them as p_l does."""
+    shape, spread = neuron.unit._shape, math.sqrt(neuron.bias_var) / neuron.deviation
+    kinks = shape.sharp_places[np.argsort(np.abs(shape.sharp_places))]
+    cosines = np.sin(elevation_edges(dim, degree, _BULK))
+    graded = kinks[:_GRADED_KINKS, None] + radius * np.append(-cosines, cosines)
+    smooth = np.round(shape.edges[1:][np.diff(shape.edges) < _SHORT_PANEL] * 16) / 16
+    breaks = np.concatenate([graded.ravel(), kinks - radius, kinks + radius, smooth]) / spread
+    far = np.linspace(_BULK, bias_range(shape), 3)
+    edges = np.union1d(merged_edges(-_BULK, _BULK, 1.5, np.empty(0)), [*far, *-far, *breaks[np.abs(breaks) < far[-1]]])
+    z, weights = panel_rule(edges, order)
+    weights = weights * normal_density(z)
+    return spread * z, weights / weights.sum()

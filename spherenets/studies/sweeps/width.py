@@ -1,0 +1,183 @@
+"""The search for a width that is shown to be too narrow, and one that is shown to be enough."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spherenets._support.checks import real_number
+from spherenets._support.progress import part_of
+from spherenets._support.streams import named_streams
+from spherenets._support.types import Progress, Seed
+from spherenets.distances.bracket import Bracket, outward
+from spherenets.distances.metrics import WF_2
+from spherenets.distances.points import floor as floors
+from spherenets.distances.points import limit
+from spherenets.distances.runner import run
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.network import Network
+from spherenets.studies.sweeps.deep import deep_sweep
+from spherenets.studies.sweeps.rates import Rates, Row
+from spherenets.studies.sweeps.sphere import rates_sweep
+from spherenets.studies.sweeps.sweep import Sweep
+
+_SAMPLED_STEPS, _SURE_STEPS = 10, 40  # brackets at most
+_STEP_EFFORT = 0.3  # of the whole search's, for one bracket
+_WIDEST = 10**12
+_WIDEST_SAMPLED = {True: 16_384, False: 2048}  # by whether the layers are Gaussian; otherwise every weight is drawn
+_CLOSE = {True: 1.2, False: 1.03}  # a side is done once it is known within this ratio; by whether it is sampled
+_LEAP = 16  # the most that one step changes the width, beyond those tried
+_SLOPES = (0.25, 1.0)  # of the error against the width, for guessing
+
+
+@dataclass(frozen=True, repr=False)
+class WidthNeeded:
+    """`too_narrow` is a width whose relative error is shown to exceed `error`, or 0. At `enough` it is within `error`.
+
+    Each is the width of the narrowest hidden layer. `enough` is None if no such width was found, and `notes` says why.
+    If the network does not tend to its Gaussian, the relative error tends to `floor` or more. `rates` holds every
+    bracket of the search, and these hold together with probability about `level`.
+    """
+
+    error: float
+    level: float
+    too_narrow: int
+    enough: int | None
+    floor: float | None
+    rates: Rates
+    notes: tuple[str, ...] = ()
+
+    @property
+    def brackets(self) -> dict[int, Bracket]:
+        """By width."""
+        return {row.width: row.bracket for row in self.rates.rows}
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("error", "level", "too_narrow", "enough", "floor")}
+        return own | {"notes": list(self.notes)} | self.rates.to_dict()
+
+    def figure(self) -> Any:
+        """The brackets of the search, with the two widths marked."""
+        from spherenets.studies.figures.rates import mark_widths
+
+        targets = {width: self.error * (bracket.scale or 0) for width, bracket in self.brackets.items()}
+        return mark_widths(self.rates.figure(), targets, self.too_narrow, self.enough)
+
+    def __repr__(self) -> str:
+        sampled = any(bound.trust == "statistical" for b in self.brackets.values() for bound in b.bounds)
+        trust = f"statistical, at {100 * self.level:.4g}% for the whole search" if sampled else "computed"
+        lines = [f"{self.rates.title}: a relative error of {self.error:g} ({trust})"]
+        for label, width, side in (("too narrow", self.too_narrow, "lower"), ("enough", self.enough, "upper")):
+            if width:
+                bracket = self.brackets[width]
+                ends = " .. ".join(outward(_relative(bracket, end), end, 3) for end in ("lower", "upper"))
+                method = getattr(bracket, f"{side}_bound").method
+                lines.append(f"{label}: width {width}, where the relative error is {ends} ({method})")
+            else:
+                lines.append(f"{label}: no width is shown to be")
+        return "\n  ".join(lines + [f"note: {note}" for note in self.notes])
+
+
+def _relative(bracket: Bracket, side: str) -> float:
+    value = getattr(bracket, side)
+    return value / bracket.scale if bracket.scale else math.inf if value else 0.0
+
+
+def width_needed(
+    network: Network | DeepNetwork, points: Any = None, *, error: float = 0.05, dim: int | None = None,
+    metric: str | None = None, effort: float | None = None, level: float = 0.99, rng: Seed = None,
+    progress: Progress | None = None,
+) -> WidthNeeded:  # fmt: skip
+    """Scale all the widths together, to find one too narrow for a relative `error` and one that is enough.
+
+    A `DeepNetwork` takes `points`, or `dim` for the unit sphere, and a `Network` neither. The search starts at the
+    network's own width. An `effort` of 1 is about a minute, and is the default where brackets are sampled by default.
+    """
+    error, level = real_number("error", error, 1e-9, 1), real_number("level", level, 0.5, 0.998)
+    sweep, stream = _sweep(network, points, dim, metric, effort), named_streams(rng)
+    deep = isinstance(network, DeepNetwork)
+    # Each bracket takes a share of the risk, and so does its floor.
+    risk = (1 - level) / _SAMPLED_STEPS / (2 if deep and floors.remark(sweep.problem(1)) else 1)
+
+    def search(work: float, steps: int, widest: int) -> dict[int, Bracket]:
+        tried, width = dict[int, Bracket](), min(sweep.widths[0], widest)
+        for step in range(steps):
+            generator, within = stream(f"bounds at {width}"), part_of(progress if work else None, step, steps)
+            tried[width] = run(
+                sweep.metric, sweep.problem(width), effort=work, level=1 - risk, rng=generator, progress=within
+            )
+            sides = ("lower", "upper") if step % 2 else ("upper", "lower")
+            guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in sides]
+            if (_floor(tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
+                break
+        return tried
+
+    found = {}
+    if sweep.effort:
+        gaussian = not deep or all(layer.is_gaussian for layer in limit.layers(sweep.problem(1))[1:-1])
+        found = search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian])
+    if (_floor(found) or 0) <= error and _enough(found, error) is None:
+        sure = search(0, _SURE_STEPS, _WIDEST)
+        found = sure | found if not found or _enough(sure, error) else found
+    return _result(sweep, found, error, level)
+
+
+def _sweep(network: Any, points: Any, dim: int | None, metric: str | None, effort: float | None) -> Sweep:
+    if isinstance(network, DeepNetwork):
+        return deep_sweep(network, points, dim, [min(network.widths)], metric, 1 if effort is None else effort, None)
+    if not isinstance(network, Network):
+        raise ValueError(f"width_needed takes a Network or a DeepNetwork, not {type(network).__name__}")
+    if points is not None or dim not in (None, network.dim):
+        raise ValueError("a Network is compared on its own sphere, so it takes neither points nor dim")
+    return rates_sweep(network, [network.width], metric or WF_2.key, effort, False, None)
+
+
+def _enough(tried: dict[int, Bracket], error: float) -> int | None:
+    return min((width for width, bracket in tried.items() if _relative(bracket, "upper") <= error), default=None)
+
+
+def _floor(tried: dict[int, Bracket]) -> float | None:
+    return max((b.floor / b.scale for b in tried.values() if b.floor and b.scale), default=None)
+
+
+def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float, widest: int) -> int | None:
+    """A guess at where that side of the bracket crosses `error`, or None once that is known well enough."""
+    values = {width: _relative(bracket, side) for width, bracket in tried.items()}
+    above, within = ([width for width in values if (values[width] > error) == wanted] for wanted in (True, False))
+    if side == "upper":
+        wide = min(within, default=None)
+        narrow = max((width for width in above if wide is None or width < wide), default=None)
+    else:
+        narrow = max(above, default=None)
+        wide = min((width for width in within if narrow is None or width > narrow), default=None)
+    if wide == 1 or narrow == widest or (narrow and wide and wide <= max(close * narrow, narrow + 1)):
+        return None
+    nearest = sorted((w for w in values if 0 < values[w] < math.inf), key=lambda w: abs(math.log(values[w] / error)))
+    low, high = narrow or min(values) / _LEAP, wide or max(values) * _LEAP
+    guess = math.sqrt(low * high)
+    if nearest:
+        first, second = (nearest * 2)[:2]
+        slope = math.log(values[first] / values[second]) / math.log(second / first) if first != second else 0.75
+        # It aims a little to the side on which the bracket will show something.
+        aim = close ** (0.4 if side == "upper" else -0.4)
+        guess = first * (values[first] / error) ** (1 / min(max(slope, _SLOPES[0]), _SLOPES[1])) * aim
+    inset = min(math.sqrt(high / low), close**0.9)
+    if narrow and wide and not low < guess < high:
+        guess = math.sqrt(low * high) if high > close**2 * low else guess
+    width = round(min(max(guess, low * inset), high / inset))
+    return max(min(width, widest, (wide or widest + 1) - 1), (narrow or 0) + 1)
+
+
+def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float) -> WidthNeeded:
+    enough, floor, notes = _enough(found, error), _floor(found), list(sweep.network._assumptions)
+    narrow = (width for width, b in found.items() if _relative(b, "lower") > error and width < (enough or math.inf))
+    if floor and floor > error:
+        notes.append(
+            "No large width is enough. The network does not tend to its NNGP, and the distance has a floor: the "
+            f"relative error tends to {outward(floor, 'lower', 2)} or more."
+        )
+    elif enough is None:
+        notes.append(f"No upper bound came within the error, up to width {max(found):,}.")
+    if sweep.metric.kind is DeepNetwork and (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
+        notes.append(remark.note)
+    rates = replace(sweep.empty, published=(), rows=tuple(Row(width, found[width]) for width in sorted(found)))
+    return WidthNeeded(error, level, max(narrow, default=0), enough, floor, rates, tuple(notes))
