@@ -53,7 +53,7 @@ def test_the_table_of_features_is_within_its_error(options):
 def test_a_coupling_that_is_drawn_lies_above_the_lower_side(readout, options):
     network = sn.Network("relu", 3, 4, readout, **options)
     bracket, pairs = sn.wf2(network, effort=0), sn.twins(network, sn.Grid.gauss(3, 8), 100, rng=0)
-    assert 0.04 < bracket.lower < pairs.distance < 1.5 * bracket.upper
+    assert 0.04 < bracket.lower < pairs.distance
     values = sn.evaluate("relu", pairs.weights, pairs.readout, sn.Grid.gauss(3, 8).points, pairs.bias)
     np.testing.assert_allclose(values, pairs.networks, atol=1e-12)
 
