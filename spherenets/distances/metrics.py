@@ -35,7 +35,7 @@ from spherenets.networks.network import Network
 from spherenets.networks.spectrum import mean_square
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 4
+REVISION = 5
 # Revisions that could give a wrong bound. Studies compute their cells again.
 WRONG_REVISIONS: frozenset[int] = frozenset({1, 2})
 

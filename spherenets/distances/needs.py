@@ -60,13 +60,10 @@ FOURTH_MOMENT = Need(
 LIPSCHITZ = Need(
     "a bounded slope", lambda p: _shape(p).lipschitz is not None, lambda p: f"{_shape(p).label} is not Lipschitz"
 )
-STANDARD_WITH_SIGNS = Need(
-    "with sign readouts, Gaussian weights and no bias",
-    lambda p: _neuron(p).is_standard or not _neuron(p).readout.is_sign,
-    lambda p: (
-        "the readouts are signs, and "
-        + ("the neurons have a bias" if _neuron(p).bias_var else "the weights are not Gaussian")
-    ),
+GAUSSIAN_WITH_SIGNS = Need(
+    "with sign readouts, Gaussian weights",
+    lambda p: _neuron(p).weights.is_gaussian or not _neuron(p).readout.is_sign,
+    lambda p: "the readouts are signs, and the weights are not Gaussian",
 )
 SLOPE_WITH_SIGNS = Need(
     "with sign readouts, no jump or cusp",

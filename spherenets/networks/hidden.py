@@ -7,12 +7,14 @@ import numpy as np
 
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
-from spherenets._support.types import Array, Function
+from spherenets._support.types import Array
+from spherenets.activations.shape import Shape
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.layers import Layer
 
 BLOCK = 120_000  # values held at once, so that they stay in the cache
 LARGEST = 1e150  # of a variance; its square must still be finite
+_TIE = 1e-14  # of the sum of a neuron's terms in size
 See = Callable[[int, Array], Array]  # is shown each hidden layer's values, and hands them back
 
 
@@ -28,8 +30,20 @@ def neurons(layer: Layer, factor: Array, count: int, number: int, generator: np.
     return weighted + layer.biases.draw(generator, count, number, 1) * factor[:, -1:]
 
 
+def activated(
+    shape: Shape, layer: Layer, factor: Array, count: int, number: int, generator: np.random.Generator
+) -> Array:
+    """Those neurons after the activation. Signs can land exactly on a jump, and rounding must not pick a side."""
+    found = neurons(layer, factor, count, number, generator)
+    if (layer.weights.is_sign or layer.biases.is_sign) and shape.roughness:
+        rounding = _TIE * np.abs(factor).sum(axis=1, keepdims=True)
+        for kink in shape.kinks:
+            found[np.abs(found - kink) <= rounding] = kink
+    return shape.function(found)
+
+
 def last_factors(
-    function: Function, layers: Sequence[Layer], first: Array, count: int, generator: np.random.Generator,
+    shape: Shape, layers: Sequence[Layer], first: Array, count: int, generator: np.random.Generator,
     reduce: bool = True, see: See = lambda layer, values: values,
 ) -> Array:  # fmt: skip
     """The last layer's factor, for `count` networks.
@@ -42,7 +56,7 @@ def last_factors(
     for index, (layer, above) in enumerate(pairwise(layers)):
         rows = max(BLOCK // (count * max(points, 0 if layer.is_gaussian else factor.shape[1])), points)
         parts = (
-            see(index, function(neurons(layer, factor, count, part.stop - part.start, generator)))
+            see(index, activated(shape, layer, factor, count, part.stop - part.start, generator))
             for part in blocks(layer.width, rows if reduce else layer.width)
         )
         with np.errstate(over="ignore", invalid="ignore"):

@@ -28,6 +28,8 @@ class Rule:
     def __init__(self, neuron: Neuron, dim: int, degree: int, orders: tuple[int, int]) -> None:
         self.neuron, self.shape, self.dim, self.degree, self.order = neuron, neuron.unit._shape, dim, degree, orders[0]
         self.radii, self.biases, self.weights = state_rule(neuron, dim, degree, orders[1])
+        if neuron.bias_var and neuron.weights.is_gaussian:  # its nodes are many, and its degrees few
+            self.order = self.order * 2 // 3
         if (power := self.shape.homogeneity) is None or not neuron.is_standard:
             self.values = self.profiles([self.shape.function])[0]
             self.variances = self.weights @ self.values**2

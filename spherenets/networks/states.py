@@ -52,7 +52,7 @@ def _smoothed_radii(neuron: Neuron, dim: int, order: int) -> tuple[Array, Array]
     (low, high), bulk = radial_range(shape, dim), math.sqrt(dim) + _BULK
     offsets = blur * np.array([-4, -1, 0, 1, 4])  # a small bias smooths little
     kinks = np.abs(shape.sharp_places[:, None]) * neuron.deviation + offsets[np.abs(offsets) < 1]
-    edges = merged_edges(low, bulk, 1.5, kinks.ravel())
+    edges = merged_edges(low, bulk, 2.0, kinks.ravel())
     return chi_rule(dim, np.union1d(edges, np.linspace(bulk, high, 3)), np.empty(0), order)
 
 
@@ -65,6 +65,9 @@ def _bias_rule(neuron: Neuron, dim: int, degree: int, radius: float, order: int)
     smooth = np.round(shape.edges[1:][np.diff(shape.edges) < _SHORT_PANEL] * 16) / 16
     breaks = np.concatenate([graded.ravel(), kinks - radius, kinks + radius, smooth]) / spread
     far = np.linspace(_BULK, bias_range(shape), 3)
+    # Far out only the size of a profile matters, and not its waves.
+    if radius * neuron.deviation > math.sqrt(dim) + _BULK:
+        breaks = np.append(kinks - radius, kinks + radius) / spread
     edges = np.union1d(merged_edges(-_BULK, _BULK, 1.5, np.empty(0)), [*far, *-far, *breaks[np.abs(breaks) < far[-1]]])
     z, weights = panel_rule(edges, order)
     weights = weights * normal_density(z)

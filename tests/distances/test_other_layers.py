@@ -32,6 +32,21 @@ def test_the_floor_of_a_uniform_first_layer():
     assert 0.97 * truth < sn.w2(network, [[1.0]], effort=0.01, rng=0).floor < truth
 
 
+def test_a_hidden_bias_keeps_its_law():
+    """z_2 = N(0, 3) +- 2 has fourth moment 27 + 72 + 16, where the NNGP's N(0, 7) has 147."""
+    network = sn.DeepNetwork("t^2", [500, 500], 1, [0, 4, 0], biases="signs")
+    truth = math.sqrt(147) - math.sqrt(115)
+    assert 0.85 * truth < sn.w2(network, [[1.0]], effort=0.3, rng=0).floor < truth
+
+
+def test_signs_that_tie_at_a_jump():
+    """Twenty signs sum to 0 with probability 0.176, and sign(0) is 0. So the output has variance 0.824."""
+    network = sn.DeepNetwork("sign(t)", [200], [2, 1], 0, weights=["signs", "gaussian"])
+    found = sn.w2(network, np.ones((1, 20)), effort=0.05, rng=0)
+    truth = 1 - math.sqrt(1 - stats.binom.pmf(10, 20, 0.5))
+    assert 0.95 * truth < found.lower <= 1.01 * truth and truth <= found.upper
+
+
 def test_an_output_bias_keeps_its_law_unless_it_fades():
     network = sn.DeepNetwork("t", [8], [1, 0.25], [0, 1], biases="uniform")
     truth = sum_distance(LAWS["uniform"], stats.norm(scale=0.5))

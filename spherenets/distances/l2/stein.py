@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ def stein_terms(neuron: Neuron, dim: int) -> SteinTerms:
     signs, spectrum = neuron.readout.is_sign, spectrum_of(neuron, dim)
     with serial_blas():
         fine, coarse = (
-            _sign_moments(neuron.activation, rule) if signs else readout_moments(rule, 1 + neuron.readout.stein.first)
+            _sign_moments(neuron.unit, rule) if signs else readout_moments(rule, 1 + neuron.readout.stein.first)
             for rule in spectrum.rules
         )
     return safe_terms(spectrum, fine, coarse, signs)
@@ -86,20 +87,26 @@ def _sign_moments(activation: Activation, rule: Rule) -> Moments:
     potential, *slopes = _stein_functions(activation)
     e, e_slope, c_slope = rule.profiles([potential], slopes)
     mu = laplace_eigenvalues(rule.dim, np.arange(rule.degree + 1))
-    turning = np.sqrt(mu) / rule.radii[:, None]
+    unit = rule.neuron.deviation
+    turning, gradients = np.sqrt(mu) / (rule.radii[:, None] * unit), [(c_slope / unit, e_slope / unit)]
+    if rule.biases is not None:
+        along_e, along_c = rule.profiles(slopes) * math.sqrt(rule.neuron.bias_var) / unit
+        gradients.append((along_c, along_e))
     c_turn, e_turn = rule.values * turning, e * turning
     variances = np.append(rule.weights @ (rule.values[:, 0] - rule.shape.mean) ** 2, rule.variances[1:])
-    trace = rule.weights @ (c_slope * e_slope + c_turn * e_turn)
+    trace = rule.weights @ (sum(u * v for u, v in gradients) + c_turn * e_turn)
     if np.abs(trace - variances).max() > 1e-6 * activation.second_moment:
         raise StepAside(f"quadrature does not resolve the slope of {activation.name}")
 
-    def mean_square(u: Array, v: Array) -> Array:
-        """E ((u_l v_m + v_l u_m) / 2)^2."""
-        u, v = (rule.weights[:, None] ** 0.25 * part for part in (u, v))
-        apart = (u * u).T @ (v * v)
-        return (apart + apart.T + 2 * (u * v).T @ (u * v)) / 4
+    def mean_square(pairs: list[tuple[Array, Array]]) -> Array:
+        """E (sum over the pairs of (u_l v_m + v_l u_m) / 2)^2."""
+        total, scaled = np.zeros(()), np.array(pairs) * rule.weights[:, None] ** 0.25
+        for (u, v), (other_u, other_v) in product(scaled, repeat=2):
+            half = (u * other_u).T @ (v * other_v) + (u * other_v).T @ (v * other_u)
+            total = total + (half + half.T) / 4
+        return total
 
-    return (mean_square(c_slope, e_slope) + mean_square(c_turn, e_turn) / (rule.dim - 1), variances)
+    return (mean_square(gradients) + mean_square([(c_turn, e_turn)]) / (rule.dim - 1), variances)
 
 
 def _stein_functions(activation: Activation) -> tuple[Function, Function, Function]:
@@ -116,6 +123,6 @@ def _stein_functions(activation: Activation) -> tuple[Function, Function, Functi
 STEIN = Method(
     "Stein kernel",
     "upper",
-    (needs.STANDARD_WITH_SIGNS, needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT),
+    (needs.GAUSSIAN_WITH_SIGNS, needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT),
     lambda problem: math.sqrt(stein_square(problem.network)),
 )

@@ -11,7 +11,7 @@ from spherenets._support.types import Array
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.hidden import neurons
+from spherenets.networks.hidden import activated
 from spherenets.networks.variances import VarianceBounds
 
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
@@ -54,11 +54,11 @@ class DeepWatch:
 
 def pilot_neurons(network: DeepNetwork, first: Array, below: Array, generator: np.random.Generator) -> Array:
     """Values of the last hidden layer, whose limit before the activation is `below`, at a few inputs."""
-    step, function = math.ceil(len(below) / _PILOT_INPUTS), network.activation._shape.function
+    step, shape = math.ceil(len(below) / _PILOT_INPUTS), network.activation._shape
     *lower, last, _ = network._layers(len(first) - 1)
     if lower or last.is_gaussian:
-        return function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
-    return function(neurons(last, first[None, :, ::step], 1, _PILOT_NEURONS, generator)[0])
+        return shape.function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
+    return activated(shape, last, first[None, :, ::step], 1, _PILOT_NEURONS, generator)[0]
 
 
 def is_steady(values: Array) -> bool:

@@ -1,12 +1,13 @@
 """What the distance keeps as all widths grow.
 
-The number of inputs stays finite, so a first layer that is not Gaussian leaves the limit another kernel. An output bias
-of fixed variance keeps its own law.
+The number of inputs stays finite, so a first layer that is not Gaussian leaves the limit another kernel. A bias of
+fixed variance keeps its own law, in any layer.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,10 +21,11 @@ from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap
 from spherenets.distances.points.mixtures import SAMPLEABLE
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.gaussian import eigen
-from spherenets.networks.hidden import BLOCK, neurons
+from spherenets.networks.gaussian import eigen, square_roots
+from spherenets.networks.hidden import BLOCK, activated
 from spherenets.networks.interface import MAX_WIDTH
-from spherenets.networks.laws import Law
+from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets.networks.layers import with_bias
 
 _NAME = "floor"
 _MOST_ROWS = 100  # the others are left out, which can only lower a distance
@@ -41,18 +43,19 @@ def _widest(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
     )
 
 
-def _causes(problem: Problem[DeepNetwork]) -> tuple[bool, bool]:
-    """The first layer, and the output bias."""
-    (first, *_, last), widest = limit.layers(problem), limit.layers(problem.shared(_widest))[-1]
-    linear = problem.network.activation.degree in (0, 1)  # then only the first layer's variances matter
-    return not first.is_gaussian and not linear, not last.biases.is_gaussian and widest.bias_var == last.bias_var
+def _odd_layers(problem: Problem[DeepNetwork]) -> list[int]:
+    """The layers whose neurons stay other than Gaussian, given the limit of the layer below. The output is the last."""
+    own, widest = limit.layers(problem), limit.layers(problem.shared(_widest))
+    odd = [not a.biases.is_gaussian and a.bias_var == b.bias_var for a, b in zip(own, widest, strict=True)]
+    odd[0] = not own[0].is_gaussian
+    linear = problem.network.activation.degree in (0, 1)  # then only the hidden layers' variances matter
+    return [index for index, found in enumerate(odd) if found and (not linear or index == len(own) - 1)]
 
 
 def remark(problem: Problem[DeepNetwork], draws: Callable[[], Draws] | None = None) -> Finding | None:
     """For the metrics in which no floor is measured."""
-    named = [
-        name for name, found in zip(("the first layer", "the output bias"), _causes(problem), strict=True) if found
-    ]
+    names = {0: "the first layer", len(problem.network.widths): "the output bias"}
+    named = list(dict.fromkeys(names.get(index, "a hidden bias") for index in _odd_layers(problem)))
     if not named:
         return None
     cause = f"{' and '.join(named).capitalize()} {'are' if len(named) > 1 else 'is'} not Gaussian"
@@ -62,16 +65,17 @@ def remark(problem: Problem[DeepNetwork], draws: Callable[[], Draws] | None = No
 def floor(problem: Problem[DeepNetwork], make_draws: Callable[[], Draws]) -> Finding | None:
     if not (words := remark(problem)):
         return None
-    widest, (other_kernel, other_bias), draws = problem.shared(_widest), _causes(problem), make_draws()
+    widest, odd, draws = problem.shared(_widest), _odd_layers(problem), make_draws()
+    other_kernel = [index for index in odd if index < len(problem.network.widths)]
     if other_kernel and not (draws.effort and all(need.holds(problem) for need in SAMPLEABLE)):
         return words
     kernel, last = limit.kernels(widest)[-1][:_MOST_ROWS, :_MOST_ROWS], limit.layers(widest)[-1]
     if not kernel.any():
         return words
     with serial_blas():
-        true = _true_kernels(widest, draws) if other_kernel else None
+        true = _true_kernels(widest, other_kernel[-1], draws) if other_kernel else None
         value = 0.0 if true is None else _between_kernels(true, kernel, draws.risk / 2)
-    if other_bias:
+    if odd != other_kernel:
         value = max(value, _along_bias(last.biases, len(kernel) * last.bias_var, kernel, true, draws.risk / 2))
     relative = value * math.sqrt(problem.network.outputs) / limit.scale(widest)
     if not relative:
@@ -84,17 +88,20 @@ def floor(problem: Problem[DeepNetwork], make_draws: Callable[[], Draws]) -> Fin
     return Finding(relative * limit.scale(problem), _NAME, note)
 
 
-def _true_kernels(problem: Problem[DeepNetwork], draws: Draws) -> Array:
-    """Independent estimates of the covariance that the network does tend to."""
-    network, first, (layer, above, *_) = problem.network, limit.inputs(problem)[:, :_MOST_ROWS], limit.layers(problem)
-    cost = len(first) * layer.weights.cost + first.shape[1] * (5 + sum(first.shape) / 12)
+def _true_kernels(problem: Problem[DeepNetwork], last: int, draws: Draws) -> Array:
+    """Independent estimates of the covariance that the network does tend to. Layers up to `last` are sampled."""
+    network, first, layers = problem.network, limit.inputs(problem)[:, :_MOST_ROWS], limit.layers(problem)
+    cost = (last + 1) * (len(first) * layers[0].weights.cost + first.shape[1] * (5 + sum(first.shape) / 12))
     count = int(np.clip(BUDGET * draws.effort / cost / _GROUPS, _LEAST_NEURONS, _MOST_NEURONS))
 
     def estimate(_: int, rng: np.random.Generator) -> Array:
-        parts = blocks(count, BLOCK // max(first.shape))
-        values = (network.activation(neurons(layer, first[None], 1, part.stop - part.start, rng)[0]) for part in parts)
-        moments = sum((part.T @ part for part in values), np.zeros(())) / count
-        return network._kernels_from(above.gain * moments + above.bias_var, 1, len(first) - 1)[-1]
+        factor, shape, parts = first, network.activation._shape, blocks(count, BLOCK // max(first.shape))
+        for index, (layer, above) in enumerate(pairwise(layers[: last + 2])):
+            wide = layer._replace(weights=GAUSSIAN) if index else layer  # by the central limit theorem
+            values = (activated(shape, wide, factor[None], 1, part.stop - part.start, rng)[0] for part in parts)
+            moments = sum((part.T @ part for part in values), np.zeros(())) / count
+            factor = with_bias(square_roots(moments[None])[0], above.gain, above.bias_var)
+        return network._kernels_from(above.gain * moments + above.bias_var, last + 1, len(first) - 1)[-1]
 
     return np.array(seeded_map(estimate, range(_PILOT_GROUPS + _GROUPS), draws.rng))
 

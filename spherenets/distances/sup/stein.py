@@ -44,7 +44,7 @@ def _upper(problem: Problem[Network]) -> float:
 
 
 def _terms(neuron: Neuron, dim: int) -> SteinTerms:
-    turns_only = neuron.readout.is_sign and not neuron.is_standard
+    turns_only = neuron.readout.is_sign and not neuron.weights.is_gaussian
     return angular_terms(neuron, spectrum_of(neuron, dim)) if turns_only else stein_terms(neuron, dim)
 
 
