@@ -17,6 +17,7 @@ from spherenets.distances.l2.stein import stein_terms
 from spherenets.distances.shares import Share, best_disjoint
 from spherenets.networks.laws import GAUSSIAN, READOUTS
 from spherenets.networks.neuron import Neuron
+from spherenets.networks.spectrum import spectrum_of
 
 
 @pytest.mark.parametrize(
@@ -113,4 +114,5 @@ def test_the_angular_kernel_against_its_definition():
     tangents = np.array([-np.sin(u), np.cos(u)])
     kernels = 8 / np.pi**2 * (tangents[:, None] * tangents - np.eye(2)[..., None] / 2)
     expected = np.sum(np.mean(kernels**2, axis=-1)) / (4 / np.pi**2)
-    assert angular._terms(Neuron(sn.Activation("sign")), 2).constants()[1] == pytest.approx(expected)
+    neuron = Neuron(sn.Activation("sign"))
+    assert angular.angular_terms(neuron, spectrum_of(neuron, 2)).constants()[1] == pytest.approx(expected)

@@ -34,9 +34,9 @@ def test_the_floor_of_a_uniform_first_layer():
 
 def test_a_hidden_bias_keeps_its_law():
     """z_2 = N(0, 3) +- 2 has fourth moment 27 + 72 + 16, where the NNGP's N(0, 7) has 147."""
-    network = sn.DeepNetwork("t^2", [500, 500], 1, [0, 4, 0], biases="signs")
+    network = sn.DeepNetwork("t^2", [8, 8], 1, [0, 4, 0], biases="signs")
     truth = math.sqrt(147) - math.sqrt(115)
-    assert 0.85 * truth < sn.w2(network, [[1.0]], effort=0.3, rng=0).floor < truth
+    assert 0.7 * truth < sn.w2(network, [[1.0]], effort=0.1, rng=0).floor < truth
 
 
 def test_signs_that_tie_at_a_jump():

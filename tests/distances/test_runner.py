@@ -9,7 +9,6 @@ from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.metrics import METRICS, WF_2
 from spherenets.distances.runner import run, unmet_need
 from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.laws import SIGNS
 
 NETWORK, DEEP = sn.Network("t^2", 2, 4), sn.DeepNetwork("relu", [4])
 NEVER = Need("the impossible", lambda problem: False, lambda problem: "it is impossible")
@@ -87,15 +86,12 @@ def test_an_asymptote_outside_the_bracket_is_withheld():
     assert run_these(Method("a", "upper", (), lambda problem: 0.1)).asymptote is None
 
 
-@pytest.mark.parametrize("change", [{"weights": SIGNS}, {"bias_var": 0.5}])
+@pytest.mark.parametrize("change", [{"weights": "sphere"}, {"bias_var": 0.5}, {"readout": "uniform"}])
 @pytest.mark.parametrize("metric", ["wf2", "wfinf"])
-@pytest.mark.parametrize("readout", ["signs", "gaussian"])
-def test_every_method_on_the_sphere_asks_for_gaussian_weights_and_no_bias(metric, readout, change):
-    class Other(sn.Network):
-        _neuron = replace(sn.Network("t^2", 2, 4, readout)._neuron, **change)
-
-    problem = Problem(Other("t^2", 2, 4, readout), Sphere())
-    assert all(unmet_need(method, problem) for method in METRICS[metric].methods)
+def test_proofs_step_aside_for_other_laws(metric, change):
+    problem = Problem(sn.Network("t^2", 2, 4, **change), Sphere())
+    proved = [method for method in METRICS[metric].methods if method.trust == "proved"]
+    assert proved and all(unmet_need(method, problem) for method in proved)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from spherenets.networks.variances import VarianceBounds
 
 
 def bounds(network, x):
-    return VarianceBounds(network, network._kernels([[x]]))
+    return VarianceBounds(network, network._inputs([[x]]), network._kernels([[x]]))
 
 
 def chain(network, x, size=100_000):
@@ -60,7 +60,7 @@ def test_exact_second_moments_against_expanding_every_neuron():
         )
         terms = sp.Poly(sp.expand(f.subs(v, layer)), *z).terms()
         f = sum(a * math.prod(sp.factorial2(n - 1) * (1 - n % 2) for n in powers) for powers, a in terms)
-    found = mean_square(sigma.formula, (2, 2, 1), 0.5, 0.25)(arb(0.75))
+    found = mean_square(sigma.formula, tuple((width, 0.5, 0.25) for width in (2, 2, 1)))(arb(0.75))
     assert float(found) == pytest.approx(float(f.subs(v, sp.Rational(3, 4))), rel=1e-12)
 
 
@@ -73,5 +73,5 @@ def test_a_deep_polynomial_network_gets_a_bracket_and_a_deeper_one_a_lower_side(
 
 def test_many_inputs_keep_their_own_moments_where_those_fall_with_the_variance():
     network = sn.DeepNetwork("exp(-t^2)+exp(t)/1000", [5], 1, 0)
-    kernels = network._kernels(np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
-    assert (VarianceBounds(network, kernels).norms[1][0] >= np.diag(kernels[1])).all()
+    kernels = network._kernels(points := np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
+    assert (VarianceBounds(network, network._inputs(points), kernels).norms[1][0] >= np.diag(kernels[1])).all()
