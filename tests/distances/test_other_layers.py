@@ -74,3 +74,17 @@ def test_a_floor_ends_the_search():
     network = sn.DeepNetwork("relu", [32], 0.5, 1, biases="signs")
     found = sn.width_needed(network, standardised_digits(3), effort=0.05, rng=0)
     assert found.enough is None and found.floor > 0.05 and "No large width is enough" in repr(found)
+
+
+def test_a_floor_is_that_of_the_users_own_proportions():
+    """Under Glorot's rule the rounded widths (2, 1) or (3, 2) have a higher floor than 14 : 10, whose own is 0.30842."""
+    network = sn.DeepNetwork(
+        "relu", [14, 10], bias_var=[1, 0, 4], init="glorot", weights="gaussian", biases=["gaussian", "none", "signs"]
+    )
+    found = sn.width_needed(network, [[1.0]], error=0.315, effort=0.02, rng=0)
+    assert 0.3 < found.floor < 0.30843 and "No large width" not in repr(found)
+
+
+def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
+    found = sn.width_needed(sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0)
+    assert "(statistical" in repr(found) and "if rare neurons add nothing" in found.notes[0]

@@ -27,6 +27,7 @@ from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import with_bias
 
+CAVEAT = "if rare neurons add nothing"  # of a floor that is sampled
 _NAME = "floor"
 _MOST_ROWS = 100  # the others are left out, which can only lower a distance
 _PILOT_GROUPS, _GROUPS = 8, 24
@@ -50,6 +51,11 @@ def _odd_layers(problem: Problem[DeepNetwork]) -> list[int]:
     odd[0] = not own[0].is_gaussian
     linear = problem.network.activation.degree in (0, 1)  # then only the hidden layers' variances matter
     return [index for index, found in enumerate(odd) if found and (not linear or index == len(own) - 1)]
+
+
+def is_sampled(problem: Problem[DeepNetwork]) -> bool:
+    """Whether the network tends to another kernel, which only draws can tell."""
+    return any(index < len(problem.network.widths) for index in _odd_layers(problem))
 
 
 def remark(problem: Problem[DeepNetwork], draws: Callable[[], Draws] | None = None) -> Finding | None:
@@ -80,7 +86,7 @@ def floor(problem: Problem[DeepNetwork], make_draws: Callable[[], Draws]) -> Fin
     relative = value * math.sqrt(problem.network.outputs) / limit.scale(widest)
     if not relative:
         return words._replace(note=f"{words.note} If so, it is too small to be shown at this effort.")
-    trust = "computed" if true is None else f"statistical at {100 * (1 - draws.risk):.4g}%, if rare neurons add nothing"
+    trust = "computed" if true is None else f"statistical at {100 * (1 - draws.risk):.4g}%, {CAVEAT}"
     note = (
         f"{words.note.partition(', so')[0]}, so the network does not tend to its NNGP. The distance has a floor: as "
         f"the widths grow, the relative error tends to {outward(relative, 'lower', 2)} or more ({trust})."

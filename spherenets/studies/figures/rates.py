@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
@@ -56,8 +57,8 @@ def rates_figure(
         )
     if any(bracket.asymptote for bracket in brackets):
         axes.plot(widths, [b.asymptote or np.nan for b in brackets], ":", color=GREEN, label="asymptote (not a bound)")
-    if floors := [b.floor / b.scale for b in brackets if b.floor and b.scale]:
-        line = [max(floors) * (b.scale or np.nan) for b in brackets]
+    if any(bracket.floor for bracket in brackets):
+        line = [bracket.floor or np.nan for bracket in brackets]
         axes.plot(widths, line, color=ORANGE, linewidth=1, marker="_", label="floor: it tends to this or more")
     if not scale and len({bracket.scale for bracket in brackets}) > 1:
         axes.plot(widths, [b.scale or np.nan for b in brackets], color=GREY, linewidth=2, label="the limit's own size")
@@ -91,6 +92,8 @@ def rates_figure(
 def mark_widths(figure: Figure, targets: Mapping[int, float], too_narrow: int, enough: int | None) -> Figure:
     """Adds the distance that is wanted at each width, and the two widths that were found."""
     axes = figure.axes[0]
+    axes.xaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
+    axes.set_xticks(sorted({min(targets), max(targets), too_narrow or min(targets), enough or max(targets)}))
     axes.plot(list(targets), list(targets.values()), "--", marker="_", color=GREEN, label="the error wanted")
     for width, label, colour in ((too_narrow, "too narrow", ORANGE), (enough, "enough", GREEN)):
         if width:

@@ -107,6 +107,9 @@ class Rates:
 
     def figure(self) -> Any:
         """A Matplotlib figure on log-log axes: the bracket as a band, and the published rates as slopes."""
+        return self._figure([row.basteri_trevisan for row in self.rows])
+
+    def _figure(self, explicit: list[float | None]) -> Any:
         from spherenets.studies.figures.rates import rates_figure
 
         return rates_figure(
@@ -114,7 +117,7 @@ class Rates:
             np.array([row.width for row in self.rows], dtype=float),
             [row.bracket for row in self.rows],
             self.slopes,
-            [row.basteri_trevisan for row in self.rows],
+            explicit,
             [row.sampled for row in self.rows if row.sampled],
             [(rate._credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
             self._scale,

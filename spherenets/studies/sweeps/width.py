@@ -45,6 +45,7 @@ class WidthNeeded:
     floor: float | None
     rates: Rates
     notes: tuple[str, ...] = ()
+    _floor_is_sampled: bool = False
 
     @property
     def brackets(self) -> dict[int, Bracket]:
@@ -60,10 +61,11 @@ class WidthNeeded:
         from spherenets.studies.figures.rates import mark_widths
 
         targets = {width: self.error * (bracket.scale or 0) for width, bracket in self.brackets.items()}
-        return mark_widths(self.rates.figure(), targets, self.too_narrow, self.enough)
+        return mark_widths(self.rates._figure([]), targets, self.too_narrow, self.enough)
 
     def __repr__(self) -> str:
         sampled = any(bound.trust == "statistical" for b in self.brackets.values() for bound in b.bounds)
+        sampled |= self._floor_is_sampled
         trust = f"statistical, at {100 * self.level:.4g}% for the whole search" if sampled else "computed"
         lines = [f"{self.rates.title}: a relative error of {self.error:g} ({trust})"]
         for label, width, side in (("too narrow", self.too_narrow, "lower"), ("enough", self.enough, "upper")):
@@ -107,7 +109,7 @@ def width_needed(
             )
             sides = ("lower", "upper") if step % 2 else ("upper", "lower")
             guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in sides]
-            if (_floor(tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
+            if (_floor(sweep, tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
                 break
         return tried
 
@@ -115,7 +117,7 @@ def width_needed(
     if sweep.effort:
         gaussian = not deep or all(layer.is_gaussian for layer in limit.layers(sweep.problem(1))[1:-1])
         found = search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian])
-    if (_floor(found) or 0) <= error and _enough(found, error) is None:
+    if (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
         sure = search(0, _SURE_STEPS, _WIDEST)
         found = sure | found if not found or _enough(sure, error) else found
     return _result(sweep, found, error, level)
@@ -135,8 +137,14 @@ def _enough(tried: dict[int, Bracket], error: float) -> int | None:
     return min((width for width, bracket in tried.items() if _relative(bracket, "upper") <= error), default=None)
 
 
-def _floor(tried: dict[int, Bracket]) -> float | None:
-    return max((b.floor / b.scale for b in tried.values() if b.floor and b.scale), default=None)
+def _floor(sweep: Sweep, tried: dict[int, Bracket]) -> float | None:
+    """Rounding changes the proportions of the widths, and under an `init` those can move the floor."""
+    network = sweep.network
+    if not isinstance(network, DeepNetwork):
+        return None
+    least = min(network.widths)
+    kept = (b for width, b in tried.items() if not (network.init and any(w * width % least for w in network.widths)))
+    return max((b.floor / b.scale for b in kept if b.floor and b.scale), default=None)
 
 
 def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float, widest: int) -> int | None:
@@ -168,16 +176,17 @@ def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float
 
 
 def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float) -> WidthNeeded:
-    enough, floor, notes = _enough(found, error), _floor(found), list(sweep.network._assumptions)
+    enough, floor, notes = _enough(found, error), _floor(sweep, found), list(sweep.network._assumptions)
     narrow = (width for width, b in found.items() if _relative(b, "lower") > error and width < (enough or math.inf))
+    sampled = bool(floor) and floors.is_sampled(sweep.problem(1))
     if floor and floor > error:
         notes.append(
             "No large width is enough. The network does not tend to its NNGP, and the distance has a floor: the "
-            f"relative error tends to {outward(floor, 'lower', 2)} or more."
+            f"relative error tends to {outward(floor, 'lower', 2)} or more{f', {floors.CAVEAT}' * sampled}."
         )
     elif enough is None:
         notes.append(f"No upper bound came within the error, up to width {max(found):,}.")
     if sweep.metric.kind is DeepNetwork and (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
         notes.append(remark.note)
     rates = replace(sweep.empty, published=(), rows=tuple(Row(width, found[width]) for width in sorted(found)))
-    return WidthNeeded(error, level, max(narrow, default=0), enough, floor, rates, tuple(notes))
+    return WidthNeeded(error, level, max(narrow, default=0), enough, floor, rates, tuple(notes), sampled)
