@@ -12,12 +12,14 @@ import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits
 
 import spherenets as sn
@@ -165,6 +167,23 @@ def digits() -> None:
         report(f"{case}: {relative}, {taken:.0f} s, {memory:.2f} GB: upper / lower", found.upper / found.lower)
 
 
+def laws() -> None:
+    for dim, readout, weights, bias_var in product(
+        (3, 10), ("signs", "gaussian", "uniform"), ("gaussian", "sphere"), (0, 0.5)
+    ):
+        networks = [sn.Network("relu", dim, k, readout, weights=weights, bias_var=bias_var) for k in (16, 256, 4096)]
+        ratios = [found.upper / found.lower for found in (sn.wf2(network, effort=0) for network in networks)]
+        print(f"n = {dim}, {readout}, {weights} weights, bias {bias_var}: upper / lower", *np.round(ratios, 1))
+    points = load_digits().data[:10] / 16
+    start = time.perf_counter()
+    found = sn.w2(sn.DeepNetwork("relu", [128] * 3, init="pytorch"), points, rng=0)
+    relative = f"{found.lower / found.scale:.2g} .. {found.upper / found.scale:.2g}"
+    report(f"PyTorch: {relative}, {time.perf_counter() - start:.0f} s: ratio", found.upper / found.lower, "<= 3")
+    start = time.perf_counter()
+    widths = sn.width_needed(sn.DeepNetwork("relu", [64, 64]), points, error=0.05, rng=0)
+    report(f"widths {widths.too_narrow} and {widths.enough}: seconds", time.perf_counter() - start, "about 60")
+
+
 def stable() -> None:
     """On the first split of Yacht, in the folder that the environment variable UCI names."""
     if "UCI" not in os.environ:
@@ -234,7 +253,8 @@ def plumbing() -> None:
 
 
 SECTIONS = {
-    section.__name__: section for section in (rates, evaluate, kernels, deep, digits, stable, flow, studies, plumbing)
+    section.__name__: section
+    for section in (rates, evaluate, kernels, deep, digits, laws, stable, flow, studies, plumbing)
 }
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ def interpolant(function: Function, edges: Array) -> PPoly:
     """The piecewise polynomial through `function` at the Chebyshev points of each panel."""
     series = _series(function, edges[:-1], edges[1:])
     series[np.abs(series) < 1e-15 * np.abs(series).max(axis=1, keepdims=True)] = 0  # noise, which a slope magnifies
-    powers = series @ _TO_POWERS / np.diff(edges)[:, None] ** np.arange(ORDER)
+    with np.errstate(over="ignore"):  # a panel wider than 1e20 loses its top terms, and `misfits` then splits it
+        powers = series @ _TO_POWERS / np.diff(edges)[:, None] ** np.arange(ORDER)
     return PPoly(powers.T[::-1], edges)
 
 

@@ -149,3 +149,8 @@ def test_stated_facts_find_what_probes_miss():
 def test_stated_facts_that_are_plainly_false_are_refused(source, facts, cause):
     with pytest.raises(ValueError, match=cause):
         sn.Activation(source, **facts)
+
+
+def test_a_kernel_far_out_is_that_of_the_asymptote():
+    network = sn.DeepNetwork("softplus", [8], 1, 0)
+    assert network.kernel([[1e40]])[0, 0] == pytest.approx(0.5e80, rel=1e-9)

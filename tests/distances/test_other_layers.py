@@ -77,7 +77,7 @@ def test_a_floor_ends_the_search():
 
 
 def test_a_floor_is_that_of_the_users_own_proportions():
-    """Under Glorot's rule the rounded widths (2, 1) or (3, 2) have a higher floor than 14 : 10, whose own is 0.30842."""
+    """Under Glorot's rule the rounded widths (2, 1) or (3, 2) have a higher floor than the 0.30842 of 14 : 10."""
     network = sn.DeepNetwork(
         "relu", [14, 10], bias_var=[1, 0, 4], init="glorot", weights="gaussian", biases=["gaussian", "none", "signs"]
     )
@@ -86,5 +86,7 @@ def test_a_floor_is_that_of_the_users_own_proportions():
 
 
 def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
-    found = sn.width_needed(sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0)
+    found = sn.width_needed(
+        sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0
+    )
     assert "(statistical" in repr(found) and "if rare neurons add nothing" in found.notes[0]
