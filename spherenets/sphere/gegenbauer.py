@@ -49,3 +49,18 @@ def elevation_density(dim: int, elevation: Array) -> Array:
 def elevation_range(dim: int, reach: float) -> float:
     """The elevation at which that density has fallen as far as the normal one has at `reach`."""
     return math.pi / 2 if dim == 2 else math.acos(math.exp(-(reach**2) / (2 * (dim - 2))))
+
+
+def product_weights(dim: int, degrees: Array) -> tuple[Array, Array]:
+    """j = l + m - 2i and w_lmj = N_j E P_l P_m P_j, indexed by (l, m, i), so that P_l P_m = sum_j w_lmj P_j.
+
+    This is Dougall's formula. Past i = min(l, m) the weight is 0.
+    """
+    order = max(dim / 2 - 1, 1e-30)  # the circle is the limit of order 0
+    ell, m, steps = np.ix_(degrees, degrees, np.arange(degrees.max() + 1))
+    i = np.minimum(steps, np.minimum(ell, m))
+    j, middle = ell + m - 2 * i, ell + m - i
+    logs = sum(special.gammaln(order + x) - special.gammaln(1.0 + x) for x in (i, ell - i, m - i))
+    logs += special.gammaln(2 * order + middle) - special.gammaln(order + middle + 1) + np.log(order + j)
+    weights = special.softmax(np.where(i == steps, logs, -np.inf), axis=2)
+    return j, weights
