@@ -151,6 +151,10 @@ def deep() -> None:
         report(f"deep sampling on {threads} thread(s): times faster than drawing weights", by_weights / ours, ">= 100")
 
 
+def relative_range(bracket: Any) -> str:
+    return f"{bracket.lower / bracket.scale:.2g} .. {bracket.upper / bracket.scale:.2g}"
+
+
 def one_bracket(rows: int, width: int, depth: int) -> tuple[Any, float, float]:
     start = time.perf_counter()
     bracket = sn.w2(sn.DeepNetwork("relu", [width] * depth), standardised_digits(rows), rng=0)
@@ -163,7 +167,7 @@ def digits() -> None:
     for case in tightness + [(rows, width, 3) for width in (256, 1024, 4096, 16384) for rows in (100, 1000)]:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             found, taken, memory = pool.submit(one_bracket, *case).result()
-        relative = f"{found.lower / found.scale:.2g} .. {found.upper / found.scale:.2g}"
+        relative = relative_range(found)
         report(f"{case}: {relative}, {taken:.0f} s, {memory:.2f} GB: upper / lower", found.upper / found.lower)
 
 
@@ -177,7 +181,7 @@ def laws() -> None:
     points = load_digits().data[:10] / 16
     start = time.perf_counter()
     found = sn.w2(sn.DeepNetwork("relu", [128] * 3, init="pytorch"), points, rng=0)
-    relative = f"{found.lower / found.scale:.2g} .. {found.upper / found.scale:.2g}"
+    relative = relative_range(found)
     report(f"PyTorch: {relative}, {time.perf_counter() - start:.0f} s: ratio", found.upper / found.lower, "<= 3")
     start = time.perf_counter()
     widths = sn.width_needed(sn.DeepNetwork("relu", [64, 64]), points, error=0.05, rng=0)

@@ -16,6 +16,7 @@ from spherenets.sphere.gegenbauer import log_harmonic_counts
 MAX_DEGREE = 2048
 _DEFAULT_DEGREE = 160  # the cost grows with its cube, and ReLU's variance above it is 1e-7
 _BIASED_DEGREE = 64  # the state then has two dimensions
+_BEYOND_BIAS_RANGE = 1e-15  # of E sigma^2 under Gaussian weights, which may far exceed that on a sphere
 _UNRESOLVED = 1e-6  # of the variance
 _HOMOGENEOUS_DEGREE = 1024  # one radius gives every profile, so more degrees are cheap
 _FINE_ORDERS, _COARSE_ORDERS = (16, 16), (13, 12)  # nodes to a panel, in the elevation and in the radius
@@ -71,7 +72,8 @@ class Spectrum:
         if not neuron.is_standard:
             fine, coarse = (float(rule.weights @ rule.mean_squares) for rule in self.rules)
             if not neuron.weights.is_gaussian:
-                self.total, self.total_error = fine, 2 * abs(fine - coarse)
+                left_out = _BEYOND_BIAS_RANGE * self.total if neuron.bias_var else 0.0
+                self.total, self.total_error = fine, 2 * abs(fine - coarse) + left_out
             if abs(fine - self.total) + self.total_error > _UNRESOLVED * self.total:
                 raise ValueError(f"quadrature does not resolve {activation.name} under these weights and biases")
 

@@ -24,7 +24,7 @@ class States(NamedTuple):
 
 
 def bias_range(shape: Shape) -> float:
-    """In the bias's own deviations."""
+    """(81 + reach^2)^(1/2) of its own deviations: given w.x + b within reach, b lies beyond with a chance of 2e-19."""
     return math.hypot(9, shape.reach)
 
 

@@ -92,3 +92,11 @@ def test_plans_take_the_new_laws_and_keep_the_old_keys(tmp_path):
     assert found.computed == 3 and sn.load_study(tmp_path).rows == found.rows
     assert found.rows[1]["upper"] == sn.wf2(sn.Network("t^2", 3, 4, weights="sphere")).upper
     assert found.rows[2]["scale"] == sn.w2(sn.DeepNetwork("t^2", [4], init="glorot"), [[1, 2]], effort=0).scale
+
+
+@pytest.mark.parametrize("activation", ["relu(t-3)", "t + 1e30*relu(t-3)"])
+@pytest.mark.parametrize("bias_var", [0.0095, 0.005])
+def test_a_neuron_that_only_remote_biases_switch_on_is_refused(activation, bias_var):
+    """On the circle |w.x| <= 2^(1/2), so the kink needs a bias of 16 deviations or more."""
+    with pytest.raises(ValueError, match="quadrature does not resolve"):
+        sn.wf2(sn.Network(activation, 2, 10, weights="sphere", bias_var=bias_var), effort=0)
