@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 import spherenets as sn
 
 
@@ -48,3 +50,8 @@ def test_posterior_gives_both_sides_and_the_bound(command, tmp_path):
     assert found["bound"]["log_mu"] < 0
     assert (tmp_path / "posterior.csv").read_text().startswith("activation,'=x,network_mean")
     assert "its columns are" in command.refuses(*arguments, "z")
+
+
+def test_a_metric_at_points_is_not_called_unknown_on_the_sphere():
+    with pytest.raises(ValueError, match="the metric tv needs points"):
+        sn.deep_rates(sn.DeepNetwork("relu", [8]), dim=3, metric="tv")

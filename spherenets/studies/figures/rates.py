@@ -1,6 +1,7 @@
 """Brackets against the width, on log-log axes."""
 
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.empirical.sampled import SampledDistance
 from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SYMBOLS, new_figure, tidy
+
+_LEGEND_COLUMNS = 44  # characters, so that two entries fit side by side
 
 
 def rates_figure(
@@ -76,7 +79,7 @@ def rates_figure(
     for (source, order, slope), dashes in zip(drawn, ("--", "-.", ":"), strict=False):
         line = sides["upper"][0] * (widths / widths[0]) ** slope
         typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order)
-        label = f"{typeset}, slope only\n{source}"
+        label = f"{typeset}, slope only\n{textwrap.fill(source, _LEGEND_COLUMNS)}"
         axes.plot(widths, line, dashes, color=GREY, linewidth=1, label=label)
     tidy(axes, "width k", SYMBOLS[metric])
     if scale:

@@ -185,7 +185,8 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
             f"relative error tends to {outward(floor, 'lower', 2)} or more{f', {floors.CAVEAT}' * sampled}."
         )
     elif enough is None:
-        notes.append(f"No upper bound came within the error, up to width {max(found):,}.")
+        advice = " More effort may find one." if sweep.effort else ""
+        notes.append(f"No upper bound came within the error, up to width {max(found):,}.{advice}")
     if sweep.metric.kind is DeepNetwork and (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
         notes.append(remark.note)
     rates = replace(sweep.empty, published=(), rows=tuple(Row(width, found[width]) for width in sorted(found)))
