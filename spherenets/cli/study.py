@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spherenets.cli import common
 from spherenets.io.output import json_text, text_table
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spherenets.studies.runs.results import Study
 
 _MOST_LINES = 60
+_OPTIONS = ("init", "weights", "biases", "weight_var", "bias_var", "outputs", "first_layer", "effort")
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +50,12 @@ def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
     return study
 
 
+def _varying(rows: list[dict[str, Any]]) -> list[str]:
+    """The options that differ between rows of one metric. Without them those rows would look alike."""
+    metrics = {row["metric"] for row in rows}
+    return [name for name in _OPTIONS if len({(row["metric"], str(row.get(name))) for row in rows}) > len(metrics)]
+
+
 def run(arguments: argparse.Namespace) -> int:
     from spherenets.distances.bracket import outward
 
@@ -57,8 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(json_text("results", {"title": study.title, "rows": study.rows}), end="")
     else:
         shown = study.rows[:_MOST_LINES]
-        names = ("activation", "dim", "readout", "metric", "depth", "inputs", "width")
-        columns = {name: [str(row.get(name, "")) for row in shown] for name in names}
+        names = ("activation", "dim", "readout", "metric", "depth", "inputs", *_varying(shown), "width")
+        columns = {name: ["" if row.get(name) is None else str(row[name]) for row in shown] for name in names}
         for side in ("lower", "upper"):
             columns[side] = [
                 "failed" if r["error"] else "inf" if r[side] is None else outward(r[side], side) for r in shown

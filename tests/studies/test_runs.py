@@ -221,3 +221,11 @@ def test_the_page_stands_alone_in_a_browser(serial, tmp_path):
     assert "<title>&lt;script&gt;" in page
     assert "posterior flow, statistical at 99%" in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
+
+
+def test_the_printed_table_tells_laws_apart(command, tmp_path):
+    (tmp_path / "plan.toml").write_text('activations = "t"\ndims = 3\nwidths = 16\nweights = ["gaussian", "sphere"]')
+    header, *rows = command("study", tmp_path / "plan.toml", "--out", tmp_path / "s", "--workers", 1).out.splitlines()
+    assert "weights" in header
+    assert "init" not in header
+    assert ["sphere" in row for row in rows] == [False, True]
