@@ -29,5 +29,6 @@ def to_narrow(
     rows = len(problem.domain.rows) if isinstance(problem.domain, Points) else 0
     fewer = max(min(rows // 4, min(problem.network.widths) // _WIDTH_PER_ROW), _FEW_ROWS)
     if rows < 2 * fewer or not bracket.lower:
-        return "The bracket is wide. An effort of 1 would narrow it." if rows and effort < _LOW_EFFORT else None
+        has_margins = rows and effort < _LOW_EFFORT and any(bound.trust == "statistical" for bound in bracket.bounds)
+        return "The bracket is wide. An effort of 1 would narrow it." if has_margins else None
     return f"The bracket is wide because the rows are many beside the width. On {fewer} rows it would be narrower."

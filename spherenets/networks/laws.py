@@ -35,6 +35,7 @@ class Law(ABC):
     is_gaussian: ClassVar[bool] = False
     is_sign: ClassVar[bool] = False
     is_light: ClassVar[bool] = True  # no even moment exceeds the normal's; the others are scale mixtures of normals
+    largest: ClassVar[float] = math.inf  # of |a|
     cost: ClassVar[float] = 6  # of a draw, in about nanoseconds
 
     @abstractmethod
@@ -77,7 +78,7 @@ class Readout(Law):
 
 
 class _Signs(Readout):
-    name, adjective, fourth_moment, is_sign = "signs", "sign", 1, True
+    name, adjective, fourth_moment, is_sign, largest = "signs", "sign", 1, True, 1
     stein = SteinSpread(math.inf, math.inf)
 
     def from_normals(self, normals: Array) -> Array:
@@ -105,7 +106,7 @@ class _Gaussian(Readout):
 
 
 class _Uniform(Readout):
-    name, adjective, fourth_moment, cost = "uniform", "uniform", 1.8, 4
+    name, adjective, fourth_moment, cost, largest = "uniform", "uniform", 1.8, 4, _ROOT_3
     stein = SteinSpread(1 / 5, 2 / 35)
 
     def from_normals(self, normals: Array) -> Array:
@@ -123,7 +124,7 @@ class _Uniform(Readout):
 
 
 class _Truncated(Law):
-    name, adjective, cost = "truncated", "truncated normal", 12
+    name, adjective, cost, largest = "truncated", "truncated normal", 12, _CUT / math.sqrt(_CUT_VARIANCE)
 
     def from_normals(self, normals: Array) -> Array:
         return special.erfinv(_KEPT * special.erf(normals / math.sqrt(2))) * math.sqrt(2 / _CUT_VARIANCE)

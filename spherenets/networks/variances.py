@@ -48,6 +48,7 @@ class VarianceBounds:
         self.cells = _cells(shape, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
         levels = np.unique(np.quantile(limits[0], np.linspace(0, 1, _LEVELS), method="higher"))
         which, norms = np.searchsorted(levels, limits[0]), _input_norms(self.layers[0], first, levels)
+        self.reach = _input_reach(self.layers[0], first)
         self.norms = [_input_norms(self.layers[0], first, limits[0])]
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             for layer, (below, above) in enumerate(pairwise(self.layers)):
@@ -82,7 +83,8 @@ class VarianceBounds:
             else:
                 nearest = starts[np.argmax(outside, axis=1)][:, None, None]
                 logs = ORDERS[:, None] * np.log(norms / nearest**2) + _log_normal_moments(2 * ORDERS)[:, None]
-                chances = np.exp(np.nan_to_num(logs, nan=0.0).min(axis=1)).sum(axis=0) / 2
+                within = (self.reach < nearest[:, 0]) & (layer == 0)
+                chances = np.where(within, 0, np.exp(np.nan_to_num(logs, nan=0.0).min(axis=1))).sum(axis=0) / 2
         return min(self.network.widths[layer] * float(chances.sum()), 1.0)
 
     def trace_on(self, chance: float) -> float:
@@ -105,6 +107,13 @@ def _input_norms(layer: Layer, first: Array, variances: Array) -> Array:
     with np.errstate(invalid="ignore"):
         weighted = _times((variances - layer.bias_var).clip(min=0), _scale_norms(layer.weights, max(count, 1)))
         return weighted + _times(layer.bias_var * (1 + 1e-12), _scale_norms(layer.biases, 1))
+
+
+def _input_reach(layer: Layer, first: Array) -> Array:
+    """At least |z_0| at each input. Without it, a few bounded weights would pay for Gaussian tails that they lack."""
+    sums = np.array([np.abs(first[:-1]).sum(axis=0), np.abs(first[-1])])
+    with np.errstate(invalid="ignore"):
+        return _times(sums, np.array([[layer.weights.largest], [layer.biases.largest]])).sum(axis=0) * (1 + 1e-9)
 
 
 def _times(factor: Array | float, norms: Array) -> Array:

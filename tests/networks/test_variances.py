@@ -8,6 +8,7 @@ from scipy import special, stats
 
 import spherenets as sn
 from spherenets.exact.variances import mean_square
+from spherenets.networks.laws import layer_law
 from spherenets.networks.variances import VarianceBounds
 
 
@@ -49,6 +50,21 @@ def test_norms_and_tails_cover_a_simulation(text):
 def test_the_first_layer_pays_for_a_spike_at_its_own_probability():
     found = bounds(sn.DeepNetwork("1 + 1000 step(t - 4.5)", [4], 1, 0), 1.0).chance_outside(0, 0, 2)
     assert 1 <= found / (4 * special.ndtr(-4.5)) < 1.15
+
+
+@pytest.mark.parametrize("law", ["signs", "uniform", "truncated"])
+def test_bounded_weights_pay_for_nothing_beyond_their_reach_and_for_all_within(law):
+    network = sn.DeepNetwork("t", [1], 1, 0.25, weights=law, biases=law)
+    found, draws = bounds(network, 0.7), layer_law(law).draw(np.random.default_rng(0), 100_000, 2)
+    z, reach = draws @ [0.7, 0.5], (0.7 + 0.5) * draws.max()
+    assert found.chance_outside(0, -1.02 * reach, 1.02 * reach) == 0
+    assert found.chance_outside(0, -0.95 * reach, 1.02 * reach) >= np.mean(z < -0.95 * reach) > 0
+
+
+def test_bounded_weights_at_one_input_get_a_useful_bracket():
+    # C = (2 / k) sum of relu(w)^2, so C / K has variance (2 * 1.8 - 1) / k, and W_2 is near 0.3062 times that.
+    found = sn.w2(sn.DeepNetwork("relu", [256], 1, 0, weights=["uniform", "gaussian"]), [[1.0]], effort=0.05, rng=0)
+    assert found.lower < 0.3062 * 2.6 / 256 * found.scale < found.upper < 0.03 * found.scale
 
 
 def test_exact_second_moments_against_expanding_every_neuron():
