@@ -90,3 +90,10 @@ def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
         sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0
     )
     assert "(statistical" in repr(found) and "if rare neurons add nothing" in found.notes[0]
+
+
+def test_more_effort_is_not_advised_where_sampling_gives_nothing():
+    network = sn.DeepNetwork("1+300*step(t-10)", [50], 1, 0, weights=["uniform", "gaussian"])
+    found = sn.w2(network, [[1.0]], effort=0.03, rng=0)
+    assert found.upper_bound.trust != "statistical"
+    assert not any("would narrow" in note for note in found.notes)
