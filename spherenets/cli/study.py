@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from spherenets.studies.runs.results import Study
 
 _MOST_LINES = 60
-_OPTIONS = ("init", "weights", "biases", "weight_var", "bias_var", "outputs", "first_layer", "effort")
 
 
 def add_running(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +51,11 @@ def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
 
 def _varying(rows: list[dict[str, Any]]) -> list[str]:
     """The options that differ between rows of one metric. Without them those rows would look alike."""
+    from spherenets.studies.runs.cell import DEEP_OPTIONS, LAW_OPTIONS, SPHERE_OPTIONS
+
+    options = dict.fromkeys((*LAW_OPTIONS, *DEEP_OPTIONS, *SPHERE_OPTIONS, "effort"))
     metrics = {row["metric"] for row in rows}
-    return [name for name in _OPTIONS if len({(row["metric"], str(row.get(name))) for row in rows}) > len(metrics)]
+    return [name for name in options if len({(row["metric"], str(row.get(name))) for row in rows}) > len(metrics)]
 
 
 def run(arguments: argparse.Namespace) -> int:

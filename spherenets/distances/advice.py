@@ -29,7 +29,7 @@ def to_narrow(
     rows = len(problem.domain.rows) if isinstance(problem.domain, Points) else 0
     fewer = max(min(rows // 4, min(problem.network.widths) // _WIDTH_PER_ROW), _FEW_ROWS)
     if rows < 2 * fewer or not bracket.lower:
-        sides = [bracket.upper_bound, *[bracket.lower_bound] * (bracket.lower > 0)]
-        has_margins = rows and effort < _LOW_EFFORT and any(side.trust == "statistical" for side in sides)
+        sampled_lower = bracket.lower > 0 and bracket.lower_bound.trust == "statistical"
+        has_margins = rows and effort < _LOW_EFFORT and (sampled_lower or bracket.upper_bound.trust == "statistical")
         return "The bracket is wide. An effort of 1 would narrow it." if has_margins else None
     return f"The bracket is wide because the rows are many beside the width. On {fewer} rows it would be narrower."

@@ -181,4 +181,7 @@ ALL_METRICS = (*METRICS.values(), DEEP_WF_2, *FOR_FEATURES.values())
 
 def metric_named(name: Any, *domains: type) -> Metric:
     options = {metric.key: metric for metric in (*METRICS.values(), DEEP_WF_2) if metric.domain in domains}
-    return options[choice("metric", str(name).replace("_", ""), options)]
+    word = str(name).replace("_", "")
+    if Points not in domains and (known := METRICS.get(word.lower())) and known.domain is Points:
+        raise ValueError(f"the metric {known.key} needs points; on the whole sphere there is {' or '.join(options)}")
+    return options[choice("metric", word, options)]

@@ -9,7 +9,7 @@ from spherenets._support.types import Seed
 from spherenets.distances.confidence import checked_effort
 from spherenets.distances.empirical.sampled import checked_samples, sampled_wp
 from spherenets.distances.method import Metric
-from spherenets.distances.metrics import DEEP_WF_2, METRICS, W_2, metric_named
+from spherenets.distances.metrics import DEEP_WF_2, W_2, metric_named
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Domain, Points, UnitSphere
 from spherenets.networks.interface import require_kind
@@ -34,8 +34,6 @@ def deep_sweep(
     require_kind("deep_rates", network, DeepNetwork)
     if (points is None) == (dim is None):
         raise ValueError("give either points, or dim for the whole unit sphere")
-    if dim is not None and (named := METRICS.get(str(metric).lower())) and named.domain is Points:
-        raise ValueError(f"the metric {named.key} needs points; on the whole sphere there is {DEEP_WF_2.key}")
     domain: Domain
     if dim is None:
         domain, usual, (place, size) = Points(points), W_2, ("points", len(network._inputs(points).T))
