@@ -24,7 +24,8 @@ class Bound:
     """One side of a distance, by one method.
 
     `trust` is "proved" (exact or ball arithmetic), "computed" (a theorem evaluated in floating point) or
-    "statistical" (it holds with probability about `level`).
+    "statistical" (it holds with probability `level`). With `finite_sample` that level is a theorem about the draws that
+    were made. Otherwise it is asymptotic: it rests on the central limit theorem.
     """
 
     side: Side
@@ -32,6 +33,7 @@ class Bound:
     method: str
     trust: Trust = "computed"
     level: float | None = None
+    finite_sample: bool = False
 
     def __post_init__(self) -> None:
         for name, options in (("side", get_args(Side)), ("trust", get_args(Trust))):
@@ -44,7 +46,9 @@ class Bound:
 
     @property
     def label(self) -> str:
-        return f"{self.method}, {self.trust}" + (f" at {100 * self.level:.4g}%" if self.level else "")
+        if not self.level:
+            return f"{self.method}, {self.trust}"
+        return f"{self.method}, {self.trust} at {100 * self.level:.4g}%" + ", asymptotic" * (not self.finite_sample)
 
     def __str__(self) -> str:
         return f"{self.side} {outward(self.value, self.side)} ({self.label})"
@@ -93,7 +97,7 @@ class Bracket:
         row: dict[str, Any] = {"lower": lower, "upper": upper, "asymptote": self.asymptote, "scale": self.scale}
         row["floor"] = self.floor
         for bound in (self.lower_bound, self.upper_bound):
-            row |= {f"{bound.side}_{key}": getattr(bound, key) for key in ("method", "trust", "level")}
+            row |= {f"{bound.side}_{key}": getattr(bound, key) for key in ("method", "trust", "level", "finite_sample")}
         bounds = [asdict(bound) for bound in self.bounds if math.isfinite(bound.value)]
         skipped = [{"method": method, "reason": reason} for method, reason in self.skipped]
         return row | {"bounds": bounds, "skipped": skipped, "notes": list(self.notes)}

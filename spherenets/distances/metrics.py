@@ -40,9 +40,9 @@ from spherenets.networks.network import Network
 from spherenets.networks.spectrum import mean_square
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 7
+REVISION = 8
 # Revisions that could give a wrong bound. Studies compute their cells again.
-WRONG_REVISIONS: frozenset[int] = frozenset({1, 2})
+WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 8))
 
 
 def _root_mean_square(problem: Problem[Network]) -> float:
