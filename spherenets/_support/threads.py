@@ -4,10 +4,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
+import loky
 import numba
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
@@ -20,6 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
+_cores = cache(loky.cpu_count)  # unlike Numba, it reads a container's quota
 _lock = threading.Lock()
 _limits: list[Any] = []
 _worker = threading.local()
@@ -38,22 +40,42 @@ def serial_blas() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+def thread_count() -> int:
+    """The cores that this process may use, or fewer under NUMBA_NUM_THREADS or `numba.set_num_threads`."""
+    if getattr(_worker, "busy", False):
+        return 1
+    try:
+        numba.threading_layer()
+    except ValueError:  # Numba's pool has not started. Asking it would start it, which resets PyTorch's thread count.
+        return min(_cores(), numba.config.NUMBA_NUM_THREADS)
+    return min(_cores(), numba.get_num_threads())
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Within this, the calling thread starts no others."""
+    before, _worker.busy = getattr(_worker, "busy", False), True
+    try:
+        yield
+    finally:
+        _worker.busy = before
+
+
 def thread_map(work: Callable[[Item], Result], items: Iterable[Item], progress: Progress | None = None) -> list[Result]:
-    """[work(item) for item in items], on as many threads as `numba.get_num_threads()` allows."""
+    """[work(item) for item in items], on `thread_count()` threads."""
     pending = deque(enumerate(items))
-    total, results, nested = len(pending), dict[int, Result](), getattr(_worker, "busy", False)
-    helpers = 0 if nested else min(numba.get_num_threads(), total) - 1
+    total, results = len(pending), dict[int, Result]()
+    helpers = min(thread_count(), total) - 1
 
     def drain(report: Progress | None) -> None:
-        _worker.busy = nested or helpers > 0
         try:
-            while entry := _take(pending):
-                results[entry[0]] = work(entry[1])
-                if report:
-                    report(len(results), total)
+            with one_thread() if helpers > 0 else nullcontext():
+                while entry := _take(pending):
+                    results[entry[0]] = work(entry[1])
+                    if report:
+                        report(len(results), total)
         finally:
             pending.clear()  # after a failure, the others stop too
-            _worker.busy = nested
 
     # The caller works too, and there is no future for each item: those would cost a fifth of a short job.
     with serial_blas(), ThreadPoolExecutor(max(helpers, 1)) as pool:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 
 from spherenets import __version__
-from spherenets._support.threads import serial_blas
+from spherenets._support.threads import one_thread, serial_blas
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.method import Metric, Problem
@@ -94,15 +93,11 @@ class Cell:
 
 def compute(cells: list[Cell]) -> list[Record]:
     """On one thread. A cell that fails gives its cause, and the rest go on."""
-    records, threads = [], numba.get_num_threads()
-    with _one_at_a_time, serial_blas():
-        numba.set_num_threads(1)
-        try:
-            for cell in cells:
-                try:
-                    records.append(cell.record(cell.bracket().to_dict()))
-                except Exception as error:
-                    records.append(cell.record(None, f"{type(error).__name__}: {error}"))
-        finally:
-            numba.set_num_threads(threads)
+    records = []
+    with _one_at_a_time, serial_blas(), one_thread():
+        for cell in cells:
+            try:
+                records.append(cell.record(cell.bracket().to_dict()))
+            except Exception as error:
+                records.append(cell.record(None, f"{type(error).__name__}: {error}"))
     return records

@@ -6,9 +6,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
 
-import numba
-
 from spherenets._support.checks import whole_number
+from spherenets._support.threads import thread_count
 from spherenets._support.types import Progress
 from spherenets.distances.metrics import REVISION, WRONG_REVISIONS
 from spherenets.io.folders import keep_inputs
@@ -36,7 +35,7 @@ def run_study(
     """
     if sum(option is not None for option in (workers, scheduler, client)) > 1:
         raise ValueError("give only one of workers, scheduler and client")
-    processes = numba.get_num_threads() if workers is None else whole_number("workers", workers, 1, 1024)
+    processes = thread_count() if workers is None else whole_number("workers", workers, 1, 1024)
     tables: list[Table] = []
     checked, store = read_plan(plan, tables), Store(out)
     inputs = [table.path for table in tables] + ([] if isinstance(plan, Mapping) else [Path(plan)])

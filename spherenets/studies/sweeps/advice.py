@@ -2,8 +2,7 @@
 
 import math
 
-import numba
-
+from spherenets._support.threads import thread_count
 from spherenets.distances.metrics import WF_2, WF_INF
 from spherenets.distances.runner import unmet_need
 from spherenets.networks.network import Network
@@ -21,7 +20,7 @@ def effort_advice(sweep: Sweep, rates: Rates, seconds: float) -> str | None:
     if not wide or sweep.metric.kind is not Network:  # a deep network's bracket has its own note
         return None
     sampled = any(bound.trust == "statistical" for row in rates.rows for bound in row.bracket.bounds)
-    each = 4 * seconds if sampled else more * _SECONDS[sweep.metric] / numba.get_num_threads()
+    each = 4 * seconds if sampled else more * _SECONDS[sweep.metric] / thread_count()
     return (
         f"More effort should tighten width {', '.join(map(str, wide))}: "
         f"--effort {more:g} takes about {math.ceil(each)} s a width."
