@@ -131,7 +131,7 @@ def posterior(
     if not doubt:
         square = sample.upper_mean(sample.draws.coupled, 1 - level)
         w2_bound = Bound("upper", math.sqrt(max(square, 0)), "Bures", "statistical", level)
-    notes = [*_notes(sample, doubt, w2_bound, bound), *network.activation._shape.assumptions]
+    notes = [*_notes(sample, doubt, w2_bound, bound), *network._assumptions]
     bar.stage(1)(1, 1)
     return Posterior(
         sample.predictive, limit.at_queries, "tempering" if sample.tempered else "importance sampling",

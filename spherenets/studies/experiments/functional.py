@@ -43,7 +43,7 @@ class PathSummary:
 class FunctionalLimit:
     """One summary for each width and a last for the limit. `bound` holds for the moments at every width.
 
-    `notes` says what it assumes of the activation.
+    `notes` says what it assumes of the network.
     """
 
     summaries: tuple[PathSummary, ...]
@@ -86,4 +86,4 @@ def functional_limit(
         bound = np.array([network.increment_bound(gap, power, input_dim=points.shape[1]).mean() for gap in gaps])
     summaries = tuple(map(summary, [*checked_widths(widths), None]))
     distances = np.array([gap.mean() for gap in gaps])
-    return FunctionalLimit(summaries, power, distances, bound, network.activation._shape.assumptions)
+    return FunctionalLimit(summaries, power, distances, bound, network._assumptions)
