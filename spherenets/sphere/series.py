@@ -1,6 +1,7 @@
 """Polynomials on the sphere, as harmonic coefficients or as tensors."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,20 +92,24 @@ class HarmonicSeries:
         """Values at the HEALPix centres, in RING order. Needs healpy."""
         alm = self.to_alm()
         nside = checked_nside(nside, 2 * math.prod(alm.shape[:-1]))
-        return np.apply_along_axis(lambda row: healpy().alm2map(row.copy(), nside, lmax=self.degree), -1, alm)
+        return _by_row(lambda row: healpy().alm2map(row.copy(), nside, lmax=self.degree), alm, 12 * nside**2)
 
     @classmethod
     def from_map(cls, values: Any, degree: int) -> "HarmonicSeries":
         """From a HEALPix map in RING order, up to a degree of at most 2 nside. Needs healpy."""
         maps, hp = finite_array("the map", values, "..., pixels"), healpy()
-        if not hp.isnpixok(maps.shape[-1]):
+        if not maps.shape[-1] or not hp.isnpixok(maps.shape[-1]):
             raise ValueError(f"a HEALPix map has 12 nside^2 pixels, not {maps.shape[-1]:,}")
         if hp.mask_bad(maps).any():
             raise ValueError("the map has UNSEEN pixels; fill them first")
         nside, degree = hp.npix2nside(maps.shape[-1]), checked_degree(3, degree, 1)
         if degree > 2 * nside:
             raise ValueError(f"degree {degree} is beyond what nside {nside} resolves, which is {2 * nside}")
-        return cls.from_alm(np.apply_along_axis(lambda row: hp.map2alm(row, lmax=degree, iter=20), -1, maps))
+        return cls.from_alm(_by_row(lambda row: hp.map2alm(row, lmax=degree, iter=20), maps, hp.Alm.getsize(degree)))
+
+
+def _by_row(function: Callable[[Array], Array], rows: Array, length: int) -> Array:
+    return np.apply_along_axis(function, -1, rows) if rows.size else np.empty((*rows.shape[:-1], length))
 
 
 def _alm_layout(degree: int) -> tuple[Array, Array, Array]:

@@ -89,3 +89,11 @@ def test_a_lipschitz_supremum_finds_a_narrow_peak():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_empty_healpix_maps():
+    pytest.importorskip("healpy")
+    with pytest.raises(ValueError, match=r"12 nside\^2 pixels, not 0"):
+        sn.HarmonicSeries.from_map([], 0)
+    none = sn.HarmonicSeries.from_map(np.empty((0, 12)), 1)
+    assert (none.coefficients.shape, none.to_map(2).shape) == ((0, 4), (0, 48))
