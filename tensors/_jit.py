@@ -4,14 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 # Reassociation lets sums vectorise; the rest of fastmath would break NaN checks.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+INTERPRETED = bool(numba.config.DISABLE_JIT)  # NUMBA_DISABLE_JIT=1, under which the loops run as Python
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a serial loop that releases the GIL. The disk cache misses edits to callees in other files."""
+    if INTERPRETED:  # compiled code wraps integers round, and reaches infinity, without a warning
+        return np.errstate(all="ignore")(function)
     try:
         return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder is writable
@@ -28,4 +32,4 @@ def _mark_wide(typing: Any) -> Any:
 
 
 # Called in a compiled function, it lets that one function use 512-bit vectors, which LLVM avoids on Intel processors.
-prefer_wide_vectors: Any = intrinsic(_mark_wide)
+prefer_wide_vectors: Any = (lambda: None) if INTERPRETED else intrinsic(_mark_wide)

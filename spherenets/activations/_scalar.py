@@ -7,9 +7,9 @@ from typing import Any
 import numba
 import numpy as np
 import sympy as sp
-from numba.extending import intrinsic
 
-from spherenets.activations.formula import translate
+from spherenets.activations.formula import array_function, translate
+from tensors._jit import INTERPRETED
 
 # No reassociation here: it would undo the two-part reduction by ln 2.
 _inline = numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})
@@ -19,15 +19,9 @@ _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _TAYLOR = tuple(1 / math.factorial(j) for j in range(13, 1, -1))
 
 
-def _shift_into_exponent(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integer = context.get_value_type(numba.int64)
-        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], integer), integer(52)), arguments[0].type)
-
-    return numba.float64(numba.float64), generate
-
-
-_low_bits_as_exponent: Any = intrinsic(_shift_into_exponent)
+@_inline
+def _low_bits_as_exponent(x: float) -> float:
+    return np.int64(np.float64(x).view(np.int64) << 52).view(np.float64)
 
 
 @_inline
@@ -102,4 +96,6 @@ _FUNCTIONS = {name: getattr(math, name) for name in ("log", "sin", "cos", "tan",
 @lru_cache(maxsize=256)
 def scalar_function(formula: sp.Expr) -> Any:
     """`formula` as a Numba function of one float, to be inlined into a loop."""
+    if INTERPRETED:  # Python's math raises where compiled code gives NaN, even in a branch that is not taken
+        return array_function(formula)
     return _inline(translate(formula, _FUNCTIONS))
