@@ -13,7 +13,7 @@ from spherenets._support.types import Array, Function
 from spherenets.activations.catalogue import T
 from spherenets.activations.established import Established
 from spherenets.activations.evidence import RANGE
-from spherenets.activations.formula import normal_form
+from spherenets.activations.formula import normal_form, rational
 from spherenets.activations.hermite import hermite_coefficients
 from spherenets.activations.probed import Probed, Stated
 from spherenets.activations.shape import Shape
@@ -101,7 +101,7 @@ class Activation:
         """sigma^2 / E sigma^2. A formula stays one, so that its far and thin features are still found."""
         total = self.second_moment or 1.0
         if self.formula is not None:
-            return Activation(sp.Mul(1 / sp.Rational(total), self.formula**2, evaluate=False))
+            return Activation(sp.Mul(1 / rational(total), self.formula**2, evaluate=False))
         return Activation(lambda t: self(t) ** 2 / total, kinks=self._stated.kinks)
 
     def _stretched(self, factor: float, label: str) -> "Activation":
@@ -117,7 +117,7 @@ class Activation:
             found._source = lambda t: self(factor * t)
             found._shape = Shape(Probed(label, found._source, found._stated))
         else:
-            found.formula = found._source = normal_form(self.formula.subs(T, sp.Rational(factor) * T))
+            found.formula = found._source = normal_form(self.formula.subs(T, rational(factor) * T))
             found._shape = _formula_shape(label, found.formula)
         return found
 

@@ -14,6 +14,7 @@ from flint import acb, arb, ctx, fmpq
 from spherenets.activations.catalogue import T
 
 Ball = Any  # flint.arb or flint.acb
+SERIES_LENGTH = 10  # terms; certificates depend on it
 _lock = threading.RLock()
 _METHODS = (sp.exp, sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh, sp.erf)
 
@@ -24,9 +25,13 @@ class NoEnclosure(ValueError):
 
 @contextmanager
 def precision(bits: int) -> Iterator[None]:
-    """FLINT's working precision belongs to the process, so threads take turns."""
+    """FLINT's precision and its cap on a series belong to the process, so threads take turns and restore both."""
     with _lock, ctx.workprec(bits):
-        yield
+        before, ctx.cap = ctx.cap, SERIES_LENGTH
+        try:
+            yield
+        finally:
+            ctx.cap = before
 
 
 def constant(number: sp.Expr) -> Ball:

@@ -28,6 +28,11 @@ _NUMPY = {name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "tan"
 }
 
 
+def rational(double: float) -> sp.Rational:
+    """Its exact value. `sp.Rational(double)` would round it to whatever precision the user has set in mpmath."""
+    return sp.Rational(*double.as_integer_ratio())
+
+
 def spelled(number: sp.Expr) -> sp.Rational:
     """The rational that a decimal spells. SymPy would print a double with 15 digits, and so round it."""
     is_double = number.is_Float and number._prec == 53 and sp.Float(float(number)) == number  # not if out of range

@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 from flint import arb, arb_series
 
-from spherenets.activations.balls import Ball, NoEnclosure
+from spherenets.activations.balls import SERIES_LENGTH, Ball, NoEnclosure
 from spherenets.exact.reading import DIM
 from spherenets.proofs import terms
 from spherenets.proofs.cases import Relation, Undecided, at
@@ -18,7 +18,6 @@ from spherenets.proofs.enclosing import Enclosing
 from spherenets.proofs.exact_values import MAX_FACTORS, exact
 from spherenets.proofs.terms import Tree
 
-LENGTH = 10
 _MAX_NODES = 2000  # of a derivative
 
 
@@ -28,9 +27,9 @@ def coefficients(tree: Tree, name: str, point: Ball, values: Mapping[str, Any], 
     def series(node: Tree) -> Any:
         kind, *parts = node
         if name not in terms.names(node):
-            return arb_series([enclose(node, values)], prec=LENGTH)
+            return arb_series([enclose(node, values)], prec=SERIES_LENGTH)
         if kind == "symbol":
-            return arb_series([point, 1], prec=LENGTH)
+            return arb_series([point, 1], prec=SERIES_LENGTH)
         first = series(parts[0])
         if kind in ("+", "*"):
             return (sum if kind == "+" else math.prod)(map(series, parts[1:]), start=first)  # type: ignore[operator]
@@ -52,7 +51,7 @@ def coefficients(tree: Tree, name: str, point: Ball, values: Mapping[str, Any], 
         raise NoEnclosure("the function may not be smooth")
 
     found = series(tree)
-    listed = [arb(found[j]) for j in range(min(found.prec, LENGTH))]  # FLINT's own cap may shorten a series
+    listed = [arb(found[j]) for j in range(min(found.prec, SERIES_LENGTH))]
     if not listed or not all(c.is_finite() for c in listed):
         raise NoEnclosure("a derivative has no finite ball")
     return listed
@@ -71,7 +70,7 @@ def is_flat(function: sp.Expr, point: Fraction, order: int) -> bool:
 
 
 def _power(base: Any, exponent: int) -> Any:
-    found = arb_series([1], prec=LENGTH)
+    found = arb_series([1], prec=SERIES_LENGTH)
     for digit in bin(exponent)[2:]:
         found = found * found * base if digit == "1" else found * found
     return found

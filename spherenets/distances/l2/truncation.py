@@ -8,6 +8,7 @@ import sympy as sp
 
 from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import T
+from spherenets.activations.formula import rational
 from spherenets.distances import needs
 from spherenets.distances.l2.stein import STEIN, stein_square
 from spherenets.distances.method import Method, Problem
@@ -31,7 +32,7 @@ def _heads(activation: Activation) -> list[tuple[Activation, float]]:
     coefficients, total = activation.hermite(_LAST_DEGREE), activation.second_moment
     heads, polynomial, captured = [], sp.S.Zero, 0.0
     for m in np.flatnonzero(coefficients**2 > 1e-12 * total):
-        polynomial += sp.Rational(coefficients[m] / math.sqrt(math.factorial(m))) * sp.hermite_prob_poly(int(m), T)
+        polynomial += rational(coefficients[m] / math.sqrt(math.factorial(m))) * sp.hermite_prob_poly(int(m), T)
         captured += coefficients[m] ** 2
         heads.append((Activation(sp.expand(polynomial)), max(total - captured, 0) + 1e-12 * total))
     return heads

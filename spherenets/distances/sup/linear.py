@@ -7,10 +7,9 @@ contraction principle and Sudakov-Fernique compare the difference with one linea
 import math
 from functools import lru_cache
 
-import sympy as sp
-
 from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import T
+from spherenets.activations.formula import rational
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.network import Network
@@ -42,7 +41,7 @@ def _bent_slope(sigma: Activation) -> float:
     if sigma.formula is None:
         return plain
     try:
-        found = Activation(sigma.formula - sp.Rational(linear) * T)._shape.lipschitz
+        found = Activation(sigma.formula - rational(linear) * T)._shape.lipschitz
     except ValueError:  # of a nearly linear sigma, little but rounding error is left
         return plain
     return plain if found is None else min(found, plain)
