@@ -81,7 +81,10 @@ class Verdict:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the certificate."""
-        write_atomically(Path(path), json.dumps(self.certificate(), indent=1) + "\n")
+        write_atomically(Path(path), self._text())
+
+    def _text(self) -> str:
+        return json.dumps(self.certificate(), indent=1) + "\n"
 
     def __repr__(self) -> str:
         lines = [f"{self.outcome}: {self.claim.statement}", f"scope: {self.claim.scope}"]
