@@ -6,9 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from spherenets._support.checks import whole_number
-from spherenets._support.files import write_atomically
-from spherenets.io.folders import check_outputs, save
-from spherenets.io.output import figure_bytes
+from spherenets.cli.saving import tell
+from spherenets.cli.terminal import exit_status
+from spherenets.io.folders import Outputs
+from spherenets.io.output import csv_text, figure_bytes, json_text
 from spherenets.studies.experiments.stable_paper import BENCHMARKS, JUMPS, benchmark_splits, jump_splits
 from spherenets.studies.experiments.stable_table import cells, jump_figure, summary, table_text
 
@@ -22,9 +23,9 @@ def run(asked: argparse.Namespace) -> None:
     )
     if not names:
         raise ValueError("the benchmarks need the folder that holds their data")
-    if asked.out:
-        check_outputs(asked.out, "table", [])
-        asked.out.mkdir(parents=True, exist_ok=True)
+    outputs = Outputs(asked.out, "table", ["table.json", "table.csv", "jump.png"]) if asked.out else None
+    if outputs:
+        outputs.check()
     elif asked.stored:
         raise ValueError("--stored needs --out")
     splits = {
@@ -39,12 +40,15 @@ def run(asked: argparse.Namespace) -> None:
         for model in (model for model in asked.models if model != "shallow" or name in JUMPS):
             rows.append(summary(name, model, cells(name, model, splits[name], asked.out, fit=model in runnable)))
             print(f"{name}, {model}: {rows[-1]['splits']} of {count}", file=sys.stderr, flush=True)
-    print(table_text(rows), flush=True)
-    if asked.out:
-        save(asked.out, "table", {"rows": rows})
+    if outputs:
+        files: dict[str, str | bytes] = {"table.json": json_text("table", {"rows": rows}), "table.csv": csv_text(rows)}
         drawn = [model for model in asked.models if model != "mode"]
-        if drawn and "jump-at-0" in names and runnable == asked.models:  # or else an earlier figure stays
-            write_atomically(asked.out / "jump.png", figure_bytes(jump_figure(drawn), "png"))
+        if drawn and "jump-at-0" in names and runnable == asked.models:
+            files["jump.png"] = figure_bytes(jump_figure(drawn), "png")
+        elif "jump.png" in outputs.ours():  # it takes fits, so the earlier one stays
+            files["jump.png"] = (asked.out / "jump.png").read_bytes()
+        tell(outputs.replace(files))
+    print(table_text(rows))
 
 
 if __name__ == "__main__":
@@ -57,7 +61,4 @@ if __name__ == "__main__":
         "--out", type=Path, metavar="DIR", help="store each fit there and resume; write the table and the jump's figure"
     )
     parser.add_argument("--stored", action="store_true", help="fit nothing: show what --out holds")
-    try:
-        run(parser.parse_args())
-    except (ValueError, OSError) as error:
-        parser.exit(2, f"{parser.prog}: error: {error}\n")
+    sys.exit(exit_status(lambda: run(parser.parse_args())))

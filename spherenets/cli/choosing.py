@@ -2,27 +2,36 @@
 
 import argparse
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from spherenets.cli import common, tables
-from spherenets.io.output import text_table
+from spherenets.cli.saving import Result
+from spherenets.io.output import PARTIAL, text_table
 
 
 def run(arguments: argparse.Namespace, models: Mapping[str, Any], data: tables.Data, settings: dict[str, Any]) -> None:
     from spherenets.studies.experiments.choosing import compare
 
-    folds, coverage, first = arguments.folds, arguments.coverage, next(iter(models))
-    with common.progress_bar("fitting") as update:
-        rows, notes = compare(models, data.x, data.y, folds, coverage, arguments.seed, update)
-    cells = {"model": list(models)}
+    settings = {"models": list(models)} | settings | {"folds": arguments.folds}
+    result = partial(_result, settings, data)
+    with common.in_steps(arguments, "regress", result) as so_far, common.progress_bar("fitting") as update:
+        for step in compare(models, data.x, data.y, arguments.folds, arguments.coverage, arguments.seed, update):
+            so_far(step)
+
+
+def _result(settings: dict[str, Any], data: tables.Data, step: tuple[list[Any], list[str]], complete: bool) -> Result:
+    (rows, notes), folds, coverage, first = step, settings["folds"], settings["coverage"], settings["models"][0]
+    cells = {"model": [row["model"] for row in rows]}
     for name in ("rmse", "mae"):
         cells[name.upper()] = [f"{row[name]:.4g}" for row in rows]
         cells[f"{name.upper()} - {first}'s"] = [""] + [
             f"{row[f'{name}_difference']:+.3g} ± {row[f'{name}_difference_se']:.2g}" for row in rows[1:]
         ]
-    cells[f"in {coverage:.0%} interval"] = [f"{row['coverage']:.1%}" for row in rows]
+    cells[f"in {100 * coverage:g}% interval"] = [f"{row['coverage']:.1%}" for row in rows]
     cells["CPU s"] = [f"{row['cpu_seconds']:.1f}" for row in rows]
     title = f"{data.target}: errors at {len(data.y):,} held-out rows, in the same {folds} folds"
+    title += PARTIAL * (not complete)
     advice = "± is the standard error of a difference. One within twice that may be chance."
     lines = [title, "", text_table(cells, left=("model",)), "", advice, *(f"note: {note}" for note in notes)]
 
@@ -31,5 +40,5 @@ def run(arguments: argparse.Namespace, models: Mapping[str, Any], data: tables.D
 
         return differences_figure(title, rows)
 
-    body = {"models": list(models)} | settings | {"folds": folds, "notes": notes, "rows": rows}
-    common.emit(arguments, "regress", body, "\n".join(lines), figure)
+    body = settings | {"complete": complete, "notes": notes, "rows": rows}
+    return Result(body, "\n".join(lines), figure if len(rows) > 1 else None)

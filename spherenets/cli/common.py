@@ -1,15 +1,15 @@
 """Arguments and output that the subcommands share."""
 
 import argparse
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spherenets.io.folders import check_outputs, save
-from spherenets.io.output import json_text
+from spherenets.cli.saving import emit as emit
+from spherenets.cli.saving import in_steps as in_steps
+from spherenets.cli.saving import prepare_folder as prepare_folder
+from spherenets.cli.terminal import progress_bar as progress_bar
 
 if TYPE_CHECKING:
     from spherenets.networks.network import Network
@@ -70,52 +70,6 @@ def add_seed(parser: argparse.ArgumentParser) -> None:
 
 def add_out(parser: argparse.ArgumentParser, files: str = "JSON, CSV") -> None:
     parser.add_argument("--out", type=Path, metavar="DIR", help=f"write {files} and figures (PNG and PDF) there")
-
-
-def prepare_folder(arguments: argparse.Namespace) -> None:
-    """Check and make the folder before the work, so that a bad path costs nothing."""
-    if arguments.out:
-        if arguments.out.is_file():
-            raise ValueError(f"--out needs a folder, and {arguments.out} is a file")
-        inputs = [path for name, path in vars(arguments).items() if isinstance(path, Path) and name != "out"]
-        check_outputs(arguments.out, arguments.command, inputs)
-        arguments.out.mkdir(parents=True, exist_ok=True)
-
-
-@contextmanager
-def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
-    """A callback for (done, total) that shows on standard error once the work has taken two seconds."""
-    from tqdm import tqdm
-
-    layout, interval = "{l_bar}{bar}| {elapsed}<{remaining}", 0.2 if sys.stderr.isatty() else 5
-    with tqdm(desc=what, delay=2, leave=False, mininterval=interval, bar_format=layout, miniters=0) as bar:
-
-        def update(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield update
-
-
-def show(text: str) -> None:
-    """Print users' names too where the terminal's encoding lacks their characters."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-
-
-def emit(
-    arguments: argparse.Namespace, kind: str, body: Mapping[str, Any], text: str, figure: Callable[[], Any] | None,
-    texts: Mapping[str, str | bytes] | None = None,
-) -> None:  # fmt: skip
-    """Print the table or the JSON document, and with --out write the files."""
-    show(json_text(kind, body).rstrip() if arguments.json else text)
-    if arguments.out:
-        written, stale = save(arguments.out, kind, body, figure() if figure else None, texts)
-        print("wrote", ", ".join(map(str, written)), file=sys.stderr)
-        if stale:
-            print("removed", ", ".join(map(str, stale)), "of the earlier run", file=sys.stderr)
-    elif figure and not arguments.json and sys.stderr.isatty():
-        print(f"Add --out DIR for the figure, {'LaTeX, ' * ('tex' in (texts or ()))}CSV and JSON.", file=sys.stderr)
 
 
 def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:

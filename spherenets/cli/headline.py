@@ -7,13 +7,18 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from spherenets._support.files import write_atomically
 from spherenets.cli import study
+from spherenets.cli.saving import tell
+from spherenets.cli.terminal import exit_status
+from spherenets.io.folders import Outputs
 from spherenets.io.output import figure_bytes
+from spherenets.studies.experiments.headlines import FIGURE_NAMES, Answer
 from spherenets.studies.runs.series import series
 
+_KINDS = ("png", "pdf")
 
-def main(plan_file: Path, answer: Callable[[list[Any]], tuple[str, Any]], **tables: Any) -> None:
+
+def main(plan_file: Path, answer: Callable[[list[Any]], Answer], **tables: Any) -> None:
     """A plan's `points` may name one of `tables`."""
     parser = argparse.ArgumentParser(description=f"Run {plan_file.name}, and print and draw its answer.")
     study.add_running(parser)
@@ -21,10 +26,20 @@ def main(plan_file: Path, answer: Callable[[list[Any]], tuple[str, Any]], **tabl
     arguments, plan = parser.parse_args(), tomllib.loads(plan_file.read_text(encoding="utf-8"))
     for block in plan.get("deep", ()):
         block["points"] = tables.get(str(block["points"]), block["points"])
-    text, figures = answer(series(study.run_plan(_shrunk(plan) if arguments.quick else plan, arguments)))
-    for (name, figure), kind in product(figures.items(), ("png", "pdf")):
-        write_atomically(arguments.out / f"{name}.{kind}", figure_bytes(figure, kind, dpi=120))
-    print(text)
+    plan = _shrunk(plan) if arguments.quick else plan
+    if status := exit_status(lambda: _run(plan, arguments, answer)):
+        raise SystemExit(status)
+
+
+def _run(plan: dict[str, Any], arguments: argparse.Namespace, answer: Callable[[list[Any]], Answer]) -> None:
+    outputs = Outputs(arguments.out, "answer", [f"{name}.{kind}" for name, kind in product(FIGURE_NAMES, _KINDS)])
+    outputs.check()
+    text, figures = answer(series(study.run_plan(plan, arguments)))
+    try:
+        drawn = {f"{name}.{kind}": figure_bytes(figures[name], kind, 120) for name, kind in product(figures, _KINDS)}
+        tell(outputs.replace(drawn))
+    finally:
+        print(text)
 
 
 def _shrunk(table: dict[str, Any]) -> dict[str, Any]:

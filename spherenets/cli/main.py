@@ -2,15 +2,14 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from spherenets import __version__
 from spherenets.cli import deep, posterior, prove, rates, regress, show, spectrum, study, width
+from spherenets.cli.terminal import exit_status
 
 _COMMANDS = (rates, spectrum, show, prove, deep, width, posterior, regress, study)
-_BAD_INPUT, _OWN_FAULT, _INTERRUPTED = 2, 70, 130  # as in argparse, sysexits.h and the shell
 
 
 class _Parser(argparse.ArgumentParser):
@@ -32,25 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON document instead of a table")
         command.set_defaults(run=module.run, command=name)
-    try:
+
+    def run() -> int | None:
         arguments = parser.parse_args(argv)
-        return arguments.run(arguments) or 0
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
-        sys.stdout = None
-        return 0
-    except (ValueError, OSError, ImportError, RuntimeError, ArithmeticError) as error:
-        cause = " ".join(str(error).split())
-        if _is_bad_input(error):
-            print("spherenets: error:", cause, file=sys.stderr)
-            return _BAD_INPUT
-        print(f"spherenets: failed, and not because of the input: {type(error).__name__}: {cause}", file=sys.stderr)
-        return _OWN_FAULT
-    except KeyboardInterrupt:
-        print("spherenets: interrupted", file=sys.stderr)
-        return _INTERRUPTED
+        return arguments.run(arguments)
 
-
-def _is_bad_input(error: Exception) -> bool:
-    from numpy.linalg import LinAlgError  # a ValueError, though never the user's
-
-    return not isinstance(error, RuntimeError | ArithmeticError | LinAlgError)
+    return exit_status(run)

@@ -2,13 +2,21 @@
 
 import argparse
 import json
+import os
 import sys
 import textwrap
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spherenets.cli import common
+from spherenets.cli.saving import tell
+from spherenets.cli.terminal import reader_has_gone
+from spherenets.io.folders import Outputs
 from spherenets.io.output import json_text
+
+if TYPE_CHECKING:
+    from spherenets.proofs.claim import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(json_text("claims", {"claims": rows}).rstrip() if arguments.json else "\n".join(lines))
         return 0
     built = [claims[name].build() for name in names]
-    common.prepare_folder(arguments)
+    for name in names if arguments.out else ():
+        _certificate(arguments.out, name).check()
     for row, claim in zip(rows, built, strict=True):
         verdict = claim.prove()
         row |= {
@@ -52,12 +61,13 @@ def run(arguments: argparse.Namespace) -> int:
             for key, value in verdict.certificate().items()
             if key not in ("evidence", "claim", "format", "format_version")
         }
+        if arguments.out:
+            _save(_certificate(arguments.out, row["name"]), verdict)
+        elif reader_has_gone():
+            return 0
         if not arguments.json:
             surprise = "" if verdict.outcome == row["expected"] else f" (expected: {row['expected']})"
-            print(f"{row['name']}{surprise}. {row['about']}\n{textwrap.indent(repr(verdict), '  ')}\n", flush=True)
-        if arguments.out:
-            _keep_other_statement(path := arguments.out / f"{row['name']}.json", claim.statement)
-            verdict.save(path)
+            print(f"{row['name']}{surprise}. {row['about']}\n{textwrap.indent(repr(verdict), '  ')}\n")
     if arguments.json:
         print(json_text("claims", {"claims": rows}).rstrip())
     if arguments.out:
@@ -65,12 +75,19 @@ def run(arguments: argparse.Namespace) -> int:
     return int(any(row["verdict"] != row["expected"] for row in rows))
 
 
-def _keep_other_statement(path: Path, statement: str) -> None:
-    """One name serves every dimension and activation, so the file there may prove something else."""
-    if path.is_file() and json.dumps(statement).encode() not in path.read_bytes():
-        kept = next(other for i in count(1) if not (other := path.with_suffix(f".earlier-{i}.json")).exists())
+def _certificate(folder: Path, name: str) -> Outputs:
+    return Outputs(folder, name, [f"{name}.json"])
+
+
+def _save(outputs: Outputs, verdict: "Verdict") -> None:
+    """One name serves every dimension and activation, so our file there may prove something else."""
+    [name] = outputs.names
+    path = outputs.folder / name
+    if outputs.ours() and json.dumps(verdict.claim.statement).encode() not in path.read_bytes():
+        kept = next(other for i in count(1) if not os.path.lexists(other := path.with_suffix(f".earlier-{i}.json")))
         path.rename(kept)
         print(f"{path} held another statement, and is now {kept.name}", file=sys.stderr)
+    tell(outputs.replace({name: verdict._text()}))
 
 
 def _matching(word: str, names: list[str]) -> list[str]:

@@ -1,9 +1,12 @@
 """Draw a network, its Gaussian twin and their difference."""
 
 import argparse
+import os
 import sys
+from itertools import count
 from pathlib import Path
 
+from spherenets._support.files import check_writable, write_atomically
 from spherenets.cli import common
 from spherenets.io.output import figure_bytes
 
@@ -23,19 +26,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     network = common.chosen_network(arguments, arguments.width)
     common.prepare_folder(arguments)
-    found = picture(network, arguments.seed)
-    common.emit(
-        arguments,
-        "show",
-        {"seed": arguments.seed} | found.to_dict(),
-        found.summary,
-        None if _bare(arguments) else found.figure,
-    )
     if _bare(arguments):
-        names = (Path(f"show-{number}.png" if number > 1 else "show.png") for number in range(1, sys.maxsize))
-        path = next(name for name in names if not name.exists())
-        path.write_bytes(figure_bytes(found.figure(), "png"))
-        print("wrote", path, file=sys.stderr)
+        check_writable(Path.cwd())
+    found = picture(network, arguments.seed)
+    if not _bare(arguments):
+        return common.emit(arguments, "show", {"seed": arguments.seed} | found.to_dict(), found.summary, found.figure)
+    content = figure_bytes(found.figure(), "png")
+    names = (Path(f"show-{number}.png" if number > 1 else "show.png") for number in count(1))
+    write_atomically(path := next(name for name in names if not os.path.lexists(name)), content)
+    print(found.summary)
+    print("wrote", path, file=sys.stderr)
 
 
 def _bare(arguments: argparse.Namespace) -> bool:

@@ -54,7 +54,7 @@ def _run_exact(arguments: argparse.Namespace) -> None:
     from spherenets.studies.sweeps.spectrum import exact_document
 
     body = exact_document(arguments.activation, arguments.dim, arguments.degree, arguments.digits)
-    common.prepare_folder(arguments)
+    common.prepare_folder(arguments, figure=False)
     columns = {"degree": [str(row["degree"]) for row in body["rows"]]}
     columns |= {heading: [row.get(key, "") for row in body["rows"]] for key, heading in _HEADINGS.items()}
     lines = [

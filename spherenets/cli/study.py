@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
             ]
         columns["trust"] = ["" if row["error"] else f"{row['lower_trust']}, {row['upper_trust']}" for row in shown]
         columns["age"] = ["old" * row["old"] for row in shown]
-        common.show(text_table(columns, left=("activation", "trust")))
+        print(text_table(columns, left=("activation", "trust")))
         if len(study.rows) > len(shown):
             print(f"({len(shown)} of {len(study.rows)} cells; the report, results.csv and --json give all)")
     return int(any(row["error"] for row in study.rows))

@@ -5,11 +5,14 @@ import re
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from spherenets.cli import common
-from spherenets.io.output import csv_text, flat_rows
+from spherenets.cli.saving import Result
+from spherenets.io.output import PARTIAL, csv_text, flat_rows
 
 if TYPE_CHECKING:
     from spherenets.studies.sweeps.rates import Rates
@@ -35,7 +38,7 @@ def chosen_widths(arguments: argparse.Namespace, default: tuple[int, ...]) -> li
 
 
 def run(arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.Namespace], "Sweep"]) -> None:
-    """Compute the widths in turn. If one fails or is interrupted, those before it are still shown.
+    """Compute the widths in turn. If one fails or is interrupted, those before it are still saved and shown.
 
     `sweep_of` takes the arguments with a single activation. Each gives the numbers that it would give alone.
     """
@@ -47,19 +50,17 @@ def run(arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.N
     if several := len(names) > 1:
         print(f"{len(names)} activations: {', '.join(map(repr, names))}", file=sys.stderr)
     results, advice = [sweep.empty for sweep in sweeps], []
-    try:
+    with common.in_steps(arguments, kind, partial(_result, arguments.seed, len(sweeps[0].widths))) as so_far:
         for index, (name, sweep) in enumerate(zip(names, sweeps, strict=True)):
             times = [time.perf_counter()]
             with common.progress_bar(name if several else "widths") as update:
                 for step in sweep.steps(arguments.seed, update):
                     results[index] = step
+                    so_far(results)
                     times.append(time.perf_counter())
             taken = [end - start for start, end in pairwise(times)]
             if found := effort_advice(sweep, results[index], max(taken[1:] or taken)):  # the first one compiles
                 advice.append(f"{name}: " * several + found)
-    finally:
-        if results[0].rows:
-            _emit(arguments, kind, results, len(sweeps[0].widths))
     for line in advice:
         print(line, file=sys.stderr)
 
@@ -74,15 +75,17 @@ def _activations(words: list[str]) -> list[str]:
     return words
 
 
-def _emit(arguments: argparse.Namespace, kind: str, results: Sequence["Rates"], widths: int) -> None:
+def _result(seed: int, widths: int, results: Sequence["Rates"], complete: bool) -> Result:
     from spherenets.studies.sweeps.comparison import Comparison, compare
 
-    def state(*parts: "Rates") -> dict[str, object]:
-        return {"seed": arguments.seed, "complete": all(len(rates.rows) == widths for rates in parts)}
-
-    begun = [rates for rates in results if rates.rows]
-    bodies = [state(rates) | rates.to_dict() for rates in begun]
+    begun = [replace(rates, title=rates.title + PARTIAL * (not complete)) for rates in results if rates.rows]
+    state = {"seed": seed, "complete": complete}
+    bodies = [state | {"complete": len(rates.rows) == widths} | rates.to_dict() for rates in begun]
     shown: Rates | Comparison = compare(begun) if len(results) > 1 else begun[0]
-    body = state(*results) | {"results": bodies} if len(results) > 1 else bodies[0]
-    rows = [row | rates._exponent.columns for rates, own in zip(begun, bodies, strict=True) for row in flat_rows(own)]
-    common.emit(arguments, kind, body, repr(shown), shown.figure, {"csv": csv_text(rows), "tex": shown.latex()})
+    body = state | {"results": bodies} if len(results) > 1 else bodies[0] | state
+    rows = [
+        row | rates._exponent.columns | {"complete": complete}
+        for rates, own in zip(begun, bodies, strict=True)
+        for row in flat_rows(own)
+    ]
+    return Result(body, repr(shown), shown.figure, {"csv": csv_text(rows), "tex": shown.latex()})

@@ -1,9 +1,12 @@
 """Find a width that is too narrow for a relative error, and one that is enough."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from spherenets.cli import common, deep, tables
+from spherenets.cli.saving import Result
+from spherenets.io.output import PARTIAL
 
 _START = 64  # the width that is tried first
 
@@ -28,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.sweeps.width import width_needed
+    from spherenets.distances.confidence import DEFAULT_LEVEL
+    from spherenets.studies.sweeps.width import WidthNeeded, width_steps
 
     shallow = arguments.points is None and arguments.depth is None
     for name in ("init", "biases", "weight_var") if shallow else ("readout",):
@@ -41,6 +45,11 @@ def run(arguments: argparse.Namespace) -> None:
     points = tables.chosen_points(arguments)
     options = {name: vars(arguments)[name] for name in ("error", "dim", "metric", "effort")}
     common.prepare_folder(arguments)
-    with common.progress_bar("widths") as update:
-        found = width_needed(network, points, **options, rng=arguments.seed, progress=update)
-    common.emit(arguments, "width", {"seed": arguments.seed} | found.to_dict(), repr(found), found.figure)
+
+    def result(found: WidthNeeded, complete: bool) -> Result:
+        found = replace(found, rates=replace(found.rates, title=found.rates.title + PARTIAL * (not complete)))
+        return Result({"seed": arguments.seed, "complete": complete} | found.to_dict(), repr(found), found.figure)
+
+    with common.in_steps(arguments, "width", result) as so_far, common.progress_bar("widths") as update:
+        for step in width_steps(network, points, **options, level=DEFAULT_LEVEL, rng=arguments.seed, progress=update):
+            so_far(step)

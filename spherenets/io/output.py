@@ -3,12 +3,20 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from spherenets import __version__
 
 FORMAT_VERSION = 1
+PARTIAL = ", partial: the run did not finish"  # ends a title
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # the last reorder the line
+
+
+def visible(text: str) -> str:
+    """With the characters that a terminal would obey written as escapes, such as \\x1b. Line breaks stay."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def text_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()) -> str:
@@ -16,8 +24,8 @@ def text_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ())
     padded = []
     for name, cells in columns.items():
         if any(cells):
-            size = max(map(len, [name, *cells]))
-            padded.append([cell.ljust(size) if name in left else cell.rjust(size) for cell in [name, *cells]])
+            size = max(map(len, shown := list(map(visible, [name, *cells]))))
+            padded.append([cell.ljust(size) if name in left else cell.rjust(size) for cell in shown])
     return "\n".join("  ".join(line).rstrip() for line in zip(*padded, strict=True))
 
 
@@ -63,6 +71,7 @@ def figure_bytes(figure: Any, kind: str, dpi: int = 200) -> bytes:
 
 
 def flat_rows(body: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A document's rows, each with the settings that say what it is of."""
+    """A document's rows, each with the settings that say what it is of, and whether the run finished."""
     shared = {name: body[name] for name in ("activation", "dim", "readout", "metric") if name in body}
-    return [shared | row for row in body["rows"]]
+    last = {"complete": body["complete"]} if "complete" in body else {}
+    return [shared | row | last for row in body["rows"]]

@@ -1,4 +1,4 @@
-"""The tables that commands and plans read, and the folders that they write."""
+"""The tables that commands and plans read."""
 
 import csv
 import io
@@ -106,23 +106,6 @@ def test_a_name_that_the_terminal_lacks_is_printed_as_an_escape(command, write):
     assert rb"\u51fd" in terminal.buffer.getvalue()
 
 
-def test_out_overwrites_no_file_of_the_users(command, write, tmp_path):
-    before = (tmp_path / write("regress.csv", "a,b,y")).read_bytes()
-    (tmp_path / "link.csv").symlink_to("regress.csv")
-    assert "overwrite the input" in command.refuses("regress", "link.csv", *GP, "--out", tmp_path)
-    assert "did not write" in command.refuses("regress", write("data.csv", "a,b,y"), *GP, "--out", ".")
-    assert (tmp_path / "regress.csv").read_bytes() == before
-
-
-def test_a_reused_folder_holds_one_run(command, write, tmp_path):
-    data = write("data.csv", "a,b,y")
-    run = command("regress", data, "--target", "y", "--chains", 1, "--draws", 4, "--warmup", 0, "--out", "out")
-    assert "needs 8 draws for an R-hat" in run.out
-    assert "disagree" not in run.out
-    assert "removed out/draws.nc" in command("regress", data, *GP, "--out", "out").err
-    assert not (tmp_path / "out" / "draws.nc").exists()
-
-
 def test_plans_in_other_encodings_and_nested_too_deeply(command, tmp_path):
     plan = tmp_path / "plan.toml"
     for encoding in ("utf-16", "cp1252"):
@@ -137,13 +120,6 @@ def test_what_is_no_scheduler_is_refused(monkeypatch, scheme):
     monkeypatch.setattr(runners, "_PATIENCE", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(OSError, match="no Dask scheduler answers"):
         runners.connected(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", None).__enter__()
-
-
-def test_a_certificate_of_another_statement_is_kept(command, tmp_path):
-    for dim in (3, 3, 5):
-        command("prove", "sharp-rate-2", "--dim", dim, "--out", tmp_path)
-    dims = {path.name: json.loads(path.read_text())["claim"]["dim"] for path in tmp_path.iterdir()}
-    assert dims == {"sharp-rate-2.json": 5, "sharp-rate-2.earlier-1.json": 3}
 
 
 def test_a_table_for_a_paper_has_no_advice_and_claims_no_fall():

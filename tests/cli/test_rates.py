@@ -89,7 +89,7 @@ def test_spectrum(command, tmp_path):
     assert [rows[2]["eigenvalue"], rows[2]["tail"], rows[1]["hermite"]] == pytest.approx(
         [3 / 256, 1.12675853622e-2, 0.5]
     )
-    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".csv", ".png", ".pdf"}
+    assert {path.suffix for path in tmp_path.glob("spectrum.*")} == {".json", ".csv", ".png", ".pdf"}
 
 
 @pytest.mark.parametrize(

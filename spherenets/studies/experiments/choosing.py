@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,8 @@ def differences(errors: Array, reference: Array) -> dict[str, float]:
 
 def compare(
     models: Mapping[str, Any], x: Array, y: Array, folds: int, coverage: float, seed: int, progress: Progress | None
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """A row of scores for each model, and the warnings of its fits."""
+) -> Iterator[tuple[list[dict[str, Any]], list[str]]]:
+    """After each model: a row of scores for each so far, and the warnings of their fits."""
     training = len(y) - len(y) // whole_number("folds", folds, 2, max(len(y), 2))
     for name, model in models.items():  # before any has taken time
         try:
@@ -53,4 +53,4 @@ def compare(
         against = against if index else dict.fromkeys(against)
         rows.append({"model": name} | found.scores(y) | against | {"cpu_seconds": time.process_time() - start})
         notes += [f"{name}: {note.message}" for note in caught or []]
-    return rows, notes
+        yield list(rows), list(notes)

@@ -5,11 +5,14 @@ from typing import Any
 
 from matplotlib import font_manager
 
+from spherenets.io.output import visible
+
 _EXPLANATION = "\n[U+..]: Matplotlib knows no font with this character"
 
 
 def make_legible(text: Any) -> None:
     """Give a Matplotlib `Text` the fonts that it needs. A character that none has appears as its code point."""
+    text.set_text(visible(text.get_text()))
     if text.get_text().isascii():
         return
     own = _characters(font_manager.findfont(text.get_fontproperties()))

@@ -1,40 +1,50 @@
 """A study's report: one self-contained page, with PDF figures, LaTeX tables, CSV and JSON beside it."""
 
 import base64
-import re
+from pathlib import Path
 
 from spherenets import __version__
-from spherenets._support.files import write_atomically
 from spherenets.distances.bracket import outward
+from spherenets.io.folders import Outputs
 from spherenets.io.latex import document
 from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
+from spherenets.studies.runs.cell import Cell
 from spherenets.studies.runs.results import Study
-from spherenets.studies.runs.series import rows_with_exponents, series, with_published
+from spherenets.studies.runs.series import rows_with_exponents, series, series_key, with_published
 
 MOST_FIGURES = 30  # each takes half a second, and 100 kB of the page
-REPORT_FILES = ("results.json", "report.html", "tables.tex", "results.csv", "figures")
+_TEXTS = ("results.json", "report.html", "tables.tex", "results.csv")
 
 
-def write_report(study: Study) -> None:
-    """results.json is written last, so if it is current the rest is too."""
-    folder, groups = study.folder, series(study)
+def _figure_names(count: int) -> list[str]:
+    return [f"figures/series-{number}.pdf" for number in range(1, min(count, MOST_FIGURES) + 1)]
+
+
+def _outputs(folder: Path) -> Outputs:
+    return Outputs(folder, "report", [*_TEXTS, *_figure_names(MOST_FIGURES)])
+
+
+def check_report(folder: Path, cells: list[Cell], inputs: list[Path]) -> None:
+    """Refuse a folder that could not take the report of these cells."""
+    count = len({series_key(cell.parameters) for cell in cells})
+    _outputs(folder).check(inputs, [*_TEXTS, *_figure_names(count)])
+
+
+def write_report(study: Study) -> Path | None:
+    """Unless it is current. Returns the folder to which an earlier release's report was moved, if one was."""
+    outputs, groups = _outputs(study.folder), series(study)
     summary = [{"title": rates.title} | rates.settings | rates._summary() for rates in groups]
-    results = json_text("results", {"title": study.title, "rows": study.rows, "series": summary}).encode()
-    marker = folder / "results.json"
-    if marker.exists() and marker.read_bytes() == results and all((folder / name).exists() for name in REPORT_FILES):
-        return
+    results = json_text("results", {"title": study.title, "rows": study.rows, "series": summary})
+    if outputs.holds("results.json", results):
+        return None
     import jinja2
 
-    marker.unlink(missing_ok=True)
-    (folder / "figures").mkdir(exist_ok=True)
-    for old in (folder / "figures").iterdir():
-        if re.fullmatch(r"series-\d+\.pdf", old.name):
-            old.unlink()
+    files: dict[str, str | bytes] = {"results.json": results}
     images = []
-    for index, rates in enumerate(groups[:MOST_FIGURES]):
-        groups[index] = with_published(rates)
+    for index, name in enumerate(_figure_names(len(groups))):
+        groups[index] = with_published(groups[index])
         figure = groups[index].figure()
-        write_atomically(folder / "figures" / f"series-{index + 1}.pdf", figure_bytes(figure, "pdf"))
+        files[name] = figure_bytes(figure, "pdf")
         figure.set_layout_engine("none")  # the layout is found, and finding it again would double the time
         images.append(base64.b64encode(figure_bytes(figure, "png", dpi=130)).decode())
 
@@ -52,7 +62,7 @@ def write_report(study: Study) -> None:
     }
     context["old"] = sum(row["old"] for row in study.rows)
     context["failed"] = [row for row in study.rows if row["error"]]
-    write_atomically(folder / "report.html", templates.get_template("report.html").render(context))
-    write_atomically(folder / "tables.tex", document(rates._table() for rates in groups))
-    write_atomically(folder / "results.csv", csv_text(rows_with_exponents(study)))
-    write_atomically(marker, results)
+    files["report.html"] = templates.get_template("report.html").render(context)
+    files["tables.tex"] = document(rates._table() for rates in groups)
+    files["results.csv"] = csv_text(rows_with_exponents(study))
+    return outputs.replace(files).kept

@@ -32,7 +32,7 @@ def rows_with_exponents(study: Study) -> list[dict[str, Any]]:
     """Each row with the exponent of its series."""
     exponents = {key: rates._exponent for key, rates in _by_key(study).items()}
     pairs = zip(study.rows, study._records, strict=True)
-    return [row | exponents.get(_key(record), Exponent()).columns for row, record in pairs]
+    return [row | exponents.get(series_key(record["parameters"]), Exponent()).columns for row, record in pairs]
 
 
 def with_published(rates: Rates) -> Rates:
@@ -44,15 +44,15 @@ def _by_key(study: Study) -> dict[_Key, Rates]:
     groups = defaultdict(list)
     for record in study._records:
         if record["result"]:
-            groups[_key(record)].append(_row(record))
+            groups[series_key(record["parameters"])].append(_row(record))
     return {
         key: Rates(_title(dict(key)), dict(key), (), tuple(sorted(rows, key=lambda row: row.width)))
         for key, rows in groups.items()
     }
 
 
-def _key(record: Record) -> _Key:
-    own = record["parameters"].items()
+def series_key(parameters: dict[str, Any]) -> _Key:
+    own = parameters.items()
     return tuple((name, tuple(x) if isinstance(x, list) else x) for name, x in own if name != "width")
 
 

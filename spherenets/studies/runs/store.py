@@ -12,6 +12,7 @@ from typing import Any
 import filelock
 
 from spherenets._support.files import write_atomically
+from spherenets.io.folders import PRIVATE
 from spherenets.studies.runs.cell import Cell, Record, digest, revision_of
 from spherenets.studies.runs.plan import Plan
 
@@ -36,9 +37,8 @@ class Store:
         try:
             return Plan(**{"samples_wf_inf": False} | self._read(self._manifest, "study")["plan"])
         except (FileNotFoundError, Damaged):
-            names = [
-                path.name for path in self.folder.glob("*") if path.name != _LOCK and not _PARTIAL.fullmatch(path.name)
-            ]
+            names = [path.name for path in self.folder.glob("*") if path.name not in (_LOCK, PRIVATE)]
+            names = [name for name in names if not _PARTIAL.fullmatch(name)]
             if names and not any(_CELL.fullmatch(path.name) for path in self._cells.glob("*")):
                 raise ValueError(
                     f"{self.folder} holds other files, such as {min(names)!r}; choose a new or empty folder"
@@ -62,7 +62,8 @@ class Store:
         self._cells.mkdir(exist_ok=True)
         for folder in (self.folder, self._cells, self.folder / "figures", self.folder / "old"):
             for path in folder.glob(".*.partial"):
-                path.unlink()
+                if _PARTIAL.fullmatch(path.name):
+                    path.unlink()
 
     def load(self, cells: list[Cell]) -> tuple[dict[str, Record], list[str]]:
         """The records that are stored, by key, and a note for each that is damaged."""
@@ -87,7 +88,7 @@ class Store:
             self._write(self._cells / f"{record['seed']}.json", "cell", record)
         except OSError as error:
             raise OSError(
-                f"cannot store a cell in {self.folder}: {error.strerror}. Stored cells are safe; run again to resume"
+                f"cannot write {error.filename}: {error.strerror}. Stored cells are safe; run again to resume"
             ) from None
 
     def keep_old(self, record: Record) -> None:

@@ -16,7 +16,7 @@ from spherenets.studies.runs import runners
 from spherenets.studies.runs.cell import Cell, Record, revision_of
 from spherenets.studies.runs.plan import PlanLike, read_plan
 from spherenets.studies.runs.points import notes_of
-from spherenets.studies.runs.report import REPORT_FILES, write_report
+from spherenets.studies.runs.report import check_report, write_report
 from spherenets.studies.runs.results import Study
 from spherenets.studies.runs.store import Store
 
@@ -39,11 +39,12 @@ def run_study(
     tables: list[Table] = []
     checked, store = read_plan(plan, tables), Store(out)
     inputs = [table.path for table in tables] + ([] if isinstance(plan, Mapping) else [Path(plan)])
-    keep_inputs(inputs, [store.folder / name for name in ("study.json", *REPORT_FILES)])
+    keep_inputs(inputs, [store.folder / "study.json"])
     stored, cells = store.stored_plan(), checked.cells()
     checked.check_activations(stored.activations if stored else ())
     with runners.connected(scheduler, client) as cluster, store.locked():
         records, notes = store.load(cells)
+        check_report(store.folder, cells, inputs)
         store.begin(checked, store.stored_plan())
         outdated = range(REVISION) if recompute_old else WRONG_REVISIONS
         replaced = {key for key, record in records.items() if record["result"] and revision_of(record) in outdated}

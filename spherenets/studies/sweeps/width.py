@@ -1,6 +1,7 @@
 """The search for a width that is shown to be too narrow, and one that is shown to be enough."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,33 +95,43 @@ def width_needed(
     A `DeepNetwork` takes `points`, or `dim` for the unit sphere, and a `Network` neither. The search starts at the
     network's own width. An `effort` of 1 is about a minute, and is the default where brackets are sampled by default.
     """
+    *_, found = width_steps(network, points, error, dim, metric, effort, level, rng, progress)
+    return found
+
+
+def width_steps(
+    network: Network | DeepNetwork, points: Any, error: float, dim: int | None, metric: str | None,
+    effort: float | None, level: float, rng: Seed, progress: Progress | None,
+) -> Iterator[WidthNeeded]:  # fmt: skip
+    """What the search has shown, after each bracket."""
     error, level = real_number("error", error, 1e-9, 1), real_number("level", level, 0.5, 0.998)
     sweep, stream = _sweep(network, points, dim, metric, effort), named_streams(rng)
     deep = isinstance(network, DeepNetwork)
     # Each bracket takes a share of the risk, and so does its floor.
     risk = (1 - level) / _SAMPLED_STEPS / (2 if deep and floors.remark(sweep.problem(1)) else 1)
 
-    def search(work: float, steps: int, widest: int) -> dict[int, Bracket]:
+    def search(work: float, steps: int, widest: int) -> Iterator[dict[int, Bracket]]:
         tried, width = dict[int, Bracket](), min(sweep.widths[0], widest)
         for step in range(steps):
             generator, within = stream(f"bounds at {width}"), part_of(progress if work else None, step, steps)
             tried[width] = run(
                 sweep.metric, sweep.problem(width), effort=work, level=1 - risk, rng=generator, progress=within
             )
+            yield tried
             sides = ("lower", "upper") if step % 2 else ("upper", "lower")
             guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in sides]
             if (_floor(sweep, tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
                 break
-        return tried
 
-    found = {}
+    found: dict[int, Bracket] = {}
     if sweep.effort:
         gaussian = not deep or all(layer.is_gaussian for layer in limit.layers(sweep.problem(1))[1:-1])
-        found = search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian])
+        for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian]):
+            yield _result(sweep, found, error, level)
     if (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
-        sure = search(0, _SURE_STEPS, _WIDEST)
-        found = sure | found if not found or _enough(sure, error) else found
-    return _result(sweep, found, error, level)
+        for sure in search(0, _SURE_STEPS, _WIDEST):
+            if not found or _enough(sure, error):
+                yield _result(sweep, sure | found, error, level)
 
 
 def _sweep(network: Any, points: Any, dim: int | None, metric: str | None, effort: float | None) -> Sweep:
