@@ -11,7 +11,7 @@ from spherenets.cli import common
 if TYPE_CHECKING:
     from spherenets.io.tables import Table
 
-_FLAGS = ("columns", "drop", "header", "decimal", "rows")
+_FLAGS = ("columns", "drop", "header", "decimal", "encoding", "skip", "rows")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns (default: judge)"
     )
     group.add_argument("--decimal", metavar="MARK", help="point or comma; the other may then mark thousands")
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    group.add_argument("--skip", type=common.integer, metavar="N", help="leave out the first N lines of the file")
     group.add_argument("--rows", type=common.integer, metavar="N", help="use N rows, drawn at random by --seed")
 
 

@@ -34,8 +34,8 @@ class StoredArray:
     def count(self, most: int | None) -> int:
         return len(self._array)
 
-    def read(self, columns: Sequence[int], kept: Array | None, optional: Collection[int]) -> Array:
-        rows = np.arange(len(self._array)) if kept is None else np.flatnonzero(kept)
+    def read(self, columns: Sequence[int], kept: Array, optional: Collection[int]) -> Array:
+        rows = np.flatnonzero(kept)
         values, needed = np.empty((len(rows), len(columns))), ~np.isin(columns, list(optional))
         for part in blocks(len(rows), _BLOCK_CELLS // len(self.names)):
             values[part] = self._array[rows[part]].take(columns, axis=1)

@@ -1,61 +1,55 @@
 """What a cell of a text table may hold."""
 
-import csv
+import math
 import re
 from collections.abc import Iterable
-from typing import Any
 
-MINUS = "\N{MINUS SIGN}"
-_DIGITS = rf"[-+{MINUS}]?(\d+MARK?\d*|MARK\d+)(e[-+{MINUS}]?\d+)?"
-_NUMBER = re.compile(_DIGITS.replace("MARK", "[.,]"), re.IGNORECASE | re.ASCII)
-# As R, pandas, SAS, Julia, databases and spreadsheets write a value that is missing or failed
-_MISSING = re.compile(
-    r"(?i:[-+]?(nan|inf|infinity)|na|nat|n/a|n\.a\.|<na>|null|none|nil|missing|undefined|\\n|err:\d+)"
-    r"|#[^\sa-z]+[!?]|#N/?[A-Z]|#{3,}|[-?.\u2013\u2014]|--"
-)
+import numpy as np
+
+from spherenets._support.types import Array
+
+MARKS = {"point": ".", "comma": ","}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_THOUSANDS = {
+    name: re.compile(rf"[-+\u2212]?[1-9]\d{{0,2}}([{other}' \u2019\xa0\u202f]\d{{3}})+([{mark}]\d*)?")
+    for name, mark, other in (("point", ".", ","), ("comma", ",", "."))
+}
+# A number with a sign such as < or %, and what R, pandas, SAS, Julia, databases and spreadsheets write for none
+_NO_NAME = re.compile(
+    r"[^\w\s]{0,2} ?\d+([.,]\d+)? ?[^\w\s]{0,2}|#[^\sa-z]+[!?]|#N/?[A-Z]|#{3,}|[-?.\u2013\u2014]|--|"
+    r"(?i:[-+]?(nan|inf|infinity)|na|nat|n/a|n\.a\.|<na>|null|none|nil|missing|undefined|\\n|err:\d+|true|false)"
+)
+SUMMARY = re.compile(
+    r"(?i)((grand |sub)?totals?|sum|summe|gesamt|all|mean|average|avg|median|mittelwert|moyenne|minimum|maximum|count"
+    r"|variance|std|std?\.? ?(dev|err)\w*|standard (deviation|error))( \(.*\))?[.:]?"
+)
+MAYBE_SUMMARY = re.compile(SUMMARY.pattern + r"|(s\.?[de]|sem|min|max|n|var|cv|range)[.:]?")  # SD is a state too
 
 
-def is_number(cell: str) -> bool:
-    """In any notation."""
-    return _NUMBER.fullmatch(cell) is not None or (cell[-1:].isdigit() and bool(notations_of(cell)))
+def _value(cell: str, mark: str, grouped: bool) -> float:
+    if grouped and _THOUSANDS[mark].fullmatch(cell.strip()):
+        cell = re.sub(rf"[^-\u2212\d{MARKS[mark]}]", "", cell)
+    if mark == "comma":
+        cell = cell.replace(".", "_").replace(",", ".")
+    try:
+        return math.nan if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-"))  # Python would read 1_2 as 12
+    except ValueError:
+        return _TRUTH.get(cell.strip().lower(), math.nan)
 
 
-def is_missing(cell: str) -> bool:
-    return not cell or _MISSING.fullmatch(cell) is not None
+def values(cells: Iterable[str], mark: str, grouped: bool) -> Array:
+    """With that decimal `mark`, and NaN for what is no finite number. `grouped` numbers may mark thousands."""
+    found = np.array([_value(cell, mark, grouped) for cell in cells])
+    return np.where(np.isfinite(found), found, np.nan)
 
 
-def reader(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def marks_of(cell: str) -> list[str]:
+    """The decimal marks under which `cell` is a number."""
+    return [mark for mark in MARKS if math.isfinite(_value(cell, mark, True))]
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    """Without spaces around each, and without the empty ones at the end."""
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-class Notation:
-    """Numbers with the decimal `mark`. If they are `grouped`, the other mark may stand between thousands."""
-
-    def __init__(self, mark: str, grouped: bool = False) -> None:
-        between = f"{'.' if mark == ',' else ','}' \u2019\xa0\u202f"
-        pattern = _DIGITS.replace("MARK", f"[{mark}]")
-        if grouped:
-            pattern += rf"|[-+{MINUS}]?[1-9]\d{{0,2}}([{between}]\d{{3}})+([{mark}]\d*)?"
-        self.mark, self._pattern = mark, re.compile(pattern, re.IGNORECASE | re.ASCII)
-        self._plain = str.maketrans(mark + MINUS, ".-", between)
-
-    def value(self, cell: str) -> float | None:
-        return float(cell.translate(self._plain)) if self._pattern.fullmatch(cell) else _TRUTH.get(cell.lower())
-
-
-POINT, COMMA = Notation("."), Notation(",")
-GROUPED = {"point": Notation(".", grouped=True), "comma": Notation(",", grouped=True)}
-
-
-def notations_of(cell: str) -> list[str]:
-    """The decimal marks, by name, under which `cell` is a number."""
-    return [name for name, notation in GROUPED.items() if notation.value(cell) is not None]
+def kind(cell: str) -> str:
+    """One letter: n for a number, w for a word, m for what else may stand among numbers, and a space for nothing."""
+    if cell.isdecimal() or (cell.lower() not in _TRUTH and marks_of(cell)):
+        return "n"
+    return " " if not cell else "m" if _NO_NAME.fullmatch(cell) else "w"

@@ -1,240 +1,160 @@
-"""The numbers of a text table. pandas reads blocks of rows, and a block that it refuses is read cell by cell."""
+"""The numbers of a text table. Only the chosen rows are split, a block at a time, and only chosen cells are read."""
 
-import csv
-import io
-import math
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, compress, islice, repeat
-from typing import NamedTuple, TextIO
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress, islice
 
 import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.io import cells
-from spherenets.io.layout import find_layout
+from spherenets.io.layout import SKIP, Layout, Line
+from spherenets.io.rows import COMMENTS, SPACES, Row, find_separator, first_rows, most_cells, numbered_rows, split
 from spherenets.io.text import TextFile
 
-_HEAD_ROWS, _HEAD_CHARACTERS, _FEWEST_HEAD_ROWS = 200, 50_000, 8
-_LONGEST_LINE = 2**25
-_BLOCK_COLUMN, _BLOCK = 2**19, 2**22  # characters at most, of each column and in all
-_WIDEST_FRAME = 10_000  # columns; pandas pays for each
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average|all):?", re.IGNORECASE)
-Record = tuple[int, str]  # the number of a row's first line, and its text
-
-
-class Block(NamedTuple):
-    numbers: Sequence[int]
-    rows: list[str]
-
-
-class BadCell(ValueError):
-    def __init__(self, row: int, column: int, text: str) -> None:
-        self.row, self.column, self.text = row, column, text
+_MOST_COLUMNS, _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 2**17, 256  # pandas pays for each column of each block
+_TAIL = 8  # rows, in which a summary is looked for
+_EITHER = "add --decimal point or --decimal comma"
+# What other scripts look like in Windows-1252: three accents in a row, two alone, or Shift JIS's leading bytes
+_GARBLED = re.compile(r"[^\0-\x7f]{3}|(?<![a-z\xe0-\xff])[\xc0-\xff][^\0-\x7f](?![a-z])|(?:[\u0152-\u02dc].){2}")
 
 
 class Delimited:
     """Columns are counted from the first that is no row name."""
 
-    def __init__(self, file: TextFile, header: bool | None, decimal: str | None) -> None:
+    def __init__(self, file: TextFile, header: bool | None, decimal: str | None, skip: int, expected: Sequence[str]):
         self._file, self._header, self._decimal = file, header, decimal
-        try:
-            with file.open() as stream:
-                self._layout = layout = find_layout(_head(stream), header, decimal)
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"{file.path}: {error}") from None
-        self.has_header, self.notes = layout.names is not None, layout.notes
-        self.names = [
-            name or str(i + 1) for i, name in enumerate(layout.names or [""] * (layout.width - layout.labels))
-        ]
-        self.first_rows = [row.cells[layout.labels :] for row in layout.body]
-        if layout.separator == ";" and decimal is None:
-            pointed = [cell for row in self.first_rows for cell in row if "." in cell and cells.is_number(cell)]
-            if pointed and all("comma" in cells.notations_of(cell) for cell in pointed):
-                self.notes.append(f"{pointed[0]!r} is read as a decimal; if the point marks thousands, --decimal comma")
+        with self._lines(skip) as lines:
+            self._separator = find_separator([text for _, text in first_rows(enumerate(lines))], decimal)
+        with self._lines(skip) as lines:
+            rows = first_rows(numbered_rows(lines, self._separator, skip + 1))
+            self._width = max([1, *(most_cells(text, self._separator) for _, text in rows)])
+            if self._width > _MOST_COLUMNS:
+                raise ValueError(f"its rows are past the limit of {_MOST_COLUMNS:,} cells; save the array as .npy")
+            head = self._split(rows)
+            several = [line for line in head if line.cells[1:]]
+            pairs = all(re.fullmatch(r"-?\d+,\d+\s*", line.text) for line in several)
+            pairs &= any({*line.cells} - {"-1", "0", "1"} for line in several)  # these are basis vectors or flags
+            if pairs and not (decimal or expected[1:] or (header and several[0] is head[0])):
+                raise ValueError(f"row {several[0].number} may be two numbers or one with a decimal comma; {_EITHER}")
+            self._layout = layout = Layout(head, self._separator, header, expected)
+            if file.is_in_doubt and layout.header and (odd := list(filter(_GARBLED.search, layout.names))):
+                raise ValueError(f"row {layout.header.number}: {odd[0]!r} seems garbled; add --encoding NAME")
+        self.names = [name or str(i + 1) for i, name in enumerate(layout.names[layout.labels :])]
+        self.first_rows = [line.cells[layout.labels :] for line in layout.body]
+        self.notes, self.has_header = layout.notes, layout.header is not None
 
     def count(self, most: int | None) -> int:
-        """Counting may stop at `most`."""
-        count = 0
-        for block in self._blocks():
-            count += len(block.rows)
-            if most is not None and count >= most:
-                break
-        return count
+        """Of the rows above any summary. Counting may stop soon after `most`."""
+        with self._rows() as rows:
+            tail = deque(enumerate(islice(rows, None if most is None else most + _TAIL), 1), _TAIL)
+            return tail[-1][0] - (0 if next(rows, None) else self._summaries([row for i, row in tail if i > 1]))
 
-    def read(self, columns: Sequence[int], kept: Array | None, optional: Collection[int]) -> Array:
+    def read(self, columns: Sequence[int], kept: Array, optional: Collection[int]) -> Array:
         """`kept` is a mask over the first rows. An `optional` column has NaN where it has no number."""
+        from pandas import factorize
 
-        def by(notation: cells.Notation) -> Array:
-            blocks = self._blocks() if kept is None else _subset(self._blocks(), kept)
-            return np.concatenate([self._values(block, columns, notation, optional) for block in blocks if block.rows])
-
-        try:
-            if self._decimal:
-                return by(cells.GROUPED[self._decimal])
-            try:
-                return by(cells.POINT)
-            except BadCell as bad:
-                if cells.COMMA.value(bad.text) is None or "," not in bad.text:
-                    raise
-                comma = bad
-            values = by(cells.COMMA)
-        except BadCell as bad:
-            raise self._fault(bad, self._cause(bad)) from None
-        # Semicolons are what a spreadsheet separates by where the comma is the decimal mark.
-        with suppress(BadCell):
-            if self._layout.separator != ";" and by(cells.GROUPED["point"]).size:
-                raise self._fault(
-                    comma, f"{comma.text!r} may be thousands or a decimal; add --decimal point or --decimal comma"
-                )
+        values, places = np.empty((kept.sum(), len(columns))), np.add(columns, self._layout.labels)
+        with self._rows() as rows:
+            chosen, size = compress(rows, kept.tobytes()), max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // self._width)
+            mark, grouped = self._decimal or self._mark(columns), bool(self._decimal)
+            for start in range(0, len(values), size):
+                found = self._cells(block := list(islice(chosen, size)))[:, places]
+                codes, texts = factorize(found.ravel())
+                values[start : start + size] = cells.values(texts, mark, grouped)[codes].reshape(found.shape)
+                for i, j in np.argwhere(np.isnan(values[start : start + size])):
+                    if columns[j] not in optional or cells.marks_of(found[i, j]):
+                        raise self._fault(block[i][0], columns[j], self._cause(found[i, j].strip(), columns[j]))
         return values
 
-    def _blocks(self) -> Iterator[Block]:
-        """The rows of data. A last row of totals would pass for one where its label is in a column left out."""
-        blocks = (block for block in self._filled_blocks() if block.rows)
-        last = next(blocks, Block([], []))
-        for block in blocks:
-            yield last
-            last = block
-        if last.rows and last.numbers[-1] > self._layout.body[0].number:
-            label = self._split(last.numbers[-1], iter(last.rows[-1:]))[:1]
-            if label and _TOTAL.fullmatch(label[0]):
-                if (note := f"row {last.numbers[-1]}, {label[0]!r}, is left out as a summary") not in self.notes:
-                    self.notes.append(note)
-                last = Block(last.numbers[:-1], last.rows[:-1])
-        yield last
-
-    def _filled_blocks(self) -> Iterator[Block]:
-        """Without empty rows and comments."""
-        layout, number = self._layout, self._layout.body[0].number
-        blank, size = f'{layout.separator} \t\n"`\xa0\x1a', min(_BLOCK_COLUMN * layout.width, _BLOCK)
-        has_comments = cells.is_number(layout.body[0].cells[0])  # an id may begin with anything
+    @contextmanager
+    def _lines(self, skip: int) -> Iterator[Iterable[str]]:
+        """An error within gets the file's name."""
         with self._file.open() as stream:
-            for _ in islice(stream, number - 1):
-                pass
-            while lines := stream.readlines(size):
-                text, end = "".join(lines), number + len(lines)
-                unpaired = '"' in text and any(line.count('"') % 2 for line in lines)
-                if not unpaired and "#" not in text and all(map(str.strip, lines, repeat(blank))):
-                    yield Block(range(number, end), lines)
-                    number = end
-                    continue
-                numbers, rows, source = [], [], enumerate(chain(lines, stream), number)
-                while number < end:
-                    _, row = next(source)
-                    if row.strip(blank) and not (has_comments and row.startswith("# ")):
-                        row = self._whole_row(number, row, source) if row.count('"') % 2 else row
-                        numbers.append(number)
-                        rows.append(row)
-                    number += row.count("\n", 0, -1) + 1
-                yield Block(numbers, rows)
+            try:
+                yield islice(stream, skip, None)
+            except ValueError as error:
+                raise ValueError(f"{self._file.path}{', ' if str(error)[:3] == 'row' else ': '}{error}") from None
 
-    def _whole_row(self, number: int, line: str, rest: Iterator[Record]) -> str:
-        """A quoted cell may hold line breaks."""
-        parts = [line]
+    @contextmanager
+    def _rows(self) -> Iterator[Iterator[Row]]:
+        first = self._layout.body[0].number
+        with self._lines(first - 1) as lines:
+            yield self._uncommented(numbered_rows(lines, self._separator, first))
 
-        def more() -> Iterator[str]:
-            for _, text in rest:
-                parts.append(text)
-                yield text
-            raise ValueError(f"{self._file.path}, row {number}: a quotation mark is not closed")
-
-        self._split(number, chain([line], more()))
-        return "".join(parts)
-
-    def _split(self, number: int, lines: Iterator[str]) -> list[str]:
-        try:
-            return cells.trimmed(next(cells.reader(lines, self._layout.separator)))
-        except csv.Error as error:
-            raise ValueError(f"{self._file.path}, row {number}: {error}; is a quotation mark not closed?") from None
-
-    def _values(
-        self, block: Block, columns: Sequence[int], notation: cells.Notation, optional: Collection[int]
-    ) -> Array:
-        if (values := self._by_pandas(block.rows, columns, notation.mark)) is not None:
-            return values
-        values = np.empty((len(block.rows), len(columns)))
-        for index, record in enumerate(zip(*block, strict=True)):
-            values[index] = list(self._by_cell(record, columns, notation, optional))
-        return values
-
-    def _by_pandas(self, rows: list[str], columns: Sequence[int], mark: str) -> Array | None:
-        """None unless every row has its numbers, and nothing beyond its columns."""
-        import pandas
-
-        layout, text = self._layout, "".join(rows).replace(cells.MINUS, "-")
-        if layout.width > _WIDEST_FRAME or "\0" in text:  # pandas ends a cell there
-            return None
-        places = [layout.labels + column for column in columns]
-        try:
-            frame = pandas.read_csv(
-                io.BytesIO(text.encode()), sep=layout.separator, decimal=mark, header=None, skipinitialspace=True,
-                dtype=np.float64 if len(places) == layout.width else dict.fromkeys(places, np.float64),
-                keep_default_na=False, na_values=[""], low_memory=False,
-            )  # fmt: skip
-            values = np.ascontiguousarray(frame.iloc[:, places].to_numpy())
-        except (ValueError, IndexError):
-            return None
-        whole = len(values) == len(rows) and frame.iloc[:, layout.width :].isna().all(axis=None)
-        return values if whole and np.isfinite(values).all() else None
-
-    def _by_cell(
-        self, record: Record, columns: Sequence[int], notation: cells.Notation, optional: Collection[int]
-    ) -> Iterator[float]:
-        number, line = record
-        row = self._split(number, iter([line]))[self._layout.labels :]
-        if len(row) > len(self.names):
-            raise ValueError(
-                f"{self._file.path}, row {number}: it has {len(row)} cells, but there are {len(self.names)} columns"
-            )
-        for column in columns:
-            text = row[column] if column < len(row) else ""
-            if (value := notation.value(text)) is not None and math.isfinite(value):
-                yield value
-            elif column in optional and not cells.notations_of(text):
-                yield math.nan
+    def _uncommented(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Where a comment heads the table, as NumPy and Octave write them, a new one between its rows heads another."""
+        layout, second = self._layout, None
+        heading = [line.text for line in layout.above[-1:] if line.is_comment]
+        for row in rows:
+            if row[1].startswith(COMMENTS):
+                if layout.body[0].kinds[0] == "w" and most_cells(row[1], self._separator) >= len(layout.names):
+                    yield row  # a label may begin with anything
+                elif heading and heading != [row[1]] and re.search(r"[^\W\deE]", row[1]):
+                    second = second or row[0]
+            elif second:
+                raise ValueError(f"row {second}: this comment may head a second table; {SKIP} {second - 1}")
             else:
-                raise BadCell(number, column, text)
+                yield row
 
-    def _cause(self, bad: BadCell) -> str:
-        marks, shown = cells.notations_of(bad.text), repr(bad.text[:40])
-        if marks and math.isfinite(cells.GROUPED[marks[0]].value(bad.text) or 0):
+    def _split(self, rows: list[Row]) -> list[Line]:
+        return [line for line in map(Line, rows, split(rows, self._separator, self._width)) if line.cells]
+
+    def _cells(self, block: list[Row]) -> Array:
+        """A row with a cell too few or too many has the others in the wrong columns."""
+        found, width = split(block, self._separator, self._width), len(self._layout.names)
+        for index in np.flatnonzero((found[:, width - 1] == "") | (found[:, width:] != "").any(axis=1)):
+            (number, text), size = block[index], len(Line(block[index], found[index]).cells)
+            if size < width and self._separator != SPACES:
+                size = min(width, most_cells(re.sub(r'"[^"]*"', "", text), self._separator))
+            if size != width:
+                raise ValueError(f"row {number}: it has {size} cell{'s' * (size != 1)}, but there are {width} columns")
+        return found
+
+    def _summaries(self, tail: list[Row]) -> int:
+        """How many of the last rows are totals or the like, which would pass for data once their labels are dropped."""
+        last = self._split(tail)
+        labels = {x.number: x.cells[x.kinds.find("w")] * ("w" in x.kinds) for x in self._layout.body + last}
+        uses, own = Counter(labels.values()), [labels[line.number] for line in last]
+        own = [label if uses[label] == 1 or "total" in label.lower() else "" for label in own]  # or it is a category
+        for i, label in enumerate(own):
+            sure, to_the_end = cells.SUMMARY.fullmatch(label), all(map(cells.MAYBE_SUMMARY.fullmatch, own[i:]))
+            if sure and to_the_end:
+                self.notes += [f"row {x.number}, {labels[x.number]!r}, is left out as a summary" for x in last[i:]]
+                return len(last) - i
+            if sure or (to_the_end and own[i + 1 :]):
+                raise ValueError(f"row {last[i].number}: {label!r} may be a summary of the others; delete or rename it")
+        return 0
+
+    def _mark(self, columns: Sequence[int]) -> str:
+        """The decimal mark of the first rows. Spreadsheets separate by semicolons where it is the comma."""
+        usual, other = ("comma", "point") if self._separator == ";" else ("point", "comma")
+        rows = zip(self._layout.body, self.first_rows, strict=True)
+        found = [(x.number, j, row[j], cells.marks_of(row[j])) for x, row in rows for j in columns if j < len(row)]
+        if certain := [marks[0] for *_, marks in found if len(marks) == 1]:
+            return certain[0]
+        # Tabs go with either mark, so there 1.500 is in doubt among whole numbers.
+        whole = {j for _, j, text, _ in found if text.isdigit() and self._separator == "\t"}
+        for number, column, text, marks in found:
+            if marks and (cells.MARKS[other] in text or ("." in text and column in whole)):
+                raise self._fault(number, column, f"{text!r} may be thousands or a decimal; {_EITHER}")
+        return usual
+
+    def _cause(self, text: str, column: int) -> str:
+        shown, own = repr(text[:40]), [row[column] for row in self.first_rows if column < len(row)]
+        if marks := cells.marks_of(text):
             if self._decimal:
                 return f"{shown} is no number under --decimal {self._decimal}"
-            if cells.POINT.value(bad.text) is not None:
-                return f"{shown} has a point, but other cells have a comma; if one marks thousands, add --decimal"
-            return f"{shown} seems to mark thousands; if so, add --decimal {marks[0]}"
-        cause = f"{shown} is not a finite number" if bad.text else "the cell is empty"
-        if not any(cells.is_number(row[bad.column]) for row in self.first_rows if bad.column < len(row)):
-            cause += f"; --drop {self.names[bad.column]!r} leaves the column out"
-            if self.has_header and not bad.text and self._header is None:
-                cause += ", and --no-header takes the header for a title"
-        elif bad.row == self._layout.body[0].number and not self.has_header and self._header is None:
-            cause += "; if the row names the columns, add --header"
+            advice = f"add --decimal {marks[0]}" if len(marks) == 1 else _EITHER
+            return f"{shown} marks thousands, or has another decimal mark than the first rows; {advice}"
+        cause = f"{shown} is not a finite number" if text else "the cell is empty"
+        if "n" not in map(cells.kind, own):
+            return f"{cause}; --drop {self.names[column]!r} leaves the column out"
+        if self._header is None and not self.has_header and own[0] == text and cells.kind(text) != " ":
+            return f"{cause}; if the row names the columns, add --header, and if it is a title, --skip N"
         return cause
 
-    def _fault(self, bad: BadCell, cause: str) -> ValueError:
-        return ValueError(f"{self._file.path}, row {bad.row}, column {self.names[bad.column]!r}: {cause}")
-
-
-def _subset(blocks: Iterator[Block], kept: Array) -> Iterator[Block]:
-    for numbers, rows in blocks:
-        own, kept = kept[: len(rows)].tolist(), kept[len(rows) :]
-        yield Block(list(compress(numbers, own)), list(compress(rows, own)))
-        if not len(kept):
-            return
-
-
-def _head(stream: TextIO) -> list[str]:
-    lines, rows, size = list[str](), 0, 0
-    while rows < _HEAD_ROWS and (size < _HEAD_CHARACTERS or rows < _FEWEST_HEAD_ROWS):
-        if not (line := stream.readline(_LONGEST_LINE)):
-            break
-        if (size := size + len(line)) > 4 * _LONGEST_LINE or len(line) == _LONGEST_LINE:
-            raise ValueError("its rows are too long for text; save the array as .npy")
-        if len(lines) > 500 * _HEAD_ROWS:
-            break
-        lines.append(line)
-        rows += line[0] != "#" and bool(re.search(r"\d", line))
-    return lines
+    def _fault(self, number: int, column: int, cause: str) -> ValueError:
+        return ValueError(f"row {number}, column {self.names[column]!r}: {cause}")

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from spherenets.io.delimited import Delimited
 from spherenets.io.text import TextFile, check_size
 
 MAX_BYTES = 256 * 2**20
-_MOST_CELLS = MEMORY_LIMIT // 16  # the blocks of a text table are held beside their join
+_MOST_CELLS = MEMORY_LIMIT // 16  # half of the memory is left for what is computed from them
 _MOST_QUERY_CELLS = 10**7  # each is written out again beside its prediction
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1")  # as pandas and R's readr name an index that they read back
 _MAYBE_INDEX = re.compile(r"X(\.\d+)?|index|level_0|(?i:id)")
@@ -32,6 +32,8 @@ class Choices:
     drop: Sequence[str] = ()
     header: bool | None = None
     decimal: str | None = None
+    encoding: str | None = None
+    skip: int = 0  # lines
     rows: int | None = None
     rng: Seed = 0  # draws the `rows`
 
@@ -42,7 +44,8 @@ class Table:
     Rows in messages are lines of the file.
     """
 
-    def __init__(self, path: Path, choices: Choices) -> None:
+    def __init__(self, path: Path, choices: Choices, expected: Sequence[str] = ()) -> None:
+        """It is `expected` to have these columns, of which those with an unknown name are empty."""
         self.path, self._choices = path, choices
         self._source: StoredArray | Delimited
         if choices.rows is not None:
@@ -52,13 +55,14 @@ class Table:
             check_size(path, path.stat().st_size, MAX_BYTES, "a table")
             self._source = StoredArray(path)
         else:
-            self._source = Delimited(TextFile(path, MAX_BYTES, "a table"), choices.header, decimal)
+            file = TextFile(path, MAX_BYTES, "a table", choices.encoding, ", or add --encoding NAME")
+            self._source = Delimited(file, choices.header, decimal, whole_number("skip", choices.skip, 0), expected)
         self.names = self._source.names
 
     @property
     def notes(self) -> list[str]:
         """What reading has left out or assumed so far."""
-        return [f"{self.path}: {note}" for note in self._source.notes]
+        return [f"{self.path}: {note}" for note in dict.fromkeys(self._source.notes)]
 
     def find(self, name: str) -> int:
         """The column of that name: exactly, or else whatever its letter case, spaces and underscores."""
@@ -69,7 +73,7 @@ class Table:
         known = f"its columns are {', '.join(map(repr, self.names[:_MOST_LISTED]))}"
         if len(self.names) > _MOST_LISTED:
             close = suggestion(name, self.names)
-            known += f", .., {self.names[-1]!r}" + f"; {close}" * close.endswith("?")
+            known += f", .., {self.names[-1]!r}" + f"; {close}" * close.startswith("did you mean")
         if any(_plain(cell) == _plain(name) for row in self._source.first_rows[:1] for cell in row):
             known += "; if its first row names the columns, add --header" * (not self._source.has_header)
         raise ValueError(f"{self.path} has no column {name!r}; {known}")
@@ -94,11 +98,8 @@ class Table:
 
     def alike(self, path: Path, inputs: list[str], target: str) -> "Table":
         """Another file, with this one's `inputs`. With no header, it has those or this one's columns, in order."""
-        choices = Choices(header=self._choices.header, decimal=self._choices.decimal)
-        other = Table(path, choices)
-        first = {cell for row in other._source.first_rows[:1] for cell in row}
-        if self._source.has_header and choices.header is None and not other._source.has_header and first >= {*inputs}:
-            other = Table(path, replace(choices, header=True))  # its names are numbers
+        choices = Choices(header=self._choices.header, decimal=self._choices.decimal, encoding=self._choices.encoding)
+        other = Table(path, choices, inputs if self._source.has_header else [""] * len(inputs))
         if not other._source.has_header or (not self._source.has_header and other.names[0] == "0"):
             layouts = (inputs, self.names, [name for name in self.names if name != target])
             if fitting := [names for names in layouts if len(names) == len(other.names)]:
@@ -110,9 +111,9 @@ class Table:
         places = {name: i for i, name in enumerate(self.names)} if len(set(self.names)) == len(self.names) else {}
         columns = [places[name] if name in places else self.find(name) for name in names]
         last = [] if optional is None else [self.find(optional)]
-        if self._source.count((most := _MOST_QUERY_CELLS // len(columns)) + 1) > most:
+        if (count := self._source.count((most := _MOST_QUERY_CELLS // len(columns)) + 1)) > most:
             raise ValueError(f"{self.path} has more than {most:,} rows, the limit for predictions; split the file")
-        return self._source.read(columns + last, None, last)
+        return self._source.read(columns + last, np.ones(count, bool), last)
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -158,22 +159,18 @@ class Table:
 
     def _read(self, columns: list[int], most_rows: int | None, needed: int | None = None) -> Array:
         most, asked = _MOST_CELLS // len(columns), self._choices.rows
-        most, kept = most if most_rows is None else min(most, most_rows), None
-        if asked is not None and asked < (count := self._source.count(None)):
-            kept = np.zeros(count, bool)
-            kept[named_streams(self._choices.rng)("rows").permutation(count)[:asked]] = True
+        most = most if most_rows is None else min(most, most_rows)
+        kept = np.ones(count := self._source.count(most + 1 if asked is None else None), bool)
+        if asked is not None and asked < count:
+            kept[named_streams(self._choices.rng)("rows").permutation(count)[asked:]] = False
             self._source.notes.append(f"{asked:,} of its {count:,} rows are drawn at random")
-            too_many = asked > most
-        else:  # a cell takes a byte at least, so a small file needs no counting
-            fits = self.path.is_file() and self.path.stat().st_size <= most * len(self.names)
-            too_many = not fits and self._source.count(most + 1) > most
-        if too_many and (needed is None or needed > most):
-            raise ValueError(
-                f"{self.path} has more rows than can be used here, which is {most:,}; "
-                "--rows N draws a subset of at most that many"
-            )
-        if too_many:
-            kept = np.ones(needed or 0, bool) if kept is None else kept[: np.flatnonzero(kept)[needed]]
+        if kept.sum() > most:
+            if needed is None or needed > most:
+                raise ValueError(
+                    f"{self.path} has more rows than can be used here, which is {most:,}; "
+                    "--rows N draws a subset of at most that many"
+                )
+            kept = kept[: np.flatnonzero(kept)[needed]]
         return self._source.read(columns, kept, ())
 
 
@@ -183,4 +180,4 @@ def read_table(path: str | os.PathLike[str], choices: Choices | None = None) -> 
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    return re.sub(r"^#+|[\s_-]+", " ", name).strip().casefold()

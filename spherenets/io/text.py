@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 from typing import TextIO
 
-# Among all encodings, a short file with two accents passes for Thai or Arabic.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# The first that fits is taken. Ranked by likeness to a language, a short file with two accents passes for Thai.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
 _EXAMINED = 2**20  # bytes
 
 
@@ -17,18 +17,38 @@ def check_size(path: Path, size: int, most: int, what: str) -> None:
 class TextFile:
     """A file of at most `most` bytes, which can be read many times. `what` it holds is for messages."""
 
-    def __init__(self, path: Path, most: int, what: str) -> None:
-        import chardet
+    def __init__(self, path: Path, most: int, what: str, encoding: str | None = None, advice: str = "") -> None:
+        from charset_normalizer import from_bytes
 
         check_size(path, path.stat().st_size, most, what)
         with path.open("rb") as file:
-            start = file.read(_EXAMINED + 1 if path.is_file() else most + 1)
+            start = file.read(_EXAMINED if path.is_file() else most + 1)
         check_size(path, len(start), most, what)
         self.path, self._piped = path, None if path.is_file() else start
-        self._encoding = chardet.detect(start, max_bytes=_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
-        if self._encoding is None:
-            raise ValueError(f"{path} is not text, so it cannot be read as {what}; unpack it, or export it as text")
+        if len(start) >= _EXAMINED:
+            start = start[: (max(map(start.rfind, b"\r\n")) + 1) // 2 * 2]  # at a line's end, to cut no character
+        is_given = encoding is not None
+        if encoding is None:
+            known = _ENCODINGS if b"\0" in start else _ENCODINGS[:-1]  # any even number of bytes passes for UTF-16
+            found = from_bytes(start, 1, 4096, threshold=1, cp_isolation=known, preemptive_behaviour=False)
+            if not found:
+                raise ValueError(
+                    f"{path} is not text in UTF-8, UTF-16 or Windows-1252, so it cannot be read as {what}; "
+                    f"save it as text in one of them{advice}"
+                )
+            encoding = min((match.encoding for match in found), key=_ENCODINGS.index)
+        else:
+            try:
+                start.decode(encoding), "".encode(encoding)
+            except LookupError:
+                raise ValueError(f"unknown encoding {encoding!r}; examples are cp1251, gbk and shift_jis") from None
+            except UnicodeError as error:
+                raise ValueError(f"{path} is not in the encoding {encoding!r}: {error}") from None
+        self.encoding, self.is_in_doubt = encoding, encoding == "cp1252" and not is_given
 
     def open(self) -> TextIO:
-        stream = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
-        return io.TextIOWrapper(stream, self._encoding, errors="replace")
+        binary = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
+        stream = io.TextIOWrapper(binary, self.encoding, errors="replace")
+        if stream.read(1) != "\N{BYTE ORDER MARK}":
+            stream.seek(0)
+        return stream

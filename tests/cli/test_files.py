@@ -44,10 +44,24 @@ def with_id(write):
     ],
     ids=lambda call: call[0],
 )
-def test_every_command_chooses_columns_and_rows(command, write, with_id, call):
+def test_every_command_chooses_columns_and_rows(command, write, with_id, call, tmp_path):
     clean = command.json(*call, write("clean.csv", "a,b,y"), "--rows", 4)
     assert "--drop 'id'" in command.refuses(*call, with_id)
     assert command.json(*call, with_id, "--drop", "id", "--header", "--rows", 4) == clean
+    (tmp_path / "gbk.csv").write_text("7\n" + (tmp_path / with_id).read_text().replace("id", "编号"), "gbk")
+    assert command.json(*call, "gbk.csv", "--encoding", "gbk", "--skip", 1, "--drop", "编号", "--rows", 4) == clean
+
+
+def test_a_plan_takes_an_encoding_and_lines_to_skip(write, tmp_path):
+    def points(**keys):
+        return read_plan({"deep": PLAN | {"points": "data.csv"} | keys}).deep[0]["points"]
+
+    (tmp_path / "data.csv").write_text("7\nx,вес\n1,2\n", "cp1251")
+    assert points(encoding="cp1251", skip=1, columns="вес") == [[2]]
+    with pytest.raises(ValueError, match='add encoding = "NAME"'):
+        points(skip=1, columns="вес")
+    with pytest.raises(ValueError, match="encoding must be text"):
+        points(encoding=1251)
 
 
 def test_too_many_rows_are_refused_with_the_way_out(command, write):
@@ -68,8 +82,8 @@ def test_a_plan_chooses_as_a_command_does_and_keeps_its_keys(write, with_id):
     assert keys(points=with_id, drop="id", rows=3) == keys(points=write("clean.csv", ""), rows=3) != keys(points=ROWS)
     with pytest.raises(ValueError, match="drop = 'id' leaves"):
         keys(points=with_id)
-    study = sn.run_study({"deep": PLAN | {"points": write("eye.csv", "0,1", [(1, 0)])}}, "study", workers=1)
-    assert "header = true or header = false" in study.notes[0]
+    study = sn.run_study({"deep": PLAN | {"points": write("eye.csv", "0,1", [(1.0, 0.0)])}}, "study", workers=1)
+    assert "header = false" in study.notes[0]
     with pytest.raises(ValueError, match="would overwrite the input"):
         sn.run_study({"deep": PLAN | {"points": "study/results.csv", "columns": "width"}}, "study")
 

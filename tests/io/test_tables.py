@@ -68,16 +68,23 @@ def test_saved_arrays_come_back(tmp_path_factory, values, separator):
         ("x,y\n1,2\n1,2\n3,4,5\n", "row 4: it has 3 cells"),
         ("x\ty\n1,234\t2\n", "thousands or a decimal"),
         ("x,y\n#DIV/0!,2\n3,4\n5,6\n", "row 2, column 'x'"),
-        ("x,y,y\n1,2,3\n", "2 columns named"),
+        ("x,y,y\n1.5,2,3\n", "2 columns named"),
         ("x,y\n", "no rows of numbers"),
         ('x,y\n1,2\n"3,4\n5,6\n', "row 3: a quotation mark is not closed"),
         ("x,y\n" + "1,2\n" * 300 + "\n3,4\x005\n", "row 303, column 'y'"),
-        ("x;y\n1,5;2.5\n", "has a point, but other cells have a comma"),
+        ("x;y\n1,5;2.5\n", "row 2, column 'y': '2.5' .* another decimal mark"),
+        ("x,y\n1_2,3\n4,5\n", "'1_2' is not a finite number"),
+        ("x,y\n1e999,3\n4,5\n", "'1e999' is not a finite number"),
+        ("x,y\n" + "1,2\n" * 300 + "3,4,5\n", "row 302: it has 3 cells"),
+        ("x,y\na,1\nb,2\nSD,3\nTotal,6\n", "row 4: 'SD' may be a summary"),
+        ("x,y\na,1\nb,2\nMean,3\nSkew,6\n", "row 4: 'Mean' may be a summary"),
+        (NAMED.set_axis(["sepal length", "y"], axis=1).to_string(), "quote a name that has a space"),
+        (NAMED.rename_axis("id").to_string(), "row 2: it has 1 cell"),
         ("x;y\n1.234,5;2\n", "add --decimal comma"),
         ("id,x,y\nab,1,2\n", "--drop 'id'"),
         ("y\n1,5\n2,5\n", "--decimal point or --decimal comma"),
         ("y,2020,2021\n1,2,3\n", "add --header"),
-        ("PK\x03\x04\x14\x00\x00\x00\x08\x00\x00\x00!\x00\x01\x02" * 9, "is not text"),
+        ("PK\x03\x04\x14\x00\x00\x00\x08\x00\x00\x00!\x00\x01\x02" * 9, "no rows of numbers as text"),
     ],
 )
 def test_faults_are_named(table, text, cause):
@@ -101,11 +108,12 @@ def test_a_pickle_is_never_loaded(tmp_path):
         '"x" "y"\n"a b" 1 0\n"c" 0 1\n"d" 0,5 2,25\n',
         '"1" 1 0\n"2" 0 1\n"3" 0.5 2.25\n',
         '"2020","2021"\n1,0\n0,1\n0.5,2.25\n',
-        "Results, 2024\n1,0\n0,1\n0.5,2.25\n",
+        "Results of 2024\n1,0\n0,1\n0.5,2.25\n",
+        "# Created by Octave 9\n# name: A\n# type: matrix\n# rows: 3\n# columns: 2\n 1 0\n 0 1\n 0.5 2.25\n\n\n",
+        "# x y\n1 0\n# 7 7\n0 1\n# x y\n0.5 2.25\n# the end\n",
         "My points\n1 0\n0 1\n0.5 2.25\n",
         NAMED.to_string(),
-        NAMED.set_axis([5, 3, 5]).rename_axis("id").to_string(),
-        NAMED.set_axis(["sepal length", "y"], axis=1).to_string(),
+        NAMED.set_axis([5, 3, 5]).to_string(),
         NAMED.set_index([[0, 0, 1], [0, 1, 0]]).to_csv(),
         NAMED.to_csv(index_label=False),
         UNNAMED.to_string(),
@@ -124,16 +132,11 @@ def test_row_names_and_default_names_are_no_data(table, text):
 @pytest.mark.parametrize(
     ("text", "values", "said"),
     [
-        ("0,1\n1,0\n", [[0, 1], [1, 0]], "--header or --no-header"),
         ("0,1\n1.0,0.5\n", [[1, 0.5]], "--no-header"),
-        ("x y\n3 1 0\n1 0 1\n", [[3, 1, 0], [1, 0, 1]], "--header"),
         ("x y\n1 1 0\n2 0 1\n", [[1, 0], [0, 1]], "--no-header"),
         ("Unnamed: 0,x\n0,5\n", [[5]], "'Unnamed: 0' is a saved index"),
-        ("x;y\n1.250;2\n", [[1.25, 2]], "--decimal comma"),
         (",x\na,1\nb,2\nTotal,3\n\n", [[1], [2]], "row 4, 'Total', is left out"),
         (",x\na,1\nb,2\nAll,3\n", [[1], [2]], "row 4, 'All', is left out"),
-        ("2020,2021\n1.25,0.75\n0.5,1\n", [[2020, 2021], [1.25, 0.75], [0.5, 1]], "may be names"),
-        ("x,x\n1,2\n0.5,1\n", [[1, 2], [0.5, 1]], "names in row 1 repeat"),
         ("X,x\n1,5\n2,5\n3,5\n", [[1, 5], [2, 5], [3, 5]], "--drop 'X'"),
     ],
 )
@@ -155,6 +158,10 @@ def test_what_is_assumed_is_said(table, text, values, said):
         ("1,125;2,250\n", {}, [[1.125, 2.25]]),
         ("1,125\t2,250\n", {"decimal": "point"}, [[1125, 2250]]),
         ("1,125\t2.250,5\n", {"decimal": "comma"}, [[1.125, 2250.5]]),
+        ("id,x\nND,1\nSD,2\n", {"drop": ["id"]}, [[1], [2]]),
+        ("id,x\nmean,1\nmedian,2\nmean,3\nmedian,4\n", {"drop": ["id"]}, [[1], [2], [3], [4]]),
+        ("id,x\na,1\n# 2,2\n# a comment\n", {"drop": ["id"]}, [[1], [2]]),
+        ("id,tags,x\n1,a|b;c,5\n7,d|e;f,6\n", {"drop": ["tags"]}, [[1, 5], [7, 6]]),
         ("x\n1,5\n2\n", {"decimal": "comma"}, [[1.5], [2]]),
         ('"Set A, B"\n"1,5",2\n"2,5",3\n', {}, [[1.5, 2], [2.5, 3]]),
         ('id,x,y\n"a,\n\nb",1,True\n5" pipe,3,FALSE\n', {"drop": ["ID"]}, [[1, 1], [3, 0]]),
@@ -175,10 +182,25 @@ def test_a_first_row_with_missing_values_is_no_header(table, header, row):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize("names", [["größe", "y"], ["Å", "ø"], ["T °C", "m²"], ["prix €", "é"]])
+@pytest.mark.parametrize("names", [["größe", "y"], ["Å", "ø"], ["T °C", "m²"], ["prix €", "été"], ["µg/m³", "ação"]])
 def test_short_files_with_accents(table, encoding, names):
     found = table("\t".join(names) + "\r\n1\t2\r\n", encoding)
     assert (found.names, found.numbers().tolist()) == (names, [[1, 2]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("padding", range(4))
+def test_the_examined_part_of_a_file_cuts_no_character(table, monkeypatch, encoding, padding):
+    monkeypatch.setattr("spherenets.io.text._EXAMINED", 200 + padding)
+    found = table("größe,函\n" + "1,函函函\n" * 50, encoding, drop=["函"])
+    assert (found.names, found.numbers().sum()) == (["größe", "函"], 50)
+
+
+@pytest.mark.parametrize(("encoding", "cause"), [("utf-9", "unknown"), ("hex", "unknown"), ("ascii", "is not in the")])
+def test_a_wrong_encoding_is_named(table, tmp_path, encoding, cause):
+    table("größe\n1\n")
+    with pytest.raises(ValueError, match=f"{cause} encoding '{encoding}'"):
+        read_table(tmp_path / "table.csv", Choices(encoding=encoding))
 
 
 def test_every_number_is_rounded_as_python_rounds_it(table):
@@ -191,7 +213,8 @@ def test_every_number_is_rounded_as_python_rounds_it(table):
 
 
 def test_blocks_keep_rows_and_line_numbers(table, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK", 20)
+    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 6)
+    monkeypatch.setattr(delimited, "_FEWEST_BLOCK_ROWS", 1)
     text = "id;x\n" + "".join(f'"a\nb";{i}\n;\n' for i in range(20)) + "c;0,5\n"
     assert table(text, drop=["id"]).numbers().ravel().tolist() == [*range(20), 0.5]
     with pytest.raises(ValueError, match="row 63: it has 3 cells"):

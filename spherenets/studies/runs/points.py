@@ -8,12 +8,13 @@ from typing import Any
 from spherenets.io.tables import Choices, Table, read_table
 from spherenets.networks.deep import most_points
 
-TABLE_KEYS = ("columns", "drop", "header", "decimal", "rows")
+TABLE_KEYS = ("columns", "drop", "header", "decimal", "encoding", "skip", "rows")
 _AS_KEYS = {
     r"--no-header\b": "header = false",
     r"--header\b": "header = true",
     r"--decimal (point|comma)\b": r'decimal = "\1"',
-    r"--(drop|rows) (?=['\"N])": r"\1 = ",
+    r"--encoding NAME": 'encoding = "NAME"',
+    r"--(drop|rows|skip) (?=['\"N\d])": r"\1 = ",
     r"--(decimal)\b": r"the key \1",
 }
 
@@ -27,6 +28,8 @@ def points_of(block: dict[str, Any], folder: Path, seed: int, tables: list[Table
         return source
     if not isinstance(given.get("header", False), bool):
         raise ValueError(f"header must be true or false, not {given['header']!r}")
+    if not isinstance(given.get("encoding", ""), str):
+        raise ValueError(f"encoding must be text in quotes, not {given['encoding']!r}")
     for key in given.keys() & {"columns", "drop"}:
         given[key] = list(map(str, given[key] if isinstance(given[key], list | tuple) else [given[key]]))
     try:
