@@ -5,13 +5,14 @@ import os
 import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
 from spherenets._support.threads import blocks
-from spherenets.studies.runs.cell import Cell, Record, compute
+from spherenets.distances.metrics import REVISION
+from spherenets.studies.runs.cell import Cell, Record, compute, revision_of
 
 _CHUNK = 48  # quick cells to a task: enough to pay for their spectrum
 _STRIKES = 4  # deaths of its worker before a cell is given up; in the last two it ran alone
@@ -27,6 +28,17 @@ def tasks(cells: list[Cell]) -> list[list[Cell]]:
             groups[cell.parameters["activation"], cell.parameters["dim"]].append(cell)
     slow = [[cell] for cell in cells if cell.parameters["effort"]]
     return slow + [group[part] for group in groups.values() for part in blocks(len(group), _CHUNK)]
+
+
+def results(cells: list[Cell], client: Any, processes: int) -> Generator[Record, None, None]:
+    """In the order in which they finish."""
+    work = tasks(cells)
+    if client is not None and work:
+        yield from on_dask(work, client)
+    elif (workers := min(processes, len(work))) > 1:
+        yield from on_processes(work, workers)
+    else:
+        yield from serially(work)
 
 
 def serially(work: list[list[Cell]]) -> Iterator[Record]:
@@ -76,23 +88,38 @@ def on_processes(work: list[list[Cell]], workers: int) -> Iterator[Record]:
 
 
 @contextmanager
-def connected(scheduler: str | None, client: Any) -> Iterator[Any]:
-    """A Dask client, or None if neither is given."""
-    if scheduler is None:
-        yield client
+def connected(where: Any) -> Iterator[Any]:
+    """A Dask client, from a client, a cluster or a scheduler's address, or None from None."""
+    if where is None:
+        yield None
         return
     try:
         from distributed import Client
     except ImportError:
         raise ImportError("a scheduler needs Dask: pip install 'spherenets[dask]'") from None
+    if isinstance(where, Client):
+        if where.asynchronous or where.status not in ("running", "connecting"):
+            raise ValueError(f"the Dask client is {'asynchronous' if where.asynchronous else where.status}")
+        yield where
+        return
+    # A cluster may need credentials that only it has, so the client is made from it and not from its address.
+    if isinstance(where, str):
+        _check_address(where)
+    elif not hasattr(where, "get_client"):
+        raise ValueError(f"Dask is reached by a client, a cluster or an address, not by {type(where).__name__}")
+    elif where.asynchronous or where.status.name != "running":
+        raise ValueError(f"the Dask cluster is {'asynchronous' if where.asynchronous else where.status.name}")
+    with Client(where, timeout=_PATIENCE, set_as_default=False) as own:
+        yield own
+
+
+def _check_address(scheduler: str) -> None:
     try:
         with ThreadPoolExecutor(1) as apart:  # a notebook's thread has an event loop already
             apart.submit(asyncio.run, _greet(scheduler)).result()
     except Exception as error:  # what Dask raises depends on the protocol, and on what else listens there
         cause = "another service does" if isinstance(error, MemoryError) else str(error) or "the time ran out"
         raise OSError(f"no Dask scheduler answers at {scheduler}: {cause}") from None
-    with Client(scheduler, timeout=_PATIENCE, set_as_default=False) as own:
-        yield own
 
 
 async def _greet(address: str) -> None:
@@ -106,7 +133,19 @@ async def _greet(address: str) -> None:
 
 
 def on_dask(work: list[list[Cell]], client: Any) -> Iterator[Record]:
-    """Dask itself moves the tasks of a lost worker to another."""
+    """Dask moves the tasks of a lost worker to another, and gives up those that were present at several deaths.
+
+    It cannot tell which cell is to blame, so each of theirs is tried again once nothing else of the study runs.
+    """
+    suspects: list[Cell] = []
+    yield from _on_dask(work, client, suspects)
+    for cell in suspects:
+        guilty: list[Cell] = []
+        yield from _on_dask([[cell]], client, guilty)
+        yield from (cell.record(None, _DIED) for cell in guilty)
+
+
+def _on_dask(work: list[list[Cell]], client: Any, given_up: list[Cell]) -> Iterator[Record]:
     from distributed import KilledWorker, as_completed
 
     futures = dict(zip(client.map(compute, work, pure=False), work, strict=True))
@@ -115,11 +154,17 @@ def on_dask(work: list[list[Cell]], client: Any) -> Iterator[Record]:
             try:
                 records = future.result()
             except KilledWorker:
-                records = [cell.record(None, _DIED) for cell in futures[future]]
+                given_up += futures[future]
+                continue
             except (CancelledError, Exception) as error:
                 raise RuntimeError(
                     f"the cluster failed ({error!r}). Stored cells are safe; run again to resume"
                 ) from None
+            if (theirs := revision_of(records[0])) != REVISION:  # an earlier one may give wrong bounds
+                raise ValueError(
+                    f"a Dask worker has revision {theirs} of the methods, and this process has {REVISION}; "
+                    "install the same release of spherenets everywhere"
+                )
             yield from records
     finally:
         for future in futures:
