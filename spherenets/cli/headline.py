@@ -14,6 +14,7 @@ from spherenets.io.folders import Outputs
 from spherenets.io.output import figure_bytes
 from spherenets.studies.experiments.headlines import FIGURE_NAMES, Answer
 from spherenets.studies.runs.series import series
+from spherenets.studies.trust import WHY_DOUBT
 
 _KINDS = ("png", "pdf")
 
@@ -34,7 +35,10 @@ def main(plan_file: Path, answer: Callable[[list[Any]], Answer], **tables: Any) 
 def _run(plan: dict[str, Any], arguments: argparse.Namespace, answer: Callable[[list[Any]], Answer]) -> None:
     outputs = Outputs(arguments.out, "answer", [f"{name}.{kind}" for name, kind in product(FIGURE_NAMES, _KINDS)])
     outputs.check()
-    text, figures = answer(series(study.run_plan(plan, arguments)))
+    found = study.run_plan(plan, arguments)
+    text, figures = answer(series(found))
+    if doubtful := sum(row["may_be_wrong"] for row in found.rows):
+        text += f"\n\nThese tables rest on {doubtful} cells that {WHY_DOUBT}."
     try:
         drawn = {f"{name}.{kind}": figure_bytes(figures[name], kind, 120) for name, kind in product(figures, _KINDS)}
         tell(outputs.replace(drawn))

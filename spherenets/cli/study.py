@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
+    from spherenets.studies.runs.series import failures
     from spherenets.studies.runs.study import run_study
 
     with common.progress_bar("cells") as update:
@@ -40,9 +41,9 @@ def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
             progress=update,
             recompute_old=arguments.recompute_old,
         )
-    failed = [row for row in study.rows if row["error"]]
-    causes = [f"Failed: {row['activation']}, dim {row['dim']}, width {row['width']}: {row['error']}" for row in failed]
-    counts = f"{study.computed} computed, {len(study.rows) - study.computed} reused, {len(failed)} failed"
+    causes = [f"Failed: {failure}" for failure in failures(study)]
+    counts = f"{study.computed} computed, {len(study.rows) - study.computed} reused"
+    counts += f", {len(causes) + study._failed_again} failed"
     print(
         *study.notes, *causes[:10], f"{counts}; the report is {study.folder / 'report.html'}", sep="\n", file=sys.stderr
     )
@@ -53,28 +54,35 @@ def _varying(rows: list[dict[str, Any]]) -> list[str]:
     """The options that differ between rows of one metric. Without them those rows would look alike."""
     from spherenets.studies.runs.cell import DEEP_OPTIONS, LAW_OPTIONS, SPHERE_OPTIONS
 
-    options = dict.fromkeys((*LAW_OPTIONS, *DEEP_OPTIONS, *SPHERE_OPTIONS, "effort"))
+    options = dict.fromkeys((*LAW_OPTIONS, *DEEP_OPTIONS, *SPHERE_OPTIONS, "effort", "level"))
     metrics = {row["metric"] for row in rows}
     return [name for name in options if len({(row["metric"], str(row.get(name))) for row in rows}) > len(metrics)]
 
 
+def _trust(row: dict[str, Any], side: str) -> str:
+    return row[f"{side}_trust"] + " (asymptotic)" * bool(row[f"{side}_level"] and not row[f"{side}_finite_sample"])
+
+
 def run(arguments: argparse.Namespace) -> int:
     from spherenets.distances.bracket import outward
+    from spherenets.studies.runs.series import point_sets
+    from spherenets.studies.trust import DOUBT
 
     study = run_plan(arguments.plan, arguments)
     if arguments.json:
         print(json_text("results", {"title": study.title, "rows": study.rows}), end="")
     else:
-        shown = study.rows[:_MOST_LINES]
-        names = ("activation", "dim", "readout", "metric", "depth", "inputs", *_varying(shown), "width")
+        sets = point_sets(study)
+        shown: list[Any] = [row | {"point set": sets.get(row.get("points", ""))} for row in study.rows[:_MOST_LINES]]
+        names = ("activation", "dim", "readout", "metric", "depth", "inputs", "point set", *_varying(shown), "width")
         columns = {name: ["" if row.get(name) is None else str(row[name]) for row in shown] for name in names}
         for side in ("lower", "upper"):
             columns[side] = [
                 "failed" if r["error"] else "inf" if r[side] is None else outward(r[side], side) for r in shown
             ]
-        columns["trust"] = ["" if row["error"] else f"{row['lower_trust']}, {row['upper_trust']}" for row in shown]
-        columns["age"] = ["old" * row["old"] for row in shown]
+        columns["trust"] = ["" if row["error"] else f"{_trust(row, 'lower')}, {_trust(row, 'upper')}" for row in shown]
+        columns["age"] = [f"old, {DOUBT}" if row["may_be_wrong"] else "old" * row["old"] for row in shown]
         print(text_table(columns, left=("activation", "trust")))
         if len(study.rows) > len(shown):
             print(f"({len(shown)} of {len(study.rows)} cells; the report, results.csv and --json give all)")
-    return int(any(row["error"] for row in study.rows))
+    return int(bool(study._failed_again) or any(row["error"] for row in study.rows))

@@ -9,7 +9,7 @@ from typing import Any
 
 from spherenets import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTIAL = ", partial: the run did not finish"  # ends a title
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # the last reorder the line
 

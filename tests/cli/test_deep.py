@@ -14,7 +14,7 @@ def test_deep_gives_brackets_slopes_and_files(command, tmp_path):
     assert [row["width"] for row in rows] == [8, 32]
     assert all(row["upper"] < min(row["basteri_trevisan"], 10 * row["lower"]) for row in rows)
     assert (tmp_path / "deep.pdf").read_bytes().startswith(b"%PDF")
-    assert "(statistical at 98%)" in text and r"\caption{$W_{2}$ for relu" in (tmp_path / "deep.tex").read_text()
+    assert "(statistical at 98%" in text and r"\caption{$W_{2}$ for relu" in (tmp_path / "deep.tex").read_text()
     assert "weight_var" in command.refuses("deep", "relu", "--points", tmp_path / "points.csv", "--weight-var", -1)
 
 

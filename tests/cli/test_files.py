@@ -133,7 +133,7 @@ def test_plans_in_other_encodings_and_nested_too_deeply(command, tmp_path):
 def test_what_is_no_scheduler_is_refused(monkeypatch, scheme):
     monkeypatch.setattr(runners, "_PATIENCE", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(OSError, match="no Dask scheduler answers"):
-        runners.connected(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", None).__enter__()
+        runners.connected(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}").__enter__()
 
 
 def test_a_table_for_a_paper_has_no_advice_and_claims_no_fall():

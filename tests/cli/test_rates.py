@@ -14,7 +14,7 @@ def test_the_main_job(command, tmp_path):
     text = command("rates", "relu", "--dim", 3, "--out", tmp_path / "new").out
     stored = json.loads((tmp_path / "new/rates.json").read_text())
     assert stored == command.json("rates", "relu")
-    assert stored["format_version"] == 1
+    assert stored["format_version"] == 2
     assert [row["width"] for row in stored["rows"]] == [16 * 2**j for j in range(9)]
     assert stored["rows"][4]["upper"] == sn.wf2(sn.Network("relu", 3, 256)).upper
     for side, slope in stored["slopes"].items():

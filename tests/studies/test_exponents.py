@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -31,13 +32,28 @@ def test_the_range_is_rounded_outward(by_hand):
 def test_each_statistical_end_spends_its_risk_once(by_hand, first, middle, last, level):
     rates = by_hand({10: first, 100: middle, 1000: last})
     assert rates.to_dict()["exponent_level"] == level
-    assert level is None or f"(statistical at {100 * level:.0f}%)" in repr(rates)
-    assert level is None or rf"(statistical at {100 * level:.0f}\%)" in rates.latex()
+    assert level is None or f"(statistical at {100 * level:.0f}%, asymptotic)" in repr(rates)
+    assert level is None or rf"(statistical at {100 * level:.0f}\%, asymptotic)" in rates.latex()
 
 
 def test_a_search_gives_its_own_level():
     found = sn.width_needed(sn.DeepNetwork("relu", [8]), [[1.0]], error=0.2, effort=0.02, level=0.9, rng=0)
     assert found.to_dict()["exponent_level"] == 0.9
+
+
+@pytest.mark.parametrize(("middle", "last"), [(True, True), (False, True), (True, False)])
+def test_a_level_is_asymptotic_if_one_that_it_rests_on_is(by_hand, middle, last):
+    rates = by_hand(
+        {10: (0.1, (*flow(0.2), True)), 100: (0.01, (*flow(0.02), middle)), 1000: (0.001, (*flow(0.002), last))}
+    )
+    assert rates.exponent_finite_sample is rates.to_dict()["exponent_finite_sample"] is last
+    assert ("98%, asymptotic" in repr(rates)) == (r"98\%, asymptotic" in rates.latex()) == (not last)
+    search = sn.WidthNeeded(0.05, 0.9, 0, None, None, replace(rates, _joint_level=0.9))
+    assert search.to_dict()["finite_sample"] is search.to_dict()["exponent_finite_sample"] is (middle and last)
+    legend = " ".join(text.get_text() for text in rates.figure().legends[0].get_texts())
+    for shown in (repr(search), legend, sn.compare([rates]).figure().get_suptitle()):
+        assert "%" in shown and ("asymptotic" in shown) != (middle and last)
+    assert not replace(search, _floor_is_sampled=True).finite_sample
 
 
 def test_an_open_range_says_why(by_hand):

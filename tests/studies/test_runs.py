@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 import spherenets as sn
-from spherenets.studies.runs import store
+from spherenets._support import threads
+from spherenets.studies.runs import report, runners, store, study
 from spherenets.studies.runs.plan import read_plan
 from spherenets.studies.runs.series import series
 
@@ -106,6 +107,55 @@ def test_a_dask_cluster_gives_the_same_study(command, plan, serial, tmp_path):
     assert "no Dask scheduler answers" in command.refuses("study", plan, "--out", tmp_path, "--scheduler", address)
 
 
+def test_a_client_a_cluster_and_an_address_all_reach_dask(tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(report, "MOST_FIGURES", 0)
+    monkeypatch.setattr(runners, "serially", None)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        ways = [cluster, cluster.scheduler_address, client]
+        found = [sn.run_study(SMALL, tmp_path / str(i), client=way).rows for i, way in enumerate(ways)]
+    assert found[0] == found[1] == found[2] and found[0][0]["upper"] > 0
+    for wrong, cause in ((client, "client is closed"), (cluster, "cluster is closed"), (4, "not by int")):
+        with pytest.raises(ValueError, match=cause):
+            sn.run_study(SMALL, tmp_path / "new", client=wrong)
+    assert not (tmp_path / "new").exists()
+
+
+def test_cells_from_a_worker_of_another_release_are_refused(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(runners, "compute", lambda cells: [cell.record(None) | {"revision": 7} for cell in cells])
+    cluster = LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None)
+    with cluster, pytest.raises(ValueError, match=r"revision 7 .* the same release"):
+        sn.run_study(SMALL, tmp_path, client=cluster)
+    assert not list(tmp_path.glob("cells/*"))
+
+
+def test_on_dask_only_the_cell_that_kills_its_worker_fails(tmp_path, monkeypatch):
+    import dask
+    from distributed import LocalCluster
+
+    def compute(cells):
+        if any(cell.parameters["width"] == 8 for cell in cells):
+            os._exit(1)
+        return [cell.record(None, "it ran") for cell in cells]
+
+    monkeypatch.setattr(runners, "compute", compute)
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), LocalCluster(**options) as cluster:
+        rows = sn.run_study(SMALL | {"widths": [4, 8, 16]}, tmp_path, client=cluster).rows
+    assert [row["error"] for row in rows] == ["it ran", runners._DIED, "it ran"]
+
+
+def test_the_default_workers_obey_a_containers_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 1)
+    monkeypatch.setattr(runners, "on_processes", None)
+    monkeypatch.setattr(study, "write_report", lambda study: None)
+    assert sn.run_study(SMALL | {"dims": [2, 3]}, tmp_path).computed == 4
+
+
 def test_a_larger_plan_reuses_cells_and_a_damaged_one_is_computed_again(tmp_path):
     first = sn.run_study(SMALL, tmp_path, workers=1)
     damaged = min(tmp_path.glob("cells/*"))
@@ -159,7 +209,7 @@ def test_folders_that_are_not_ours_to_change_are_refused_untouched(plan, copy, t
     with store.Store(copy).locked():
         refused(copy, "in use")
     for path in (min(copy.glob("cells/*")), copy / "study.json"):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
         refused(copy, "newer format")
     (tmp_path / "study.json").write_text("{}")
     refused(tmp_path, "other files")
@@ -227,3 +277,14 @@ def test_the_printed_table_tells_laws_apart(command, tmp_path):
     assert "weights" in header
     assert "init" not in header
     assert ["sphere" in row for row in rows] == [False, True]
+
+
+def test_no_two_series_share_a_title_or_a_printed_row(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MOST_FIGURES", 0)
+    blocks = ["", "outputs = 2", 'first_layer = "unscaled"', "weight_var = 2.0000001"]
+    blocks = [f"points = [[1.0]]\n{block}" for block in blocks] + ["points = [[2.0]]", "points = [[1.0, 1.0]]"]
+    (tmp_path / "plan.toml").write_text("\n[[deep]]\n".join(['activations = "relu"\nwidths = 4\neffort = 0', *blocks]))
+    header, *rows = command("study", tmp_path / "plan.toml", "--out", tmp_path / "s", "--workers", 1).out.splitlines()
+    titles = [group["title"] for group in json.loads((tmp_path / "s/results.json").read_text())["series"]]
+    assert len(set(titles)) == len({row[: header.index("width")] for row in rows}) == 6
+    assert titles[1].endswith("2 outputs, point set 1") and titles[4].endswith("point set 2")

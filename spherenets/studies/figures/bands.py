@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from spherenets.distances.bracket import Bracket
-from spherenets.studies.figures.loglog import guide, width_axis
+from spherenets.studies.figures.loglog import cross_out, guide, width_axis
 from spherenets.studies.figures.style import PALETTE, SYMBOLS, legend_below, new_figure, tidy
+from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 
 _Bands = Mapping[str, Mapping[int, Bracket]]
 _DASHES = ("-", "--", ":", "-.")  # for when the colours run out
@@ -26,9 +27,9 @@ def bands_figure(title: str, panels: Mapping[str, _Bands], by_dimension: Collect
     The panels named in `by_dimension` have a bracket for each dimension instead.
     """
     brackets = [b for bands in panels.values() for band in bands.values() for b in band.values()]
-    levels = [bound.level for b in brackets for bound in (b.lower_bound, b.upper_bound) if bound.level]
-    trust = f", at {100 * min(levels):.4g}% for each point" if levels else ""
-    figure = new_figure(f"{title}: the distance lies in each band{trust}", max(6.4, 3.6 * len(panels)), 4)
+    claim = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance lies in each band"
+    level = at_least_level(sides(brackets), " for each point")
+    figure = new_figure(f"{title}: {claim}{level and ', '}{level}", max(6.4, 3.6 * len(panels)), 4)
     labels = dict.fromkeys(label for bands in panels.values() for label in bands)
     styles = {
         label: (PALETTE[index % len(PALETTE)], _DASHES[index // len(PALETTE) % len(_DASHES)])
@@ -37,6 +38,7 @@ def bands_figure(title: str, panels: Mapping[str, _Bands], by_dimension: Collect
     guides: dict[str, Any] = {}
     for axes, (heading, bands) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         _draw_bands(axes, bands, styles)
+        guides |= cross_out(axes, (point for band in bands.values() for point in band.items()))
         axes.set_title(heading, fontsize=10, parse_math=False)
         if heading in by_dimension:
             axes.set_xlabel("dimension n")
@@ -52,8 +54,8 @@ def bands_figure(title: str, panels: Mapping[str, _Bands], by_dimension: Collect
 def _draw_bands(axes: Any, bands: _Bands, styles: Mapping[str, tuple[str, str]]) -> None:
     width_axis(axes, {width for band in bands.values() for width in band})
     axes.set_yscale("log")
-    sides = {label: np.array([(b.lower, b.upper) for b in band.values()]).T for label, band in bands.items()}
-    seen = {label: np.where((ends > 0) & (ends < np.inf), ends, np.nan) for label, ends in sides.items()}
+    both = {label: np.array([(b.lower, b.upper) for b in band.values()]).T for label, band in bands.items()}
+    seen = {label: np.where((ends > 0) & (ends < np.inf), ends, np.nan) for label, ends in both.items()}
     if all(np.isnan(ends).all() for ends in seen.values()):
         axes.set_ylim(0.1, 1)
         axes.tick_params(axis="y", which="both", left=False, labelleft=False)
@@ -65,7 +67,7 @@ def _draw_bands(axes: Any, bands: _Bands, styles: Mapping[str, tuple[str, str]])
     # The limits are fixed now, so that a side of 0 or infinity runs to the edge.
     limits = axes.set_ylim(axes.get_ylim())
     for label, band in bands.items():
-        widths, ends = np.array(list(band), dtype=float), np.clip(sides[label], *limits)
+        widths, ends = np.array(list(band), dtype=float), np.clip(both[label], *limits)
         if len(band) == 1:
             axes.vlines(widths, *ends, color=styles[label][0], alpha=0.4)
         else:

@@ -1,13 +1,15 @@
 """The axis of widths, and guide lines that leave the axes to the data."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from spherenets.studies.figures.style import GREY
+from spherenets.distances.bracket import Bracket
+from spherenets.studies.figures.style import GREY, ORANGE
+from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
 
 _MOST_TICKS = 9
 
@@ -26,6 +28,16 @@ def width_axis(axes: Any, widths: Collection[float]) -> None:
         ends = sorted({int(min(widths)), int(max(widths))})
         axes.set_xticks(ends, [f"{end:,}" for end in ends])
         axes.xaxis.set_minor_locator(NullLocator())
+
+
+def cross_out(axes: Any, brackets: Iterable[tuple[float, Bracket]]) -> dict[str, Line2D]:
+    """Puts a cross on each side that may be wrong. Returns the legend's entry, if there is such a side."""
+    points = [(width, end) for width, b in brackets if may_be_wrong(b) for end in (b.lower, b.upper)]
+    if not points:
+        return {}
+    widths, ends = zip(*((width, end if 0 < end < math.inf else math.nan) for width, end in points), strict=True)
+    label = WHY_DOUBT.replace(" that", "\nthat")
+    return {label: axes.plot(widths, ends, "x", color=ORANGE, markersize=10, markeredgewidth=1.5, label=label)[0]}
 
 
 def guide(axes: Any, widths: Collection[float], start: float, slope: float, dashes: str, label: str) -> Line2D:

@@ -11,8 +11,9 @@ from matplotlib.ticker import NullFormatter
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.empirical.sampled import SampledDistance
-from spherenets.studies.figures.loglog import guide, width_axis
+from spherenets.studies.figures.loglog import cross_out, guide, width_axis
 from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SYMBOLS, legend_below, new_figure, tidy
+from spherenets.studies.trust import at_least_level, may_be_wrong
 
 _HEIGHT = 4.4  # inches, without the legend
 _LEGEND_COLUMNS = 44  # characters, so that two entries fit side by side
@@ -35,14 +36,15 @@ def rates_figure(
     if logarithmic := sides["upper"].min() > 0 and any(0 < x < np.inf for x in np.concatenate(list(sides.values()))):
         axes.set_yscale("log")
     if len(widths) > 1 and np.isfinite(sides["upper"]).any():
-        axes.fill_between(
-            widths, sides["lower"], sides["upper"], color=BLUE, alpha=0.18, linewidth=0, label="the distance lies here"
-        )
+        label = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance lies here"
+        axes.fill_between(widths, sides["lower"], sides["upper"], color=BLUE, alpha=0.18, linewidth=0, label=label)
     for (side, values), marker in zip(sides.items(), "v^", strict=True):
         if (visible := np.isfinite(values) & ((values > 0) | (not logarithmic))).any():
-            trusts = {getattr(b, f"{side}_bound").trust for b, seen in zip(brackets, visible, strict=True) if seen}
-            label = _side_label(f"{side} bound ({' or '.join(sorted(trusts))})", slopes[side])
+            bounds = [getattr(b, f"{side}_bound") for b, seen in zip(brackets, visible, strict=True) if seen]
+            trust = f"{' or '.join(sorted({bound.trust for bound in bounds}))} {at_least_level(bounds)}".strip()
+            label = _side_label(f"{side} bound ({trust})", slopes[side])
             axes.plot(widths, np.where(visible, values, np.nan), marker=marker, color=BLUE, markersize=5, label=label)
+    cross_out(axes, zip(widths, brackets, strict=True))
     if np.isinf(sides["lower"]).all():
         axes.set_yticks([])
         axes.text(0.5, 0.5, "infinite at every width", ha="center", transform=axes.transAxes)
@@ -92,9 +94,9 @@ def rates_figure(
 
 
 def _side_label(name: str, slope: Sequence[str]) -> str:
-    if len(slope) < 2:
-        return ", slope ".join([name, *slope])
-    lines = [name, f"slope {slope[0]}", *(f"  {run}" for run in slope[1:])]
+    if len(slope) < 2 and len(line := ", slope ".join([name, *slope])) <= _LEGEND_COLUMNS + 4:
+        return line
+    lines = [name, *(f"slope {whole}" for whole in slope[:1]), *(f"  {run}" for run in slope[1:])]
     return "\n".join(textwrap.fill(line, _LEGEND_COLUMNS + 4, subsequent_indent="    ") for line in lines)
 
 

@@ -11,6 +11,7 @@ from spherenets.studies.figures.fonts import make_legible
 
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#E69F00", "#56B4E9", "#000000")  # without the yellow, too pale for a line
+_TITLE_LINES = 3
 SYMBOLS = {
     "WF_2": r"$\mathcal{WF}_2$",
     "WF_inf": r"$\mathcal{WF}_\infty$",
@@ -26,7 +27,10 @@ def new_figure(title: str, width: float, height: float) -> Figure:
     words, *explanation = text.get_text().split("\n")
     wide = sum(unicodedata.east_asian_width(char) == "W" for char in words) + 2 * words.count("[U+")
     line = int(11 * width / (1 + wide / max(len(words), 1)))
-    text.set_text("\n".join([textwrap.fill(words, line, max_lines=2), *explanation]))
+    lines = textwrap.wrap(words, line)
+    # The end of a title tells it from others, and says if the run is partial.
+    lines = lines if len(lines) <= _TITLE_LINES else [f"{lines[0]} [...]", *lines[1 - _TITLE_LINES :]]
+    text.set_text("\n".join([*lines, *explanation]))
     return figure
 
 

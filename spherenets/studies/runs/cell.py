@@ -15,7 +15,7 @@ from spherenets._support.threads import one_thread, serial_blas
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import METRICS, REVISION
+from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
 from spherenets.distances.runner import run
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points, Sphere
@@ -38,6 +38,15 @@ def digest(value: Any) -> str:
 def revision_of(record: Record) -> int:
     """That of the methods that made it. The first release stored none."""
     return record.get("revision", 1)
+
+
+def is_old(record: Record) -> bool:
+    return revision_of(record) < REVISION
+
+
+def is_doubtful(record: Record) -> bool:
+    """Whether it has bounds from a revision that is known to give some wrong ones."""
+    return bool(record["result"]) and revision_of(record) in WRONG_REVISIONS
 
 
 def _on_sphere(own: dict[str, Any], points: None) -> Problem[Network]:

@@ -10,7 +10,8 @@ from spherenets.io.latex import document
 from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
 from spherenets.studies.runs.cell import Cell
 from spherenets.studies.runs.results import Study
-from spherenets.studies.runs.series import rows_with_exponents, series, series_key, with_published
+from spherenets.studies.runs.series import failures, rows_with_exponents, series, series_key, with_published
+from spherenets.studies.trust import may_be_wrong, sides
 
 MOST_FIGURES = 30  # each takes half a second, and 100 kB of the page
 _TEXTS = ("results.json", "report.html", "tables.tex", "results.csv")
@@ -33,7 +34,11 @@ def check_report(folder: Path, cells: list[Cell], inputs: list[Path]) -> None:
 def write_report(study: Study) -> Path | None:
     """Unless it is current. Returns the folder to which an earlier release's report was moved, if one was."""
     outputs, groups = _outputs(study.folder), series(study)
-    summary = [{"title": rates.title} | rates.settings | rates._summary() for rates in groups]
+    doubts = [any(map(may_be_wrong, rates._brackets.values())) for rates in groups]
+    summary = [
+        {"title": rates.title} | rates.settings | rates._summary() | {"may_be_wrong": doubt}
+        for rates, doubt in zip(groups, doubts, strict=True)
+    ]
     results = json_text("results", {"title": study.title, "rows": study.rows, "series": summary})
     if outputs.holds("results.json", results):
         return None
@@ -60,8 +65,10 @@ def write_report(study: Study) -> Path | None:
         "version": __version__,
         "format_version": FORMAT_VERSION,
     }
-    context["old"] = sum(row["old"] for row in study.rows)
-    context["failed"] = [row for row in study.rows if row["error"]]
+    context["doubtful"] = doubtful = sum(row["may_be_wrong"] for row in study.rows)
+    context["old"] = sum(row["old"] for row in study.rows if not row["error"]) - doubtful
+    context["levels"] = sorted({b.level for rates in groups for b in sides(rates._brackets.values()) if b.level})
+    context |= {"failed": failures(study), "doubts": doubts, "may_be_wrong": may_be_wrong}
     files["report.html"] = templates.get_template("report.html").render(context)
     files["tables.tex"] = document(rates._table() for rates in groups)
     files["results.csv"] = csv_text(rows_with_exponents(study))

@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from spherenets.distances.metrics import REVISION
-from spherenets.studies.runs.cell import Record, revision_of
+from spherenets.studies.runs.cell import Record, is_doubtful, is_old, revision_of
 
 _EMPTY = dict.fromkeys(("lower", "upper", "asymptote"))
 
@@ -20,17 +19,20 @@ class Study:
     computed: int
     notes: tuple[str, ...]
     _records: list[Record] = field(repr=False)
+    _failed_again: int = field(default=0, repr=False)  # old cells that stay, since computing them again failed
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """One for each cell, in the plan's order. Where `error` gives a cause, `lower` and `upper` are None.
 
-        `old` marks a cell from an earlier `revision` of the methods.
+        `old` marks a cell from an earlier `revision` of the methods, and `may_be_wrong` one from a revision that is
+        known to give some wrong bounds.
         """
         return [
             record["parameters"]
             | {key: value for key, value in (record["result"] or _EMPTY).items() if key != "bounds"}
-            | {"error": record["error"], "revision": revision_of(record), "old": revision_of(record) < REVISION}
+            | {"error": record["error"], "revision": revision_of(record), "old": is_old(record)}
+            | {"may_be_wrong": is_doubtful(record)}
             for record in self._records
         ]
 

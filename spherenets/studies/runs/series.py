@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from spherenets.distances.bracket import Bound, Bracket, Skipped
-from spherenets.distances.metrics import METRICS, REVISION
+from spherenets.distances.metrics import METRICS
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
-from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, revision_of
+from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, is_doubtful, is_old
 from spherenets.studies.runs.results import Study
 from spherenets.studies.sweeps.deep import deep_title
 from spherenets.studies.sweeps.exponent import Exponent
@@ -18,6 +18,7 @@ from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import sphere_title
 from spherenets.studies.sweeps.sweep import in_words
+from spherenets.studies.trust import DOUBT_NOTE
 
 _Key = tuple[tuple[str, Any], ...]
 _OLD = "This cell is old: an earlier revision of the methods made it."
@@ -31,8 +32,23 @@ def series(study: Study) -> list[Rates]:
 def rows_with_exponents(study: Study) -> list[dict[str, Any]]:
     """Each row with the exponent of its series."""
     exponents = {key: rates._exponent for key, rates in _by_key(study).items()}
-    pairs = zip(study.rows, study._records, strict=True)
-    return [row | exponents.get(series_key(record["parameters"]), Exponent()).columns for row, record in pairs]
+    own = (exponents.get(series_key(record["parameters"]), Exponent()) for record in study._records)
+    return [row | e.columns | {"exponent_may_be_wrong": e.may_be_wrong} for row, e in zip(study.rows, own, strict=True)]
+
+
+def point_sets(study: Study) -> dict[str, int]:
+    """By digest, a number in the plan's order for each set of points that has as many as another."""
+    by_size = defaultdict[int, dict[str, None]](dict)
+    for row in study.rows:
+        if "points" in row:
+            by_size[row["inputs"]][row["points"]] = None
+    return {points: number for same in by_size.values() if len(same) > 1 for number, points in enumerate(same, 1)}
+
+
+def failures(study: Study) -> list[str]:
+    """Which cell it was, and the cause."""
+    sets, failed = point_sets(study), [(r["parameters"], r["error"]) for r in study._records if r["error"]]
+    return [f"{title_of(own, sets)}, width {own['width']}: {error}" for own, error in failed]
 
 
 def with_published(rates: Rates) -> Rates:
@@ -41,12 +57,12 @@ def with_published(rates: Rates) -> Rates:
 
 
 def _by_key(study: Study) -> dict[_Key, Rates]:
-    groups = defaultdict(list)
+    groups, sets = defaultdict(list), point_sets(study)
     for record in study._records:
         if record["result"]:
             groups[series_key(record["parameters"])].append(_row(record))
     return {
-        key: Rates(_title(dict(key)), dict(key), (), tuple(sorted(rows, key=lambda row: row.width)))
+        key: Rates(title_of(dict(key), sets), dict(key), (), tuple(sorted(rows, key=lambda row: row.width)))
         for key, rows in groups.items()
     }
 
@@ -61,7 +77,7 @@ def _row(record: Record) -> Row:
     bounds = [Bound(**bound) for bound in result["bounds"]]
     bounds += [Bound("upper", math.inf, result["upper_method"])] * (result["upper"] is None)
     bounds += [Bound("lower", math.inf, result["lower_method"])] * (result["lower"] is None)
-    notes = (*result["notes"], *[_OLD] * (revision_of(record) < REVISION))
+    notes = (*result["notes"], *([DOUBT_NOTE] if is_doubtful(record) else [_OLD] * is_old(record)))
     skipped = tuple(Skipped(**entry) for entry in result.get("skipped", ()))
     name = METRICS[own["metric"]].name
     return Row(
@@ -70,9 +86,10 @@ def _row(record: Record) -> Row:
     )
 
 
-def _title(own: dict[str, Any]) -> str:
-    title = _TITLES[METRICS[own["metric"]].domain](own)
-    return title + "".join(f", {name} {own[name]:g}" for name in ("effort", "level") if own.get(name))
+def title_of(own: dict[str, Any], sets: dict[str, int]) -> str:
+    """It has all that can differ between two series of one plan."""
+    title = _TITLES[METRICS[own["metric"]].domain](own) + in_words({"point set": sets.get(own.get("points", ""))})
+    return title + "".join(f", {name} {own[name]:.15g}" for name in ("effort", "level") if own.get(name))
 
 
 def _on_sphere(own: dict[str, Any]) -> str:
@@ -84,7 +101,9 @@ def _at_points(own: dict[str, Any]) -> str:
     title = deep_title(METRICS[own["metric"]], own["activation"], own["depth"], own["inputs"])
     variances = {name: own[name] for name in ("weight_var", "bias_var")}
     if all(isinstance(value, float) for value in variances.values()):
-        title, variances = title + ", variances {:g} and {:g}".format(*variances.values()), {}
+        title, variances = title + ", variances {:.15g} and {:.15g}".format(*variances.values()), {}
+    title += f", {own['outputs']} outputs" * (own["outputs"] != 1)
+    title += f", first layer {own['first_layer']}" * (own["first_layer"] != "fan-in")
     return title + in_words(variances | {name: own.get(name) for name in LAW_OPTIONS})
 
 

@@ -16,13 +16,20 @@ from spherenets.io.folders import PRIVATE
 from spherenets.studies.runs.cell import Cell, Record, digest, revision_of
 from spherenets.studies.runs.plan import Plan
 
-FORMAT_VERSIONS = {"study": 2, "cell": 1}
+FORMAT_VERSIONS = {"study": 2, "cell": 2}
 _PARTIAL, _CELL = re.compile(r"\.[0-9a-f]{32}\.partial"), re.compile(r"[0-9a-f]{32}\.json")
 _LOCK = ".spherenets.lock"
 
 
 class Damaged(Exception):
     """A file of ours that does not match its checksum."""
+
+
+def _migrated(record: Record) -> Record:
+    """In format 1 every level was asymptotic. The file itself stays as it is."""
+    if record["format_version"] == 1 and record["result"]:
+        return record | {"result": record["result"] | {"lower_finite_sample": False, "upper_finite_sample": False}}
+    return record
 
 
 class Store:
@@ -73,7 +80,7 @@ class Store:
             try:
                 if (record := self._read(path, "cell"))["parameters"] != cell.parameters:
                     raise Damaged
-                records[cell.key] = record
+                records[cell.key] = _migrated(record)
             except Damaged:
                 own = cell.parameters
                 notes.append(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from spherenets.distances.bracket import Bound, Bracket
+from spherenets.studies.trust import DOUBT, all_finite_sample, at_level, may_be_wrong, sides
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Exponent:
     high: float | None = None
     level: float | None = None  # None if no statistical bound enters
     why_open: str = ""
+    finite_sample: bool | None = None  # of the level
+    may_be_wrong: bool = False
 
     def rounded(self, digits: int) -> tuple[float | None, float | None]:
         """Outward."""
@@ -33,7 +36,8 @@ class Exponent:
 
     @property
     def trust(self) -> str:
-        return "" if self.level is None else f"statistical at {100 * self.level:.4g}%"
+        level = "" if self.level is None else f"statistical {at_level(self.level, bool(self.finite_sample))}"
+        return "; ".join(filter(None, (level, DOUBT * self.may_be_wrong)))
 
     @property
     def caveats(self) -> str:
@@ -46,7 +50,8 @@ class Exponent:
     def columns(self) -> dict[str, float | None]:
         """For a CSV file."""
         low, high = self.rounded(4)
-        return {"exponent_low": low, "exponent_high": high, "exponent_level": self.level}
+        own = {"low": low, "high": high, "level": self.level, "finite_sample": self.finite_sample}
+        return {f"exponent_{name}": value for name, value in own.items()}
 
     def __str__(self) -> str:
         if not self.limits:
@@ -72,7 +77,10 @@ def exponent_of(brackets: Mapping[int, Bracket], joint_level: float | None = Non
     # A bracket's level covers both its sides, so each end spends its risk once.
     risk = sum(max(1 - (bound.level or 1) for bound in end) for end in zip(*usable, strict=True))
     level = (joint_level or max(round(1 - risk, 12), 0.0)) if risk else None
-    return Exponent(low, high, level, _why_open({width: brackets[width] for width in (first, last)}))
+    entering = sides(brackets.values()) if joint_level else [bound for pair in usable for bound in pair]
+    ends = {width: brackets[width] for width in (first, last)}
+    finite_sample = all_finite_sample(entering) if risk else None
+    return Exponent(low, high, level, _why_open(ends), finite_sample, any(map(may_be_wrong, ends.values())))
 
 
 def _is_informative(bound: Bound) -> bool:

@@ -10,6 +10,7 @@ from spherenets.distances.empirical.sampled import SampledDistance
 from spherenets.io.latex import Table, escape, number
 from spherenets.studies.sweeps.exponent import Exponent
 from spherenets.studies.sweeps.slopes import SIDES, fit
+from spherenets.studies.trust import DOUBT_NOTE, WHY_DOUBT, may_be_wrong
 
 _SYMBOLS = {"WF_2": r"\mathrm{WF}_2", "WF_inf": r"\mathrm{WF}_\infty", "TV": r"\mathrm{TV}", "KL": r"\mathrm{KL}"}
 _DIGITS = 3
@@ -26,7 +27,8 @@ def paper_table(
     bounds = {side: [getattr(bracket, f"{side}_bound") for bracket in brackets.values()] for side in SIDES}
     methods = dict.fromkeys(bound.label for side in SIDES for bound in bounds[side])
     letters = {method: f"({chr(ord('a') + i % 26) * (i // 26 + 1)})" for i, method in enumerate(methods)}
-    columns, layout, header = [list(map(_width, brackets))], "r", ["width $k$"]
+    widths = [r"$^\dagger$" * may_be_wrong(bracket) + _width(width) for width, bracket in brackets.items()]
+    columns, layout, header = [widths], "r", ["width $k$"]
     for side in SIDES:
         columns.append([number(outward(bound.value, side, _DIGITS)) for bound in bounds[side]])
         columns.append([rf"{{\scriptsize {letters[bound.label]}}}" for bound in bounds[side]])
@@ -41,7 +43,8 @@ def paper_table(
         if words := fit(brackets, side).words(2):
             under.append(f"Slope of the {side} bound: " + re.sub(r"-\d+\.\d+", r"$\g<0>$", escape(words)) + ".")
     caption = f"{_heading(title, first.metric)}. Bounds are rounded outward.{_exponent(exponent)}"
-    notes = [re.sub(_HINT, "", note) for note in notes if not re.search(_ADVICE, note)]
+    caption += rf" Rows marked $\dagger$ {WHY_DOUBT}." * any(map(may_be_wrong, brackets.values()))
+    notes = [re.sub(_HINT, "", note) for note in notes if not re.search(_ADVICE, note) and DOUBT_NOTE not in note]
     rows = list(zip(*columns, strict=True))
     return Table(caption, _label(settings, first), layout, " & ".join(header), rows, [*under, *map(escape, notes)])
 

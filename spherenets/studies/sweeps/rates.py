@@ -17,6 +17,7 @@ from spherenets.studies.sweeps.exponent import Exponent, exponent_of
 from spherenets.studies.sweeps.paper import paper_table
 from spherenets.studies.sweeps.published import PublishedRate
 from spherenets.studies.sweeps.slopes import SIDES, Fit, fit
+from spherenets.studies.trust import DOUBT, may_be_wrong
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,11 @@ class Rates:
         return self._exponent.level
 
     @property
+    def exponent_finite_sample(self) -> bool | None:
+        """False if `exponent_level` is asymptotic, and None if there is no level."""
+        return self._exponent.finite_sample
+
+    @property
     def _brackets(self) -> dict[int, Bracket]:
         return {row.width: row.bracket for row in self.rows}
 
@@ -129,6 +135,7 @@ class Rates:
             "exponent": list(self.exponent) if self.exponent else None,
             "exponent_limits": [self._exponent.low, self._exponent.high],
             "exponent_level": self.exponent_level,
+            "exponent_finite_sample": self.exponent_finite_sample,
         }
 
     def figure(self) -> Any:
@@ -179,6 +186,7 @@ class Rates:
             "noise floor": [f"{row.sampled.noise_floor:.3g}" if row.sampled else "" for row in self.rows],
             "lower by": [bracket.lower_bound.label for bracket in brackets],
             "upper by": [bracket.upper_bound.label for bracket in brackets],
+            "warning": [DOUBT * may_be_wrong(bracket) for bracket in brackets],
         }
         lines = [self.title, "", text_table(columns, left=("lower by", "upper by")), ""]
         if exponent := str(self._exponent):

@@ -20,6 +20,7 @@ from spherenets.studies.sweeps.deep import deep_sweep
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
 from spherenets.studies.sweeps.sweep import Sweep
+from spherenets.studies.trust import all_finite_sample, at_level, sides
 
 _SAMPLED_STEPS, _SURE_STEPS = 10, 40  # brackets at most
 _STEP_EFFORT = 0.3  # of the whole search's, for one bracket
@@ -36,7 +37,8 @@ class WidthNeeded:
 
     Each is the width of the narrowest hidden layer. `enough` is None if no such width was found, and `notes` says why.
     If the network does not tend to its Gaussian, the relative error tends to `floor` or more. `rates` holds every
-    bracket of the search, and these hold together with probability about `level`.
+    bracket of the search, and these hold together with probability `level`, which is asymptotic unless
+    `finite_sample` is true.
     """
 
     error: float
@@ -53,8 +55,14 @@ class WidthNeeded:
         """By width."""
         return self.rates._brackets
 
+    @property
+    def finite_sample(self) -> bool:
+        """False if `level` is asymptotic, as it is if that of any bracket's side is, or if the floor is sampled."""
+        return all_finite_sample(sides(self.brackets.values())) and not self._floor_is_sampled
+
     def to_dict(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("error", "level", "too_narrow", "enough", "floor")}
+        names = ("error", "level", "finite_sample", "too_narrow", "enough", "floor")
+        own = {name: getattr(self, name) for name in names}
         return own | {"notes": list(self.notes)} | self.rates.to_dict()
 
     def figure(self) -> Any:
@@ -67,7 +75,8 @@ class WidthNeeded:
     def __repr__(self) -> str:
         sampled = any(bound.trust == "statistical" for b in self.brackets.values() for bound in b.bounds)
         sampled |= self._floor_is_sampled
-        trust = f"statistical, at {100 * self.level:.4g}% for the whole search" if sampled else "computed"
+        level = at_level(self.level, self.finite_sample, " for the whole search")
+        trust = f"statistical, {level}" if sampled else "computed"
         lines = [f"{self.rates.title}: a relative error of {self.error:g} ({trust})"]
         for label, width, side in (("too narrow", self.too_narrow, "lower"), ("enough", self.enough, "upper")):
             if width:
@@ -118,8 +127,8 @@ def width_steps(
                 sweep.metric, sweep.problem(width), effort=work, level=1 - risk, rng=generator, progress=within
             )
             yield tried
-            sides = ("lower", "upper") if step % 2 else ("upper", "lower")
-            guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in sides]
+            order = ("lower", "upper") if step % 2 else ("upper", "lower")
+            guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in order]
             if (_floor(sweep, tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
                 break
 
