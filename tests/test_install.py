@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from configparser import ConfigParser
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import spherenets as sn
 
@@ -18,6 +20,15 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def test_the_requirements_suit_other_libraries():
+    """requests warns at import beside a chardet newer than it knows. PyTorch before 2.4.1 fails with NumPy 2."""
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    assert "chardet" not in setup["options"]["install_requires"]
+    [torch] = map(Requirement, setup["options.extras_require"]["torch"].split())
+    assert list(torch.specifier.filter(["2.2.2", "2.3.1", "2.4.0", "2.13.0"])) == ["2.13.0"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX permissions")

@@ -1,6 +1,7 @@
 """The flags of every command that reads a table, and the columns that it writes back."""
 
 import argparse
+import re
 import sys
 from collections.abc import Collection
 from pathlib import Path
@@ -77,8 +78,11 @@ def chosen_data(path: Path, arguments: argparse.Namespace, most_rows: int, score
     if not arguments.predict:
         _say(table.notes)
         return Data(target, names, x, y, x, y)
-    other = table.alike(arguments.predict, names, target)
-    values = other.select(names, target if scored and other.has(target) else None)
+    try:
+        other = table.alike(arguments.predict, names, target)
+        values = other.select(names, target if scored and other.has(target) else None)
+    except ValueError as error:  # --skip is for the training table alone
+        raise ValueError(re.sub(r", (or add|and if it is a title,) --skip \w+$", "", str(error))) from None
     queries, observed = values[:, : len(names)], values[:, len(names) :].ravel()
     _say(table.notes + other.notes)
     if not (known := int(np.isfinite(observed).sum())) and scored:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TextIO
 
 # The first that fits is taken. Ranked by likeness to a language, a short file with two accents passes for Thai.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _EXAMINED = 2**20  # bytes
 
 
@@ -29,14 +29,15 @@ class TextFile:
             start = start[: (max(map(start.rfind, b"\r\n")) + 1) // 2 * 2]  # at a line's end, to cut no character
         is_given = encoding is not None
         if encoding is None:
-            known = _ENCODINGS if b"\0" in start else _ENCODINGS[:-1]  # any even number of bytes passes for UTF-16
-            found = from_bytes(start, 1, 4096, threshold=1, cp_isolation=known, preemptive_behaviour=False)
+            wide = b"\0" in start  # any even number of bytes would pass for UTF-16
+            known = _ENCODINGS + ["utf_16_le", "utf_16_be"] * wide
+            found = from_bytes(start, 1, 4096, threshold=2, cp_isolation=known, preemptive_behaviour=False)
             if not found:
                 raise ValueError(
                     f"{path} is not text in UTF-8, UTF-16 or Windows-1252, so it cannot be read as {what}; "
                     f"save it as text in one of them{advice}"
                 )
-            encoding = min((match.encoding for match in found), key=_ENCODINGS.index)
+            encoding = min(found, key=lambda match: (wide * match.chaos, known.index(match.encoding))).encoding
         else:
             try:
                 start.decode(encoding), "".encode(encoding)

@@ -106,6 +106,12 @@ def test_rows_to_predict_are_matched_with_numbers_for_names(command, write):
     assert (found["scores"], found["rows"][0]["2"], found["rows"][0]["3"]) == ({}, 3, 4)
 
 
+def test_lines_are_skipped_in_the_training_table_alone(command, write):
+    call = ("regress", write("data.csv", "7\na,b,y"), *GP, "--skip", 1, "--predict")
+    assert len(command.json(*call, write("new.csv", "a,b", [(3, 4)]))["rows"]) == 1
+    assert command.refuses(*call, write("new.csv", "a,b\nm,kg", [(3, 4)])).strip().endswith("no part of the table")
+
+
 def test_users_columns_never_collide_with_ours(command, write):
     command("regress", write("data.csv", "low,input_low,y"), *GP, "--out", "out")
     with open("out/regress.csv") as file:

@@ -181,7 +181,7 @@ def test_a_first_row_with_missing_values_is_no_header(table, header, row):
         table(f"{header}{row}\n1,2,3\n4,5,6\n").numbers()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("names", [["größe", "y"], ["Å", "ø"], ["T °C", "m²"], ["prix €", "été"], ["µg/m³", "ação"]])
 def test_short_files_with_accents(table, encoding, names):
     found = table("\t".join(names) + "\r\n1\t2\r\n", encoding)
@@ -201,6 +201,10 @@ def test_a_wrong_encoding_is_named(table, tmp_path, encoding, cause):
     table("größe\n1\n")
     with pytest.raises(ValueError, match=f"{cause} encoding '{encoding}'"):
         read_table(tmp_path / "table.csv", Choices(encoding=encoding))
+
+
+def test_text_in_a_dropped_column_needs_no_encoding(table):
+    assert table("x,note\n" + "1,привет мир\n" * 30, "cp1251", drop=["note"]).numbers().sum() == 30
 
 
 def test_every_number_is_rounded_as_python_rounds_it(table):
