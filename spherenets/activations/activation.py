@@ -3,74 +3,121 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import sympy as sp
 
 from spherenets._support.checks import unmasked, whole_number
 from spherenets._support.types import Array, Function
+from spherenets.activations.callables.declared import Declaration, Declared
+from spherenets.activations.callables.operations import as_number
+from spherenets.activations.callables.reading import UserFunction
+from spherenets.activations.callables.tracer import Tracer, Untraceable
 from spherenets.activations.catalogue import T
 from spherenets.activations.established import Established
 from spherenets.activations.evidence import RANGE
 from spherenets.activations.formula import normal_form, rational
 from spherenets.activations.hermite import hermite_coefficients
-from spherenets.activations.probed import Probed, Stated
 from spherenets.activations.shape import Shape
 
 MAX_HERMITE_DEGREE = 10_000
 _MAX_BALL_DEGREE = 2000
-_PROBE = np.array([0.83, -1.37, 2.11, -0.29, 0.47, -2.53, 1.19, -0.71, 0.13])
+_HOW_TO_DECLARE = (
+    "declare its facts: Activation(f, resolution=..., lipschitz=...), where resolution is the width of its narrowest "
+    "feature, and growth=(A, p) may replace lipschitz"
+)
 
-ActivationLike: TypeAlias = "Activation | str | sp.Basic | Callable[[Array], Any]"
+ActivationLike: TypeAlias = "Activation | str | sp.Basic | Callable[[Any], Any]"
 
 
 class Activation:
     """sigma = sum_m s_m h_m, in the basis h_m = He_m / sqrt(m!) that is orthonormal under N(0, 1).
 
-    `source` is a name ("relu"), an expression in t ("t^3 - 3t"), a SymPy expression in one symbol, a NumPy
-    callable or another Activation. It must be defined on the whole line and square-integrable under the Gaussian.
-    `name` is its label, and `formula` its SymPy expression, or None for a callable.
+    `source` is a name ("relu"), an expression in t ("t^3 - 3t"), a SymPy expression in one symbol, a callable on NumPy
+    arrays or PyTorch tensors, or another Activation. It must be defined on the whole line and square-integrable under
+    the Gaussian. `name` is its label, and `formula` its SymPy expression. A callable is traced to a formula, and what
+    the bounds need is established from that.
 
-    What the bounds need of a formula is established from it. A callable is only probed, and its results say so. You can
-    state its facts instead: `lipschitz`, a bound on its slope; `kinks`, outside which it has no sharp feature; or
-    `homogeneity`, p with sigma(c t) = c^p sigma(t) for all c > 0.
+    A callable that cannot be traced has the formula None, and no kernel or bound until you declare what its values
+    cannot show. Give `resolution`, the width of its narrowest bump, dip or wave, together with `lipschitz`, a bound on
+    its slope, or `growth`, a pair (A, p) with |sigma(t)| <= A (1 + |t|)^p. A narrower feature is allowed between two of
+    the `kinks` that you list. Or give `homogeneity` alone: p with sigma(c t) = c^p sigma(t) for all c > 0.
     """
 
     def __init__(
-        self,
-        source: ActivationLike,
-        *,
-        lipschitz: float | None = None,
-        homogeneity: float | None = None,
-        kinks: Any = None,
-    ) -> None:
+        self, source: ActivationLike, *, lipschitz: float | None = None, homogeneity: float | None = None,
+        kinks: Any = None, resolution: float | None = None, growth: tuple[float, float] | None = None,
+    ) -> None:  # fmt: skip
         self.name: str
         self.formula: sp.Expr | None = None
+        self._declaration = Declaration.checked(lipschitz, homogeneity, kinks, resolution, growth)
+        if isinstance(source, Activation) and not self._declaration.given:
+            vars(self).update(vars(source))
+            return
         self._source: Any = source._source if isinstance(source, Activation) else source
-        self._stated: Stated = Stated.checked(lipschitz, homogeneity, kinks)
-        if isinstance(source, Activation) and self._stated == Stated():
-            self._stated = source._stated
         if isinstance(self._source, sp.FunctionClass):
+            if not (isinstance(self._source.nargs, sp.FiniteSet) and 1 in self._source.nargs):
+                raise ValueError(f"{self._source} is not a known function of one variable")
             self._source = self._source(T)
         if isinstance(self._source, str | sp.Basic):
-            if self._stated != Stated():
-                raise ValueError("facts are stated for a callable only; those of a formula are established from it")
-            self.formula = normal_form(self._source)
+            if self._declaration.given:
+                raise ValueError("facts are declared for a callable only; those of a formula are established from it")
+            formula = normal_form(self._source)
             self.name = " ".join(str(self._source).split())
-            self._shape = _formula_shape(self.name, self.formula)
+            self._take(formula)
         elif callable(self._source):
             self.name = getattr(self._source, "__name__", type(self._source).__name__)
-            self._shape = Shape(Probed(self.name, _elementwise(self.name, self._source), self._stated))
-            if self._stated.lipschitz is not None and self._shape.lipschitz is None:
-                raise ValueError(f"{self.name} is not Lipschitz: it has {self._shape.roughness}")
+            self._read(UserFunction(self.name, self._source))
         else:
             raise ValueError(
                 f"an activation is a name, an expression in t, a SymPy expression or a callable, not {source!r}"
             )
 
+    def _take(self, formula: sp.Expr) -> None:
+        self._known: Shape | None = _formula_shape(self.name, formula)
+        self._function: Function = self._known.function
+        self.formula = formula
+
+    def _read(self, function: UserFunction) -> None:
+        """A declaration serves where no formula is found, and where it says more than is shown of the formula."""
+        declaration = self._declaration
+        declaration.require_unrefuted(self.name, function)
+        try:
+            formula = function.formula()
+            shape = _formula_shape(self.name, formula)
+            function.require_values_of(formula, shape.survey.nodes)
+        except Untraceable as cause:
+            self._untraced = str(cause)
+        except ValueError as refusal:
+            if not declaration.is_enough:
+                advice = f". If you know better, {_HOW_TO_DECLARE}" * ("not shown" in str(refusal))
+                raise ValueError(f"{refusal}{advice}") from None
+        else:
+            if not (declaration.is_enough and declaration.lipschitz is not None and shape.lipschitz is None):
+                return self._take(formula)
+        self._declare(function)
+
+    def _declare(self, function: Function) -> None:
+        declaration, self._function = self._declaration, function
+        self._known = Shape(Declared(self.name, function, declaration)) if declaration.is_enough else None
+        if self._known and declaration.lipschitz is not None and self._known.lipschitz is None:
+            raise ValueError(f"{self.name} is not Lipschitz: it has {self._known.roughness}")
+
+    @property
+    def _shape(self) -> Shape:
+        if self._known is None:
+            raise ValueError(
+                f"{self.name} cannot be traced to a formula: {self._untraced}. Its values alone could miss a thin or "
+                "far feature, so even its kernel is unknown. Write it with element-wise operations such as np.where, "
+                f"or {_HOW_TO_DECLARE}"
+            )
+        return self._known
+
     def __call__(self, t: Any) -> Array:
-        return self._shape.function(np.array(unmasked("t", t), dtype=np.float64))[()]
+        if isinstance(t, Tracer) and self.formula is not None:  # within a callable that is being traced
+            return cast(Array, t.holding(self.formula.xreplace({T: as_number(t.value)})))
+        return self._function(np.array(unmasked("t", t), dtype=np.float64))[()]
 
     def __repr__(self) -> str:
         return f"Activation({self.name!r})"
@@ -82,12 +129,15 @@ class Activation:
         return hash(self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Activation, **vars(self._stated)), (self._source,)
+        if self.formula is None:
+            return partial(Activation, **self._declaration.given), (self._source,)
+        # A traced callable is stored as its formula: it may have changed since, or be a lambda.
+        return Activation, (self._source if isinstance(self._source, str) else self.formula,), {"name": self.name}
 
     @property
     def _key(self) -> Hashable:
         # A callable may change its parameters, so what is cached for it belongs to this one reading.
-        return self._shape if self.formula is None else self.formula
+        return self._function if self.formula is None else self.formula
 
     @cached_property
     def degree(self) -> int | None:
@@ -102,24 +152,14 @@ class Activation:
         total = self.second_moment or 1.0
         if self.formula is not None:
             return Activation(sp.Mul(1 / rational(total), self.formula**2, evaluate=False))
-        return Activation(lambda t: self(t) ** 2 / total, kinks=self._stated.kinks)
+        return _derived(f"{self.name} squared", lambda t: self(t) ** 2 / total, self._declaration.squared(self, total))
 
     def _stretched(self, factor: float, label: str) -> "Activation":
         """sigma(factor t)."""
-        found, stated = Activation.__new__(Activation), self._stated
-        found.name, found.formula = label, None
-        found._stated = Stated.checked(
-            stated.lipschitz and stated.lipschitz * factor,
-            stated.homogeneity,
-            stated.kinks and np.divide(stated.kinks, factor),
-        )
-        if self.formula is None:
-            found._source = lambda t: self(factor * t)
-            found._shape = Shape(Probed(label, found._source, found._stated))
-        else:
-            found.formula = found._source = normal_form(self.formula.subs(T, rational(factor) * T))
-            found._shape = _formula_shape(label, found.formula)
-        return found
+        if self.formula is not None:
+            return named_formula(label, normal_form(self.formula.subs(T, rational(factor) * T)))
+        function = self._shape.function
+        return _derived(label, lambda t: function(factor * t), self._declaration.stretched(factor))
 
     @property
     def second_moment(self) -> float:
@@ -139,8 +179,8 @@ class Activation:
     def tail(self, degree: int) -> float:
         """R(d) = sum_{m > d} s_m^2, the squared tail.
 
-        A formula keeps its relative accuracy however small R(d) is, up to d = 2000. A callable, which is known
-        only to double precision, loses it below about 1e-22 E sigma^2.
+        A formula keeps its relative accuracy however small R(d) is, up to d = 2000. A callable with no
+        formula loses it below about 1e-22 E sigma^2.
         """
         return float(self._tails(degree)[-1])
 
@@ -165,6 +205,21 @@ def as_activation(source: ActivationLike) -> Activation:
 
 
 _named = lru_cache(maxsize=256)(Activation)
+
+
+def named_formula(name: str, formula: sp.Expr) -> Activation:
+    """The formula must be in normal form."""
+    found = Activation.__new__(Activation)
+    found.name, found._source, found._declaration = name, formula, Declaration()
+    found._take(formula)
+    return found
+
+
+def _derived(name: str, function: Function, declaration: Declaration) -> Activation:
+    found = Activation.__new__(Activation)
+    found.name, found.formula, found._source, found._declaration = name, None, function, declaration
+    found._declare(function)
+    return found
 
 
 def he_coefficients(polynomial: sp.Expr) -> list[sp.Expr]:
@@ -193,25 +248,3 @@ def _enclosed_tails(formula: sp.Expr, degree: int, second_moment: float) -> list
 @lru_cache(maxsize=256)
 def _formula_shape(label: str, formula: sp.Expr) -> Shape:
     return Shape(Established(label, formula))
-
-
-def _elementwise(label: str, source: Callable[[Array], Any]) -> Function:
-    def function(t: Array) -> Array:
-        try:
-            with np.errstate(all="ignore"):
-                found = source(t.flatten())  # a copy, since a callable may write to its argument
-            values = np.asarray(unmasked("its result", found))
-            if np.iscomplexobj(values) or values.shape not in ((), (t.size,)):
-                raise ValueError(f"it returned {values.dtype} of shape {values.shape} for shape {(t.size,)}")
-            return np.broadcast_to(values, t.size).astype(np.float64).reshape(t.shape)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{label} must map a NumPy array to real numbers, element by element: {error}") from None
-
-    together, apart = function(_PROBE), np.concatenate([function(part) for part in np.split(_PROBE, [2, 5])])
-    size = np.abs(together[np.isfinite(together)]).max(initial=0.0)
-    if not np.allclose(together, apart, rtol=0, atol=1e-5 * size, equal_nan=True):  # single precision passes
-        raise ValueError(
-            f"{label} must act element by element, but its value at one point changes with the other points, or "
-            "from call to call"
-        )
-    return function

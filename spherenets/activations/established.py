@@ -1,6 +1,7 @@
 """Facts about a formula, established symbolically or in interval and ball arithmetic."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from spherenets._support.types import Array
 from spherenets.activations.catalogue import T
 from spherenets.activations.evidence import RANGE, Evidence, Growth, Survey
 from spherenets.activations.far import Far
-from spherenets.activations.formula import array_function
+from spherenets.activations.formula import array_function, switches
 from spherenets.activations.intervals import Interval
 from spherenets.activations.pieces import pieces
 from spherenets.activations.ranges import enclose
@@ -21,6 +22,7 @@ _HALF_LINES = (RANGE, 600.0, 1e12)  # starts; exp(t) overflows soon after the se
 _FAR_CELLS = 3000  # between RANGE and a start, so each is under 1% long
 _OVERSHOOT = 8  # times the values beside a kink; more than that inside its sliver is a feature of its own
 _SMOOTH_RISE = 1e-9  # of the function's size, across a sliver
+_MOST_CANCELLED = 4  # the order of a zero that a numerator and its denominator share
 _BETWEEN_NODES = 2  # allows for a slope that peaks between the survey's nodes
 
 
@@ -60,7 +62,30 @@ class Established(Evidence):
         return float(power)
 
     def over(self, low: Array, high: Array) -> Interval:
-        return enclose(self.formula, Interval(low, high)).value
+        found = enclose(self.formula, cells := Interval(low, high)).value
+        if len(self._pieces) == 1 or np.isfinite(found.size).all():
+            return found
+        # A branch may be unbounded only where it does not hold.
+        least, most = np.full(np.shape(found.low), np.inf), np.full(np.shape(found.low), -np.inf)
+        for meets, values in self._parts(cells):
+            least = np.where(meets, np.minimum(least, values.low), least)
+            most = np.where(meets, np.maximum(most, values.high), most)
+        return found.meet(Interval(least, most))
+
+    def _parts(self, cells: Interval) -> Iterator[tuple[Array, Interval]]:
+        """For each piece and each cut, which cells meet it, and the values there."""
+        for low, high, branch in self._pieces:
+            own = cells.meet(Interval(float(low), float(high)))
+            values = enclose(branch, own).value
+            for end in (end for end in (low, high) if end.is_finite):
+                reaching = own.hull(Interval(float(end), float(end)))
+                if (quotient := _without_cancelling(branch, end)) is not None:
+                    above, below = (enclose(part, reaching).value for part in quotient)
+                    with np.errstate(all="ignore"):
+                        values = values.meet(above * below.power(-1))
+            yield own.low <= own.high, values
+        for cut, value in zip(self._cuts, self.function(self._cuts), strict=True):
+            yield (cells.low <= cut) & (cut <= cells.high), Interval(value, value)
 
     def growth(self, start: float, sign: float) -> Growth:
         return _growth(self.formula, 2.0 ** math.floor(math.log2(start)), sign)
@@ -82,15 +107,19 @@ class Established(Evidence):
         # Where a switch is slow, rounding hides its sign over many slivers.
         beside = np.abs(self.function(kinks + np.outer([-1000, -1, 1, 1000], around.high - kinks))).max(axis=0)
         for kink, size, usual in zip(kinks, inside, beside, strict=True):
-            if size == math.inf and not self.formula.has(sp.Piecewise):
-                raise ValueError(f"{self.label} is undefined at t = {kink:g}: it is unbounded there")
-            if _OVERSHOOT * (usual + scale) + 1e-300 < size < math.inf:
+            if size == math.inf:
+                raise ValueError(f"{self.label} is undefined at t = {kink:g}, or is not shown to be bounded near it")
+            if _OVERSHOOT * (usual + scale) + 1e-300 < size:
                 raise ValueError(f"{self.label} has a feature at t = {kink:g} that is too thin for double precision")
 
     @cached_property
     def _jumps(self) -> list[float]:
-        """Cuts at which the branches differ, or are not shown to agree."""
-        gaps = [(left.high, (left.branch - right.branch).subs(T, left.high)) for left, right in pairwise(self._pieces)]
+        """Cuts at which the branches and the value at the cut differ, or are not shown to agree."""
+        gaps = [
+            (left.high, (left.branch - other).subs(T, left.high))
+            for left, right in pairwise(self._pieces)
+            for other in (right.branch, self.formula)
+        ]
         return [float(cut) for cut, gap in gaps if not (gap.is_zero or sp.simplify(gap).is_zero)]
 
     def _slopes(self, cells: Interval) -> Array:
@@ -129,10 +158,24 @@ class Established(Evidence):
 
         return max(min(from_cells(start, sign) for start in _HALF_LINES) for sign in (1, -1))
 
-    def assumptions(self, kinks: Array) -> tuple[str, ...]:
-        around = _around(kinks, 1.0)
-        unknown = kinks[np.isinf(self.over(around.low, around.high).size)]
-        return tuple(f"That {self.label} is bounded near t = {kink:g} is assumed from probes." for kink in unknown)
+
+@lru_cache(maxsize=256)
+def _without_cancelling(branch: sp.Expr, end: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """N^(j) and D^(j), if the branch is N / D and their first j derivatives all vanish at `end`.
+
+    By Cauchy's mean value theorem, N / D at t is their quotient at some point between `end` and t.
+    """
+    parts, found = branch.as_numer_denom(), None
+    for _ in range(_MOST_CANCELLED):
+        if not all(part.subs(T, end) == 0 and _is_smooth(part) for part in parts):
+            break
+        found = parts = parts[0].diff(T), parts[1].diff(T)
+    return found
+
+
+def _is_smooth(formula: sp.Expr) -> bool:
+    """On the whole line."""
+    return all(switch.is_positive for switch in switches(formula)) and not formula.has(sp.Max, sp.Min, sp.Piecewise)
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""What the bounds must know of a function beyond its values at points. A formula establishes it; a callable cannot."""
+"""What the bounds must know of a function beyond its values at points. It is established, or declared."""
 
 import math
 from abc import ABC, abstractmethod
@@ -35,6 +35,7 @@ class Evidence(ABC):
     label: str
     function: Function
     homogeneity: float | None  # p with f(c t) = c^p f(t) for all c > 0
+    assumptions: tuple[str, ...] = ()  # what the user declared, in words for a result's notes
 
     @abstractmethod
     def over(self, low: Array, high: Array) -> Interval:
@@ -55,10 +56,6 @@ class Evidence(ABC):
     @abstractmethod
     def lipschitz(self, steepest: float, survey: Survey) -> float | None:
         """sup |f'| on the whole line, given that of the interpolant on [-RANGE, RANGE]."""
-
-    @abstractmethod
-    def assumptions(self, kinks: Array) -> tuple[str, ...]:
-        """What was not established, in words for a result's notes."""
 
     def cell_logs(self, deviation: float, power: float, first: float, last: float) -> tuple[Array, Array]:
         """Outer ends of cells of first <= |Z| <= last, and log E[|f(deviation Z)|^power; cell] from above."""

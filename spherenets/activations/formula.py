@@ -1,5 +1,6 @@
 """SymPy formulas in t: the normal form that we accept, and its translation to array or scalar code."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from scipy import special
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from spherenets._support.types import Array, Function
 from spherenets.activations.catalogue import T
@@ -15,6 +17,7 @@ from spherenets.activations.parser import MAX_DEGREE, degree_bound, parse
 _UNARY = (sp.exp, sp.log, sp.sin, sp.cos, sp.tan, sp.atan, sp.sinh, sp.cosh, sp.tanh, sp.erf, sp.Abs, sp.sign)
 _ORDERS = {sp.StrictLessThan: "<", sp.LessThan: "<=", sp.StrictGreaterThan: ">", sp.GreaterThan: ">="}
 _STRUCTURE = (sp.Add, sp.Mul, sp.Pow, sp.Max, sp.Min, sp.Heaviside, sp.Piecewise, sp.Tuple, sp.And, sp.Or, *_ORDERS)
+_MOST_BITS = 14_000  # of a numerator or a denominator; Python prints no longer integer
 
 _NUMPY = {name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh")} | {
     "erf": special.erf,
@@ -46,6 +49,11 @@ def normal_form(source: str | sp.Basic, parameters: bool = False) -> sp.Expr:
         formula = formula.as_expr()
     if isinstance(formula, sp.Lambda) and len(formula.variables) == 1:
         formula = formula(T)
+    if is_condition(formula):
+        formula = indicator(formula)
+    if not isinstance(formula, sp.Expr) or formula.is_Matrix:
+        raise ValueError(f"an activation is an expression with one real value, not a {type(formula).__name__}")
+    _require_doubles(formula)
     symbols = formula.free_symbols
     variables = symbols if len(symbols) == 1 and not isinstance(source, str) else {s for s in symbols if s.name == "t"}
     if symbols != variables and not (parameters and (variables or isinstance(source, str))):
@@ -53,15 +61,49 @@ def normal_form(source: str | sp.Basic, parameters: bool = False) -> sp.Expr:
     formula = formula.xreplace(dict.fromkeys(variables, T) | {x: spelled(x) for x in formula.atoms(sp.Float)})
     formula = formula.replace(sp.erfc, lambda u: 1 - sp.erf(u)).replace(sp.sech, lambda u: 1 / sp.cosh(u))
     formula = formula.replace(lambda u: u.is_Pow and u.exp.has(T), lambda u: sp.exp(u.exp * sp.log(u.base)))
+    formula = formula.replace(lambda u: isinstance(u, sp.ITE | sp.Not | sp.Xor), lambda u: u.to_nnf(simplify=False))
+    formula = formula.replace(sp.Eq, lambda u, v: (u <= v) & (u >= v)).replace(sp.Ne, lambda u, v: (u < v) | (u > v))
     for node in sp.preorder_traversal(formula):
-        if node in (sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
-            raise ValueError(f"the activation {formula} is not real and finite")
         if not (node.is_Atom or node.is_number or isinstance(node, _UNARY + _STRUCTURE)):
             raise ValueError(f"{type(node).__name__} is not supported in a formula; pass a NumPy callable instead")
+        tests = node.args if isinstance(node, sp.And | sp.Or) else node.args[1:] * isinstance(node, sp.Tuple)
+        if not all(map(is_condition, tests)):
+            raise ValueError(f"a condition must compare numbers, as t > 0 does, and one in {formula} does not")
+    _require_doubles(formula)  # the steps above can make new constants, as log(-2) from (-2)^t
     frozen = formula.xreplace(dict.fromkeys(formula.free_symbols - {T}, sp.pi))
     if degree_bound(frozen) > MAX_DEGREE:
         raise ValueError(f"the activation has degree {degree_bound(frozen):g}, past the limit of {MAX_DEGREE}")
     return formula
+
+
+def is_condition(node: Any) -> bool:
+    return isinstance(node, sp.Rel | BooleanFunction | BooleanAtom)
+
+
+def indicator(condition: sp.Basic) -> sp.Expr:
+    """1 where the condition holds, and 0 elsewhere."""
+    if type(condition) in _ORDERS:
+        return sp.Heaviside(condition.gts - condition.lts, int("=" in condition.rel_op))
+    return sp.Piecewise((1, condition), (0, True))
+
+
+def _require_doubles(formula: sp.Basic) -> None:
+    """Every constant is real and below the largest double. The inner ones come first, so that none takes long."""
+    for node in sp.postorder_traversal(formula):
+        if not (isinstance(node, sp.Expr) and node.is_number):
+            continue
+        if node.is_Rational or node.is_Float:
+            bits = max(node.p.bit_length(), node.q.bit_length()) if node.is_Rational else abs(node._mpf_[2])
+            if bits > _MOST_BITS:
+                raise ValueError("a number in the activation has more than 4,000 digits")
+        try:
+            value = float(node)
+        except TypeError:
+            value = math.nan
+        if math.isnan(value) or node.is_infinite:
+            raise ValueError(f"the activation is not real and finite: it holds {node}")
+        if math.isinf(value):
+            raise ValueError(f"the activation holds the number {node.evalf(3)!s}, which is too large for a double")
 
 
 def softplus_argument(node: sp.Basic) -> sp.Expr | None:

@@ -80,9 +80,10 @@ class Interval:
         if exponent < 0:
             base = self.power(-exponent)
             low = np.where((base.low >= 0) | (base.high < 0), 1 / base.high, -np.inf)
-            return self.rounded(low, np.where((base.low > 0) | (base.high < 0), 1 / base.low, np.inf))
+            one_sign = (base.low > 0) | ((base.low < 0) & (base.high <= 0))
+            return self.rounded(low, np.where(one_sign, 1 / base.low, np.inf))
         if exponent % 2 == 1:
-            return self.rising(lambda end: end**exponent)
+            return self if exponent == 1 else self.rising(lambda end: end**exponent)
         sizes = abs(self) if exponent % 2 == 0 else self.at_least(0)
         return self.rounded(sizes.low**exponent, sizes.high**exponent, sizes.size == 0).at_least(0)
 

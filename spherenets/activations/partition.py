@@ -76,10 +76,10 @@ def interpolant(function: Function, edges: Array) -> PPoly:
     return PPoly(powers.T[::-1], edges)
 
 
-def locate_kinks(function: Function, edges: Array, scale: float) -> Array:
+def locate_kinks(function: Function, edges: Array, nodes: Array, scale: float) -> Array:
     """Kinks, jumps and cusps of a function with no formula: the places where bisection does not stop."""
     shifted = edges + 0.0137 * np.sqrt(2) * (np.abs(edges) < edges[-1])  # a kink on an edge would go unseen
-    fine = resolve(function, shifted, scale)
+    fine = resolve_through(function, shifted, nodes[(nodes > shifted[0]) & (nodes < shifted[-1])], scale, 1.0)
     widths, centres = np.diff(fine), (fine[1:] + fine[:-1]) / 2
     narrow = np.flatnonzero(widths < 1e-5)
     found = []

@@ -27,17 +27,16 @@ class Shape:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.label, self.function = evidence, evidence.label, evidence.function
-        self.homogeneity = evidence.homogeneity
+        self.homogeneity, self.assumptions = evidence.homogeneity, evidence.assumptions
         scale = float(np.max(np.abs(self._finite(_COARSE)) * normal_density(_COARSE) ** 0.5))
         self._integrate(scale)
         if not scale / 10 <= math.sqrt(self.second_moment) <= scale * 10:  # that grid hit or missed a thin feature
             self._integrate(math.sqrt(self.second_moment))
         self._check_size()
-        self.assumptions = evidence.assumptions(self.kinks)
 
     def _integrate(self, scale: float) -> None:
-        self._survey = self.evidence.survey(_START, 1.0, scale)
-        self.kinks, seen = self._survey.kinks, self._survey.nodes
+        self.survey = self.evidence.survey(_START, 1.0, scale)
+        self.kinks, seen = self.survey.kinks, self.survey.nodes
         scale = max(scale, _PEAK_SHARE * np.max(np.abs(self._finite(seen)) * normal_density(seen) ** 0.5))
         self.edges = resolve_through(self._finite, np.union1d(_START, self.kinks), seen, scale, 1.0)
         self.nodes, self.weights = normal_rule(RANGE, 0.5, self.edges)
@@ -54,7 +53,7 @@ class Shape:
         place = bad[np.argmin(np.abs(bad))]
         if abs(place) > 3 and np.isinf(values[t == place]).all():
             raise ValueError(f"{self.label} is not square-integrable under the Gaussian: it overflows at t = {place:g}")
-        raise ValueError(f"{self.label} is undefined at t = {place:g}")
+        raise ValueError(f"{self.label} is undefined at t = {place:g}, or too large there for double precision")
 
     def _check_size(self) -> None:
         for kink in self.kinks:
@@ -115,7 +114,7 @@ class Shape:
         edges = merged_edges(-RANGE, RANGE, 0.25, self.edges)
         inset = np.diff(edges) * 1e-9
         probes = np.concatenate([panel_rule(edges, 96)[0], edges[:-1] + inset, edges[1:] - inset])
-        return self.evidence.lipschitz(float(np.abs(self.slope(probes)).max()) * (1 + _BETWEEN_PROBES), self._survey)
+        return self.evidence.lipschitz(float(np.abs(self.slope(probes)).max()) * (1 + _BETWEEN_PROBES), self.survey)
 
     @cached_property
     def sharp_places(self) -> Array:

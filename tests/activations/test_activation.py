@@ -57,7 +57,8 @@ def test_tiny_tails_keep_their_relative_accuracy():
     tanh = sn.Activation("tanh")
     assert tanh.second_moment == pytest.approx(0.394294490397841, rel=1e-14)
     assert [tanh.tail(10), tanh.tail(100)] == pytest.approx([1.772653e-4, 1.107158e-13], rel=1e-6, abs=0)
-    assert sn.Activation(np.tanh).tail(100) == pytest.approx(1.107158e-13, rel=1e-6, abs=0)
+    declared = sn.Activation(lambda t: np.tanh(t.tolist()), resolution=1, lipschitz=1)
+    assert declared.tail(100) == pytest.approx(1.107158e-13, rel=1e-6, abs=0)
     # sin has s_m^2 = 1 / (e m!) at odd m
     expected = sum(1 / (math.e * math.factorial(m)) for m in range(61, 100, 2))
     assert sn.Activation("sin").tail(60) == pytest.approx(expected, rel=1e-9, abs=0)
@@ -65,7 +66,7 @@ def test_tiny_tails_keep_their_relative_accuracy():
 
 @given(st.floats(-2.5, 2.5))
 def test_a_callable_may_have_its_kink_anywhere(kink):
-    series = sn.Activation(lambda t: np.maximum(t - kink, 0)).hermite(8)
+    series = sn.Activation(lambda t: np.maximum(t.tolist(), kink) - kink, resolution=1, lipschitz=1).hermite(8)
     for m in (2, 5, 8):  # integrating by parts twice leaves a point mass at the kink
         expected = stats.norm.pdf(kink) * special.eval_hermitenorm(m - 2, kink) / math.sqrt(math.factorial(m))
         assert series[m] == pytest.approx(expected, abs=1e-12)
@@ -81,6 +82,17 @@ def test_sympy_input_and_pickling():
     activation = sn.Activation(x**3 - 3 * x)
     assert activation == sn.Activation("t^3 - 3t") == pickle.loads(pickle.dumps(activation))
     assert activation.hermite(4) == pytest.approx([0, 0, 0, math.sqrt(6), 0])
+
+
+X = sp.Symbol("x")
+
+
+@pytest.mark.parametrize(
+    ("condition", "values"),
+    [(X > 0, [0, 0, 1, 1]), (X <= 0, [1, 1, 0, 0]), ((X >= 0) ^ (X > 1), [0, 1, 1, 0]), (sp.Ne(X, 1), [1, 1, 0, 1])],
+)
+def test_a_condition_is_its_indicator(condition, values):
+    assert sn.Activation(condition)([-1, 0, 1, 2]).tolist() == values
 
 
 @pytest.mark.parametrize(
@@ -99,6 +111,16 @@ def test_sympy_input_and_pickling():
         ("9^9^9^9", "too large"),
         ("t^1000", "limit"),
         ("", "ends too early"),
+        ("1e300*t*1e300", "too large"),
+        (10**400 * X, "too large"),
+        (sp.sin(sp.exp(1000) * X), "too large"),
+        pytest.param(X / 10**5000, "digits", id="5000 digits"),
+        (sp.asin(2) * X, "not real"),
+        ((-2) ** X, "not real"),
+        (sp.Interval(0, 1), "one real value"),
+        (sp.ImmutableMatrix([X]), "one real value"),
+        (sp.Piecewise((1, X), (0, True)), "must compare"),
+        (sp.atan2, "of one variable"),
     ],
 )
 def test_bad_text_is_refused_by_name(text, cause):

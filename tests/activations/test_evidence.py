@@ -1,4 +1,4 @@
-"""What is established of a formula, and what is only assumed of a callable."""
+"""What is established of a formula, and what follows from the declared facts of a callable."""
 
 import pickle
 
@@ -111,7 +111,48 @@ def test_what_cannot_be_established_is_refused(text, cause):
         sn.Activation(text)
 
 
-def test_every_result_for_a_callable_says_what_it_rests_on():
+def test_a_piecewise_formula_is_shown_to_be_bounded_at_its_cuts_or_refused():
+    for branch in (sp.sin(T) / T, sp.exp(-1 / T)):
+        sigma = sn.Activation(sp.Piecewise((branch, T > 0), (0, True)))
+        expected = mpmath.quad(sp.lambdify(T, branch**2 * sp.exp(-(T**2) / 2), "mpmath"), [0, 1, 4, 12])
+        assert sigma.second_moment == pytest.approx(float(expected) / np.sqrt(2 * np.pi), rel=1e-12)
+        assert not sigma._shape.assumptions
+        found, values = sigma._shape.evidence.over(np.array(-0.1), np.array(0.1)), sigma(np.linspace(-0.1, 0.1, 999))
+        assert -1e-9 < found.low <= values.min() and values.max() <= found.high < 1.001
+    for pole in (T + 1 / (10**40 * T), T + sp.sin(T) / (10**40 * T**2)):  # no probe is close enough to see them
+        with pytest.raises(ValueError, match="not shown to be bounded"):
+            sn.Activation(sp.Piecewise((pole, T > 0), (0, True)))
+
+
+def test_a_value_of_its_own_at_one_point_is_a_jump():
+    assert sn.Activation("t + 1 - abs(sign(t))")._shape.lipschitz is None
+
+
+def untraced(function):
+    return lambda t: function(np.frombuffer(t.tobytes()))
+
+
+def hidden_bump(t):
+    return np.tanh(t) + 1000 * np.exp(-(((t - 9.3137) / 2e-4) ** 2))
+
+
+@pytest.mark.parametrize("facts", [{}, {"lipschitz": 1}, {"lipschitz": 1, "kinks": []}, {"resolution": 0.1}])
+def test_without_a_declaration_a_callable_has_values_and_no_kernel(facts):
+    sigma = sn.Activation(special.j0, **facts)
+    assert sigma.formula is None
+    assert sn.evaluate(sigma, [[[2.0]]], [[1.0]], [[1.0]]) == pytest.approx(special.j0(2))
+    deep = sn.DeepNetwork(sigma, [4])
+    for ask in (
+        lambda: sigma.hermite(2), lambda: sn.Network(sigma, 2, 4).kernel([[1, 0]]), lambda: deep.kernel([[1.0]]),
+        lambda: sn.wf2(sn.Network(sigma, 2, 4)), lambda: sn.wf_inf(sn.Network(sigma, 2, 4, bias_var=1)),
+        lambda: sn.w2(deep, [[1.0]]), lambda: sn.tv(deep, [[1.0]]), lambda: sn.posterior(deep, [[1.0]], [0.5]),
+        lambda: deep.increment_bound(1, input_dim=1),
+    ):  # fmt: skip
+        with pytest.raises(ValueError, match=r"j0 cannot be traced.*calls j0.*resolution="):
+            ask()
+
+
+def test_every_result_repeats_a_declaration_and_assumes_nothing_else():
     def notes(activation):
         deep = sn.DeepNetwork(activation, [4])
         return [
@@ -122,31 +163,65 @@ def test_every_result_for_a_callable_says_what_it_rests_on():
             sn.functional_limit(deep, np.linspace(1, 2, 32)[:, None], [4], size=20, rng=0).notes,
         ]
 
-    assert all("from probes" in found[-1] for found in notes(sn.Activation(np.abs)))
-    stated = pickle.loads(pickle.dumps(sn.Activation(np.abs, lipschitz=1, kinks=[0])))
-    assert all("is assumed: lipschitz = 1" in found[-1] for found in notes(stated))
-    assert not any("assumed" in note for found in notes("abs") for note in found)
+    declared = pickle.loads(pickle.dumps(sn.Activation(special.j0, lipschitz=0.6, resolution=1)))
+    assert all("declared of j0: lipschitz = 0.6, resolution = 1" in found[-1] for found in notes(declared))
+    traced = sn.Activation(np.abs, lipschitz=1, kinks=[0], homogeneity=1)
+    assert not any("declared" in note for found in notes(traced) for note in found)
 
 
-def test_stated_facts_find_what_probes_miss():
-    def thin(t):
-        return 1 + 100 * ((t > 0.3) & (t <= 0.3000001))
+def test_a_declaration_finds_what_probes_miss():
+    box = untraced(lambda t: 1 + 100 * ((t > 0.3) & (t <= 0.3000001)))
+    found = sn.Activation(box, kinks=[0.3, 0.3000001], resolution=1, growth=(101, 0))
+    assert found.second_moment == pytest.approx(1 + 10200 * (special.ndtr(0.3000001) - special.ndtr(0.3)), rel=1e-9)
+    declared = sn.Activation(untraced(hidden_bump), resolution=5e-4, growth=(1001, 0))
+    kernels = [sn.DeepNetwork(sigma, [1], 1, 0).kernel([[5.0]]) for sigma in (declared, hidden_bump, "tanh")]
+    assert kernels[0] == pytest.approx(kernels[1], rel=1e-8) and kernels[0] > 4 * kernels[2]
+    assert declared._shape.roughness and declared._shape.lipschitz is None
+    with pytest.raises(ValueError, match="do not cover that at resolution"):
+        sn.DeepNetwork(declared, [1], 1, 0).kernel([[1e4]])
 
-    mass = special.ndtr(0.3000001) - special.ndtr(0.3)
-    assert sn.Activation(thin, kinks=[0.3, 0.3000001]).second_moment == pytest.approx(1 + 10200 * mass, rel=1e-9)
-    assert sn.Activation(lambda t: t + np.maximum(t - 100, 0), lipschitz=2)._shape.lipschitz == 2
+
+@pytest.mark.parametrize(
+    ("function", "facts"),
+    [
+        (lambda t: np.sin(30 * t) + np.abs(t - 50), {"resolution": 0.1, "lipschitz": 31}),
+        (lambda t: t * t * (t > 1.3), {"resolution": 1, "growth": (1, 2)}),
+        (lambda t: 2.0 * (t > 0) - (t < 0) - 5 * (t == 0), {"homogeneity": 0}),
+    ],
+)
+def test_what_follows_from_a_declaration_encloses_the_values(function, facts):
+    evidence, rng = sn.Activation(untraced(function), **facts)._shape.evidence, np.random.default_rng(0)
+    low = np.append(rng.uniform(-60, 60, 300), 0)
+    high = low + 10 ** rng.uniform(-4, 1, 301)
+    found, values = evidence.over(low, high), function(np.linspace(low, high, 200))
+    assert (found.low <= values).all() and (values <= found.high).all()
+    size, order = evidence.growth(2, 1)
+    assert (np.abs(function(t := np.geomspace(2, 1e9, 999))) <= size * t**order.power).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"), [("max(t - 1, 0)", {"resolution": 1, "lipschitz": 1}), ("relu", {"homogeneity": 1})]
+)
+def test_a_declared_callable_gets_the_bracket_of_its_formula(text, facts):
+    declared = sn.Activation(untraced(sn.Activation(text)), **facts)
+    own, formula = (sn.wf2(sn.Network(sigma, 3, 64)) for sigma in (declared, text))
+    assert [own.lower, own.upper] == pytest.approx([formula.lower, formula.upper], rel=1e-3)
 
 
 @pytest.mark.parametrize(
     ("source", "facts", "cause"),
     [
         (np.tanh, {"lipschitz": 0.5}, "above lipschitz"),
-        (np.sign, {"lipschitz": 1}, "a jump"),
+        (np.sign, {"lipschitz": 1}, "above lipschitz"),
+        (untraced(lambda t: t + 1e-5 * np.sign(t)), {"lipschitz": 2, "resolution": 1}, "a jump"),
+        (untraced(hidden_bump), {"growth": (1, 0), "resolution": 5e-4}, "exceeds growth"),
         (np.tanh, {"homogeneity": 0}, "not homogeneous"),
+        (np.tanh, {"growth": 1}, "a pair"),
+        (np.tanh, {"resolution": 0}, "at least"),
         ("tanh", {"lipschitz": 1}, "for a callable only"),
     ],
 )
-def test_stated_facts_that_are_plainly_false_are_refused(source, facts, cause):
+def test_a_declaration_that_is_plainly_false_is_refused(source, facts, cause):
     with pytest.raises(ValueError, match=cause):
         sn.Activation(source, **facts)
 

@@ -153,7 +153,7 @@ def test_the_lattice_term_in_balls(width):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: exact.tail(np.tanh, 3), "callable with no formula"),
+        (lambda: exact.tail(np.floor, 3), "callable with no formula"),
         (lambda: exact.tail("tanh", 3), "enclose_tail"),
         (lambda: exact.covariance("gelu"), "Network.kernel"),
         (lambda: exact.stein_constant("relu"), "polynomials only"),

@@ -17,7 +17,8 @@ DEGENERATE = np.array([[0, 0], [1, 2], [2, 4], [-1, -2], [1, 2], [1, 2 + 1e-9], 
 @pytest.mark.parametrize("case", REFERENCE["cases"], ids=lambda case: case["activation"])
 def test_kernels_match_sixty_digit_values(case):
     named = sn.Activation(case["activation"])
-    for activation in (named, lambda t: named(t)):  # a callable takes the quadrature's route
+    declared = sn.Activation(lambda t: named(t.tolist()), resolution=1, growth=(1, 3))
+    for activation in (named, declared):  # the second takes the quadrature's route
         network = sn.DeepNetwork(activation, [8] * case["depth"], case["weight_var"], case["bias_var"])
         np.testing.assert_allclose(network.kernel(REFERENCE["points"]), case["kernel"], rtol=1e-10, atol=1e-14)
 

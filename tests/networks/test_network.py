@@ -69,7 +69,7 @@ def test_evaluate_equals_the_definition(dim, width, count, activation):
 
 def test_evaluate_holds_no_width_by_points_array():
     weights, readout = sn.Network("relu", 3, 5000).sample_weights(rng=0)
-    points, sigma = uniform_points(3, 5000, np.random.default_rng(0)), sn.Activation(np.tanh)
+    points, sigma = uniform_points(3, 5000, np.random.default_rng(0)), sn.Activation(np.floor)
     tracemalloc.start()
     sn.evaluate(sigma, weights, readout, points)
     peak = tracemalloc.get_traced_memory()[1]
