@@ -23,9 +23,9 @@ def run(arguments: argparse.Namespace, models: Mapping[str, Any], data: tables.D
 def _result(settings: dict[str, Any], data: tables.Data, step: tuple[list[Any], list[str]], complete: bool) -> Result:
     (rows, notes), folds, coverage, first = step, settings["folds"], settings["coverage"], settings["models"][0]
     cells = {"model": [row["model"] for row in rows]}
-    for name in ("rmse", "mae"):
-        cells[name.upper()] = [f"{row[name]:.4g}" for row in rows]
-        cells[f"{name.upper()} - {first}'s"] = [""] + [
+    for name, label in (("rmse", "RMSE"), ("mae", "MAE"), ("log_score", "log score")):
+        cells[label] = [f"{row[name]:.4g}" for row in rows]
+        cells[f"{label} - {first}'s"] = [""] + [
             f"{row[f'{name}_difference']:+.3g} ± {row[f'{name}_difference_se']:.2g}" for row in rows[1:]
         ]
     cells[f"in {100 * coverage:g}% interval"] = [f"{row['coverage']:.1%}" for row in rows]
@@ -33,6 +33,7 @@ def _result(settings: dict[str, Any], data: tables.Data, step: tuple[list[Any], 
     title = f"{data.target}: errors at {len(data.y):,} held-out rows, in the same {folds} folds"
     title += PARTIAL * (not complete)
     advice = "± is the standard error of a difference. One within twice that may be chance."
+    advice += "\nThe log score is the mean log density of the held-out targets: higher is better."
     lines = [title, "", text_table(cells, left=("model",)), "", advice, *(f"note: {note}" for note in notes)]
 
     def figure() -> Any:

@@ -14,12 +14,13 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "alpha": (float, "the stable index, in (0, 2] (default: 1)"),
     "delta": (common.integer, "0 for steps, 1 for ReLU (the default), 2 for its square"),
     "depth": (common.integer, "hidden layers (default: 2)"),
-    "method": (str, "hmc (the default), mode, or prior for the authors' sampler"),
+    "method": (str, "hmc (deep's default), mode (nngp's default), or prior for the authors' sampler"),
     "chains": (common.integer, "default: 4"),
     "draws": (common.integer, "kept from each chain (default: 100 for hmc)"),
     "warmup": (common.integer, "discarded from each chain (default: 25 for hmc)"),
     "inducing": (common.integer, "diwp's inducing rows (default: 100)"),
     "steps": (common.integer, "diwp's steps of Adam (default: 500)"),
+    "intervals": (str, "of gp and diwp: full (the default), or plug-in as published, which is too narrow on few rows"),
 }
 
 
@@ -58,13 +59,15 @@ def run(arguments: argparse.Namespace) -> None:
     with common.progress_bar("fitting") as update, warnings.catch_warnings(record=True, action="always") as caught:
         if fitted := arguments.folds is None:
             found = regression.predict(model.fit(x, y, update), queries, coverage)
+            scores = {} if observed is None else found.scores(observed)
         else:
-            found = regression.cross_validate(model, x, y, arguments.folds, coverage, arguments.seed, update)
+            held = regression.cross_validate(model, x, y, arguments.folds, coverage, arguments.seed, update)
+            found, scores = held.prediction, held.scores(y)
 
     columns = found._asdict() | ({} if observed is None else {"observed": np.where(np.isnan(observed), None, observed)})
     rows = common.rows_of(tables.labelled(names, queries, columns) | columns)
     which = "new rows" if arguments.predict else "training rows" if fitted else "held-out rows"
-    scores, notes = {} if observed is None else found.scores(observed), [str(note.message) for note in caught or []]
+    notes = regression.copies_notes(x, y) + [str(note.message) for note in caught or []]
     body = {"model": arguments.model} | settings
     body |= {"predicted": which, "scores": scores, "parameters": _parameters(model, names) if fitted else []}
     title = f"{target} by the {arguments.model} model"
@@ -81,6 +84,8 @@ def run(arguments: argparse.Namespace) -> None:
         lines.append(
             "On the {}: RMSE {rmse:.4g}, MAE {mae:.4g}, {coverage:.1%} in their intervals.".format(which, **scores)
         )
+    if not fitted:
+        lines.append(f"Log score (the targets' mean log density; higher is better): {scores['log_score']:.4g}.")
 
     def figure() -> Any:
         from spherenets.studies.figures.regression import agreement_figure, fit_figure

@@ -37,7 +37,7 @@ def close(values, expected):
 
 def exact_output(x, y, depth, delta):
     """All rows are inducing, the Gram matrices follow their priors, and the last layer is the exact posterior."""
-    start = diwp._variational().initial(x, y, np.arange(len(y)), depth)
+    start = diwp._variational().initial(x, y, np.arange(len(y)), depth, uncertain=False)
     return start | {"log_delta": np.full(depth, np.log(delta)), "log_gamma": np.full(depth, -30.0)}
 
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 
 @pytest.fixture
@@ -63,3 +64,30 @@ def test_the_variational_bound_is_shown(command, data):
     pytest.importorskip("torch")
     short, long = (command.json("regress", data, "--target", "y", "--model", "diwp", "--steps", n) for n in (2, 60))
     assert long["elbo"] > short["elbo"] + 4 * (long["elbo_error"] + short["elbo_error"])
+
+
+def test_copies_change_no_score_of_the_folds(command, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, 30)
+    table = np.c_[x, x + 0.1 * rng.standard_normal(30)]
+    found = []
+    for rows in (table, np.vstack([table, table.astype(np.float32)])):
+        np.savetxt(tmp_path / "data.csv", rows, delimiter=",", header="a,y", comments="")
+        options = ["regress", tmp_path / "data.csv", "--target", "y", "--folds", 3, "--model"]
+        alone, both = command.json(*options, "nngp"), command.json(*options, "nngp,gp", "--intervals", "plug-in")
+        assert len(alone["rows"]) == len(rows)
+        found.append(alone["scores"] | {key: value for key, value in both["rows"][1].items() if "difference" in key})
+    assert found[0] == pytest.approx(found[1])
+    assert alone["notes"] == both["notes"] == ["Left out as copies of other rows: 30 of 60."]
+
+
+def test_the_log_score_is_the_mean_log_density(command, data):
+    """At its mode a model's law is normal, so the interval gives its deviation."""
+    options = ["regress", data, "--target", "y", "--folds", 3, "--model", "nngp"]
+    found = command.json(*options)
+    logs = [
+        stats.norm.logpdf(row["observed"], row["median"], (row["high"] - row["median"]) / stats.norm.ppf(0.95))
+        for row in found["rows"]
+    ]
+    assert found["scores"]["log_score"] == pytest.approx(np.mean(logs))
+    assert f"{np.mean(logs):.4g}" in command(*options).out

@@ -42,3 +42,10 @@ def test_the_standard_error_of_a_difference_is_its_spread_over_data_sets():
         gaps, errors = (np.array([row[f"{name}_difference{part}"] / 1e200 for row in found]) for part in ("", "_se"))
         assert abs(gaps.mean() - truth) < 4 * gaps.std() / 1000**0.5
         assert errors.mean() == pytest.approx(gaps.std(), rel=4 / 2000**0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [("gp", "4551f8ba15c7f029"), ("diwp", "611c0d220edccb94"), ("deep", "ffc91fda1eb0ff8b")]
+)
+def test_cells_keep_the_keys_under_which_a_release_stored_them(name, key):
+    assert stable_table._key(name, stable_table.fresh_model(name, 0), next(jump_splits("jump-at-0", 1))) == key

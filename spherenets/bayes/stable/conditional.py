@@ -11,22 +11,22 @@ from spherenets._support.checks import as_generator, reserve, whole_number
 from spherenets._support.progress import part_of
 from spherenets._support.threads import blocks, seeded_map, serial_blas, thread_map
 from spherenets._support.types import Array, Progress, Seed
-from spherenets.bayes.stable import leaps, samplers
-from spherenets.bayes.stable.estimator import MixtureRegressor, disagree
+from spherenets.bayes.stable import _lapack, leaps, samplers
+from spherenets.bayes.stable.chains import ChainRegressor, disagree, left_out, thinned
 from spherenets.bayes.stable.marginal import Marginal, noise_variance
 from spherenets.networks.gaussian import sample_gaussian
 
 MAX_ROWS, MAX_INPUTS = 4000, 1000
 
 
-class ConditionalRegressor(MixtureRegressor):
+class ConditionalRegressor(ChainRegressor):
     """y ~ N(0, K + v I) given a state of `_model()`. Predictions mix the states in `_states`."""
 
     starts: int
     _states: Array
 
-    def sample(self, X: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Joint draws of new observations at the rows of `X`, of shape (size, rows)."""
+    def sample(self, X: Any, size: int = 1, *, noise: bool = True, rng: Seed = None) -> Array:
+        """Joint draws of shape (size, rows): of new observations, or with `noise=False` of the noise-free function."""
         rows, size, generator = self._rows(X), whole_number("size", size, 1), as_generator(rng)
         reserve(f"joint draws at {len(rows):,} rows", (8 * len(rows) + 4 * len(self._y) + 3 * size) * len(rows))
         order, model = np.lexsort(rows.T), self._model()
@@ -38,7 +38,8 @@ class ConditionalRegressor(MixtureRegressor):
                 covariance = model.cross(state, rows[order], rows[order])[0] - explained.T @ explained
                 if not np.isfinite(covariance).all():
                     raise ValueError("the kernel overflows at a row of X that lies far outside the training data")
-                covariance += noise_variance(state[-1]) * np.eye(len(rows))
+                if noise:
+                    covariance += noise_variance(state[-1]) * np.eye(len(rows))
                 out[np.ix_(where, order)] = mean + sample_gaussian(covariance, len(where), generator)
         return self._y_units[0] + self._y_units[1] * out
 
@@ -48,6 +49,9 @@ class ConditionalRegressor(MixtureRegressor):
 
     def _model(self) -> Marginal:
         raise NotImplementedError
+
+    def _keep(self, states: Array) -> None:
+        self._chains, self._states = states, thinned(states)
 
     def _reported(self, states: Array) -> Array:
         """The parameters as `draws_` has them, up to units and order. R-hat depends on that form."""
@@ -80,10 +84,23 @@ class ConditionalRegressor(MixtureRegressor):
             states = run(2)
         return states
 
+    def _left_out(self) -> Array:
+        def logs(states: Array) -> Array:
+            model, found = self._model(), np.empty((len(states), len(self._y)))
+            for row, state in zip(found, states, strict=True):
+                factor, solved = _factorised(model, state)
+                _lapack.invert(factor)
+                row[:] = left_out(solved, factor.diagonal())
+            return found
+
+        return np.array(thread_map(logs, self._chains))
+
+    def _noises(self) -> Array:
+        return noise_variance(self._states[:, -1])
+
     def _conditioned(self, model: Marginal, state: Array, parts: list[Array]) -> Iterator[tuple[Array, Array, Array]]:
         """For each block of rows: the mean, L^-1 K(train, rows), and K(x, x)."""
-        if not (found := model.factorised(state)):
-            raise ValueError("the fitted kernel cannot be factorised on this machine; fit again")
+        found = _factorised(model, state)
         for rows in parts:
             cross, diagonal = model.cross(state, rows, self._x)
             yield cross @ found[1], linalg.solve_triangular(found[0], cross.T, lower=True, check_finite=False), diagonal
@@ -95,7 +112,7 @@ class ConditionalRegressor(MixtureRegressor):
             model = self._model()
             return [
                 np.hstack([
-                    [mean, np.maximum(prior - np.sum(explained**2, axis=0), 0) + noise_variance(state[-1])]
+                    [mean, np.maximum(prior - np.sum(explained**2, axis=0), 0)]
                     for mean, explained, prior in self._conditioned(model, state, parts)
                 ])
                 for state in states
@@ -103,3 +120,9 @@ class ConditionalRegressor(MixtureRegressor):
 
         found = np.concatenate(thread_map(moments, [self._states[part] for part in blocks(len(self._states), 15)]))
         return found[:, 0], found[:, 1]
+
+
+def _factorised(model: Marginal, state: Array) -> tuple[Array, Array]:
+    if not (found := model.factorised(state)):
+        raise ValueError("the fitted kernel cannot be factorised on this machine; fit again")
+    return found

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import whole_number
+from spherenets._support.checks import choice, whole_number
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array, Progress
-from spherenets.bayes.stable.estimator import KEPT_DRAWS, MixtureRegressor
+from spherenets.bayes.stable.estimator import INTERVALS, KEPT_DRAWS, MixtureRegressor
 
 MAX_ROWS, MAX_INPUTS, MAX_INDUCING, MAX_DEPTH = 100_000, 1000, 1000, 8
 _BOUND_DRAWS = 20
@@ -21,17 +21,23 @@ class InverseWishartRegressor(MixtureRegressor):
     K is the ReLU kernel, and W is inverse Wishart with mean the identity. The fit is variational: `steps` of Adam, with
     `inducing` rows. It needs PyTorch, and takes at most 100,000 rows, 1000 inputs, 1000 inducing rows and depth 8.
 
-    After `fit`, `noise_var_` is v, and `elbo_` estimates the lower bound on log p(y), in the original units, with the
-    standard error `elbo_error_`, from 20 draws. Exact copies of a row count once.
+    The kernel's scales and v have posteriors too. `intervals="plug-in"` gives them single values instead, as the
+    authors do, which makes the intervals too narrow on few rows.
+
+    After `fit`, `noise_var_` is v's median, and `elbo_` estimates the lower bound on log p(y), in the original units,
+    with the standard error `elbo_error_`, from 20 draws.
     """
 
+    intervals = "plug-in"  # of a pickle from before the argument
+
     def __init__(
-        self, depth: int = 2, *, inducing: int = 100, steps: int = 500, standardize: bool = True,
-        random_state: Any = None,
+        self, depth: int = 2, *, inducing: int = 100, steps: int = 500, intervals: str = "full",
+        standardize: bool = True, random_state: Any = None,
     ) -> None:  # fmt: skip
         self.depth = depth
         self.inducing = inducing
         self.steps = steps
+        self.intervals = intervals
         self.standardize = standardize
         self.random_state = random_state
 
@@ -45,12 +51,14 @@ class InverseWishartRegressor(MixtureRegressor):
         whole_number("depth", self.depth, 1, MAX_DEPTH)
         whole_number("inducing", self.inducing, 1, MAX_INDUCING)
         whole_number("steps", self.steps, 1)
+        choice("intervals", self.intervals, INTERVALS)
         _variational()
 
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
         variational, x, y = _variational(), self._x, self._y
         chosen = generator.choice(len(y), min(int(self.inducing), len(y)), replace=False)
-        start = variational.initial(x, y, chosen, int(self.depth))
+        uncertain = choice("intervals", self.intervals, INTERVALS) == "full"
+        start = variational.initial(x, y, chosen, int(self.depth), uncertain)
         self._parameters = variational.fit(start, x, y, int(self.steps), generator, progress)
         self._seeds = generator.integers(2**63, size=KEPT_DRAWS)
         bounds = variational.bounds(self._parameters, x, y, _BOUND_DRAWS, generator)
@@ -62,7 +70,10 @@ class InverseWishartRegressor(MixtureRegressor):
     def _components(self, rows: Array) -> tuple[Array, Array]:
         parts = [_variational().moments(self._parameters, rows[part], self._seeds) for part in blocks(len(rows), 2000)]
         means, variances = np.concatenate(parts, axis=2)
-        return means, variances + np.exp(self._parameters["log_noise"])
+        return means, variances
+
+    def _noises(self) -> Array:
+        return _variational().noises(self._parameters, self._seeds)
 
 
 def _variational() -> ModuleType:

@@ -8,7 +8,6 @@ import numpy as np
 from spherenets._support.types import Array, Progress
 from spherenets.bayes.stable._matern import distances, fill
 from spherenets.bayes.stable.conditional import ConditionalRegressor
-from spherenets.bayes.stable.estimator import thinned
 from spherenets.bayes.stable.marginal import Marginal, noise_variance
 
 _LENGTH_DEVIATION, _SIGNAL_DEVIATION = 2.0, 3.0  # of the priors, in logs
@@ -45,19 +44,17 @@ class BayesianGPRegressor(ConditionalRegressor):
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
         inputs = self._x.shape[1]
         states = self._sampled(*self._lengths(self.warmup, self.draws, inputs + 1), generator, progress)
-        self._states = thinned(states)
-        with np.errstate(over="ignore"):
-            unit = np.square(self._y_units[1])
-            self.draws_ = {
-                "length_scale": math.sqrt(inputs) * np.exp(-states[..., :inputs]),
-                "signal_var": np.exp(states[..., -2]) * unit,
-                "noise_var": noise_variance(states[..., -1]) * unit,
-            }
+        self._keep(states)
+        found = {
+            "length_scale": math.sqrt(inputs) * np.exp(-states[..., :inputs]),
+            "signal_var": np.exp(states[..., -2]),
+            "noise_var": noise_variance(states[..., -1]),
+        }
+        self._record(found, list(found))
         self.length_scales_ = np.full(self.n_features_in_, np.inf)
         self.length_scales_[self._used], self.signal_var_, self.noise_var_ = (
             np.median(values, axis=(0, 1)) for values in self.draws_.values()
         )
-        self._diagnose(list(self.draws_))
 
 
 class Matern(Marginal):

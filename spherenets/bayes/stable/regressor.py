@@ -8,7 +8,6 @@ from spherenets._support.checks import choice, reserve
 from spherenets._support.types import Progress
 from spherenets.bayes.stable import samplers
 from spherenets.bayes.stable.conditional import ConditionalRegressor
-from spherenets.bayes.stable.estimator import thinned
 from spherenets.bayes.stable.marginal import noise_variance
 from spherenets.bayes.stable.model import Model
 from spherenets.bayes.stable.process import StableProcess
@@ -22,7 +21,8 @@ class StableKernelRegressor(ConditionalRegressor):
     `method` is "hmc" (Hamiltonian moves and leaps between modes, from the best of `starts` modes), "mode" (the best
     mode alone) or "prior" (the authors' proposals from the prior). Each of `chains` discards `warmup` moves and keeps
     `draws`: by default 25 and 100, or 1000 and 2000 for "prior".
-    alpha = 2 fixes every scale at 1, which gives the NNGP.
+    alpha = 2 fixes every scale at 1, which gives the NNGP. Its noise is still sampled, whereas the command's
+    `--model nngp` takes `method="mode"`.
 
     After `fit`, `input_scales_`, `layer_scales_` and `noise_var_` are posterior medians. Scales refer to standardised
     inputs, and a constant column has scale 0. `draws_`, `rhat_` and `ess_` are dictionaries by parameter.
@@ -71,13 +71,11 @@ class StableKernelRegressor(ConditionalRegressor):
         scales = (
             np.exp(states[..., :-1]) if self.alpha < 2 else np.ones((*states.shape[:2], inputs + self._process.depth))
         )
-        self._states = thinned(states)
-        self.draws_ = {"input_scale": scales[..., :inputs], "layer_scale": scales[..., inputs:]}
-        with np.errstate(over="ignore"):
-            self.draws_["noise_var"] = noise_variance(states[..., -1]) * np.square(self._y_units[1])
+        self._keep(states)
+        found = {"input_scale": scales[..., :inputs], "layer_scale": scales[..., inputs:]}
+        found["noise_var"] = noise_variance(states[..., -1])
+        self._record(found, [] if method == "mode" else list(found) if self.alpha < 2 else ["noise_var"])
         self.input_scales_ = np.zeros(self.n_features_in_)
         self.input_scales_[self._used], self.layer_scales_, self.noise_var_ = (
             np.median(values, axis=(0, 1)) for values in self.draws_.values()
         )
-        if method != "mode":
-            self._diagnose(list(self.draws_) if self.alpha < 2 else ["noise_var"])

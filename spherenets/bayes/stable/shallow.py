@@ -1,7 +1,6 @@
 """Regression with one infinitely wide layer of sign units and stable output weights (Loria and Bhadra, UAI 2024)."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,16 @@ from scipy import linalg, special
 from spherenets._support.checks import whole_number
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array, Progress
-from spherenets.bayes.stable._sweep import sweep
-from spherenets.bayes.stable.estimator import MixtureRegressor, thinned
+from spherenets.bayes.stable import jumps
+from spherenets.bayes.stable.chains import ChainRegressor, thinned
 from spherenets.bayes.stable.law import PositiveStable, log_prior
-from spherenets.bayes.stable.marginal import log_noise_prior
 
 MAX_ROWS = {1: 400, 2: 100}
 _DIRECTIONS = 2**16
-_LOG_MOST, _NOISE_FLOOR = 11.0, 1e-6  # they keep rank-one updates accurate
+_CELLS = 10**6  # of a matrix of new rows against patterns
 
 
-class ShallowStableRegressor(MixtureRegressor):
+class ShallowStableRegressor(ChainRegressor):
     """Cov(y) = sum_j q_j^(2/alpha) S_j tau_j tau_j^T + v I, for one or two inputs.
 
     tau_j are the ways in which a hyperplane with Gaussian weights splits the rows, and q_j their probabilities,
@@ -52,60 +50,51 @@ class ShallowStableRegressor(MixtureRegressor):
             np.packbits(sides == sides[:, :1], axis=1), axis=0, return_inverse=True, return_counts=True
         )
         self._which, self._patterns = which.ravel(), 2.0 * np.unpackbits(distinct, axis=1, count=len(self._y)) - 1
-        warmup, draws = self._lengths(self.warmup, self.draws, len(distinct))
-        states = self._run_chains(lambda _, rng: self._chain(rng), warmup, draws, generator, progress)
+        count, alpha = len(distinct), self._law.alpha
+        warmup, draws = self._lengths(self.warmup, self.draws, count + len(self._y))
+        splits = jumps.splits_of(self._patterns, self._counts / _DIRECTIONS, alpha)
+        found = self._run_chains(
+            lambda _, rng: jumps.chain(splits, alpha, self._y, rng), warmup, draws, generator, progress
+        )
+        states, self._pointwise = found[..., : count + 1], found[..., count + 1 :].copy()
         self._states = thinned(states)
         self._uniforms = generator.random(self._states.shape)
-        self.draws_ = {"noise_var": states[..., -1] * np.square(self._y_units[1])}
-        self.draws_["signal_var"] = states[..., :-1].sum(axis=2) * np.square(self._y_units[1])
+        variances = {"noise_var": states[..., -1], "signal_var": states[..., :-1].sum(axis=2)}
+        self._record(variances, list(variances) if alpha < 2 else ["noise_var"])
         self.noise_var_ = np.median(self.draws_["noise_var"])
-        self._diagnose(list(self.draws_) if self.alpha < 2 else ["noise_var"])
 
-    def _log_weights(self, counts: Array) -> Array:
-        return 2 / self.alpha * np.log(counts / _DIRECTIONS)
+    def _left_out(self) -> Array:
+        return self._pointwise
 
-    def _chain(self, generator: np.random.Generator) -> Iterator[tuple[Array, float]]:
-        """States are the patterns' variances and then the noise's."""
-        log_weights, patterns, log_noise = self._log_weights(self._counts), self._patterns, 0.0
-        variances = np.exp(log_weights)
-        while True:
-            spectrum, axes = np.linalg.eigh(patterns.T * variances @ patterns)
-            spectrum, squares = np.maximum(spectrum, 0) + _NOISE_FLOOR, (self._y @ axes) ** 2
-            height = -math.inf
-            for move in (0, *generator.normal(0, (0.3, 1, 2))):
-                total = spectrum + math.exp(log_noise + move)
-                proposed = log_noise_prior(log_noise + move) - np.sum(np.log(total) + squares / total) / 2
-                if proposed > height - generator.standard_exponential():
-                    log_noise, height = log_noise + move, proposed
-            logs = log_weights + self._law.sample_log(len(patterns), rng=generator)
-            proposals = np.where(logs < _LOG_MOST, np.exp(logs.clip(-600, _LOG_MOST)), variances)
-            inverse = axes / (spectrum + math.exp(log_noise)) @ axes.T
-            accepted = sweep(
-                patterns, self._y, inverse, variances, proposals, -generator.standard_exponential(len(logs))
-            )
-            yield np.append(variances, math.exp(log_noise) + _NOISE_FLOOR), accepted / len(patterns)
+    def _noises(self) -> Array:
+        return self._states[:, -1]
 
     def _components(self, rows: Array) -> tuple[Array, Array]:
+        parts = [self._moments(rows[part]) for part in blocks(len(rows), _CELLS // len(self._counts))]
+        means, variances = np.concatenate(parts, axis=2)
+        return means, variances
+
+    def _moments(self, rows: Array) -> Array:
         """A new row cuts some patterns in two. Each one's variance is shared as two stable parts with that sum are."""
         positive = np.array([np.bincount(self._which, _sides(self._directions, row[None])[:, 0]) for row in rows])
-        cut = np.nonzero((positive > 0) & (positive < self._counts))
-        parts = [self._log_weights(side[cut]) for side in (positive, self._counts - positive)]
+        cut, alpha = np.nonzero((positive > 0) & (positive < self._counts)), self._law.alpha
+        (which, side), same = np.unique([cut[1], positive[cut].astype(int)], axis=1, return_inverse=True)
+        parts = [2 / alpha * np.log(counts / len(self._directions)) for counts in (side, self._counts[which] - side)]
 
         def moments(index: int) -> Array:
             variances, noise = self._states[index, :-1], self._states[index, -1]
             shares = positive / self._counts
-            if self.alpha < 2:
-                totals, uniforms = np.log(variances[cut[1]] + 1e-300), self._uniforms[index, cut[1]]
-                shares[cut] = stable_shares(self.alpha, totals - parts[0], totals - parts[1], uniforms)
+            if alpha < 2:
+                totals, uniforms = np.log(variances[which] + 1e-300), self._uniforms[index, which]
+                shares[cut] = stable_shares(alpha, totals - parts[0], totals - parts[1], uniforms)[same.ravel()]
             factor = linalg.cholesky(
                 self._patterns.T * variances @ self._patterns + noise * np.eye(len(self._y)), lower=True
             )
             cross = (2 * shares - 1) * variances @ self._patterns
             explained, white = (linalg.solve_triangular(factor, side, lower=True) for side in (cross.T, self._y))
-            return np.array([white @ explained, np.maximum(variances.sum() - np.sum(explained**2, axis=0), 0) + noise])
+            return np.array([white @ explained, np.maximum(variances.sum() - np.sum(explained**2, axis=0), 0)])
 
-        found = np.array(thread_map(moments, range(len(self._states))))
-        return found[:, 0], found[:, 1]
+        return np.stack(thread_map(moments, range(len(self._states))), axis=1)
 
 
 def stable_shares(alpha: float, first: Array, second: Array, uniforms: Array) -> Array:

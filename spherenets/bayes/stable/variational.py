@@ -35,10 +35,13 @@ def _tensors(arrays: dict[str, Array]) -> wishart.Parameters:
     return {name: torch.tensor(values, dtype=torch.float64) for name, values in arrays.items()}
 
 
-def initial(x: Array, y: Array, chosen: Array, depth: int) -> dict[str, Array]:
-    """Near the prior, with the chosen rows as inducing ones. Each stands for its share of the data."""
+def initial(x: Array, y: Array, chosen: Array, depth: int, uncertain: bool) -> dict[str, Array]:
+    """Near the prior, with the chosen rows as inducing ones. Each stands for its share of the data.
+
+    If `uncertain`, the kernel's parameters and the noise get a log deviation each, and so a posterior.
+    """
     (rows, inputs), count = x.shape, len(chosen)
-    return {
+    start = {
         "inducing": x[chosen],
         "log_scale": np.zeros(inputs),
         "shift": np.zeros(inputs),
@@ -53,6 +56,8 @@ def initial(x: Array, y: Array, chosen: Array, depth: int) -> dict[str, Array]:
         "log_signal": np.zeros(()),
         "log_noise": np.full((), math.log(0.05)),
     }
+    names = (*wishart.PRIOR_DEVIATIONS, "log_noise") if uncertain else ()
+    return start | {f"{name}_spread": np.full(start[name].shape, -math.log(rows) / 2) for name in names}
 
 
 def fit(
@@ -89,6 +94,16 @@ def bounds(arrays: dict[str, Array], x: Array, y: Array, draws: int, generator: 
 def moments(arrays: dict[str, Array], x: Array, seeds: Array) -> Array:
     """The mean and variance of f, of shape (2, seeds, rows)."""
     with _serial(gradients=False):
-        parameters, rows = _tensors(arrays), torch.tensor(x)
-        found = [wishart.forward(parameters, rows, wishart.Noise(int(seed), shared=True))[:2] for seed in seeds]
+        found = [wishart.forward(own, torch.tensor(x), noise)[:2] for own, noise in _draws(arrays, seeds)]
         return torch.stack([torch.stack(pair) for pair in found], dim=1).numpy()
+
+
+def noises(arrays: dict[str, Array], seeds: Array) -> Array:
+    """The noise variance that goes with each of those."""
+    with _serial(gradients=False):
+        return np.exp([float(own["log_noise"]) for own, _ in _draws(arrays, seeds)])
+
+
+def _draws(arrays: dict[str, Array], seeds: Array) -> list[tuple[wishart.Parameters, wishart.Noise]]:
+    parameters, streams = _tensors(arrays), [wishart.Noise(int(seed), shared=True) for seed in seeds]
+    return [(wishart.drawn(parameters, noise)[0], noise) for noise in streams]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 Parameters = dict[str, Tensor]
 NUGGET = 1e-6  # each kernel's diagonal grows by this share, so that inducing rows may meet
+PRIOR_DEVIATIONS = {"log_scale": 1.5, "shift": 1.0, "log_bias": 2.0, "log_signal": 3.0}  # of centred normal priors
 
 
 class Gram(NamedTuple):
@@ -98,6 +99,22 @@ def output_layer(kernel: Gram, targets: Tensor, precision_root: Tensor) -> tuple
     return mean @ white, rest + (spread @ white).square().sum(0), divergence
 
 
+def drawn(parameters: Parameters, noise: Noise) -> tuple[Parameters, Tensor]:
+    """Each parameter with a log deviation, drawn from its normal posterior, and an unbiased estimate of their KL."""
+    found, divergence = dict(parameters), torch.zeros((), dtype=torch.float64)
+    for name in (*PRIOR_DEVIATIONS, "log_noise"):
+        if (spread := parameters.get(f"{name}_spread")) is None:
+            continue
+        mean = parameters[name]
+        value = found[name] = mean + spread.exp() * noise.normal(*mean.shape)
+        if prior := PRIOR_DEVIATIONS.get(name):
+            terms = (mean.square() + (2 * spread).exp()) / (2 * prior**2) + math.log(prior)
+        else:  # v is half-Cauchy, so log v has the density 1 / (pi cosh)
+            terms = torch.logaddexp(value, -value) + math.log(math.pi / 8) / 2
+        divergence = divergence + (terms - spread - 0.5).sum()
+    return found, divergence
+
+
 def forward(parameters: Parameters, x: Tensor, noise: Noise) -> tuple[Tensor, Tensor, Tensor]:
     """For one draw of the Gram matrices: the mean and variance of f at the rows of x, and the sum of the KLs."""
     p, inputs = parameters, x.shape[1]
@@ -118,9 +135,10 @@ def forward(parameters: Parameters, x: Tensor, noise: Noise) -> tuple[Tensor, Te
 
 def bound(parameters: Parameters, x: Tensor, y: Tensor, rows: int, noise: Noise) -> Tensor:
     """An unbiased estimate of E log p(y | f) - KL <= log p(y), from a batch of all the `rows`."""
+    parameters, own = drawn(parameters, noise)
     (mean, variance, divergence), log_noise = forward(parameters, x, noise), parameters["log_noise"]
     misfit = ((y - mean).square() + variance).mean() / log_noise.exp()
-    return -rows / 2 * (misfit + log_noise + math.log(2 * math.pi)) - divergence
+    return -rows / 2 * (misfit + log_noise + math.log(2 * math.pi)) - divergence - own
 
 
 def _regression(kernel: Gram) -> tuple[Tensor, Tensor, Tensor]:

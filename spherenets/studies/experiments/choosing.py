@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from spherenets._support.checks import whole_number
 from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
-from spherenets.studies.experiments.regression import cross_validate
+from spherenets.studies.experiments.regression import copies_notes, cross_validate, deal
 
 
 def differences(errors: Array, reference: Array) -> dict[str, float]:
@@ -37,19 +37,23 @@ def compare(
     models: Mapping[str, Any], x: Array, y: Array, folds: int, coverage: float, seed: int, progress: Progress | None
 ) -> Iterator[tuple[list[dict[str, Any]], list[str]]]:
     """After each model: a row of scores for each so far, and the warnings of their fits."""
-    training = len(y) - len(y) // whole_number("folds", folds, 2, max(len(y), 2))
+    fold_of, counted = deal(x, y, folds, seed)
+    training = int(counted.sum() - np.bincount(fold_of[counted]).min())
     for name, model in models.items():  # before any has taken time
         try:
             model._check(training, x.shape[1])
         except ValueError as error:
             raise ValueError(f"for the model {name}, {error}") from None
-    rows, notes, errors = [], [], []
+    rows, notes, errors, logs = [], copies_notes(x, y), [], []
     for index, (name, model) in enumerate(models.items()):
         start = time.process_time()
         with warnings.catch_warnings(record=True, action="always") as caught:
             found = cross_validate(model, x, y, folds, coverage, seed, part_of(progress, index, len(models)))
-        errors.append(found.median - y)
+        errors.append((found.prediction.median - y)[counted])
+        logs.append(found.log_density[counted])
+        gains = logs[-1] - logs[0]
         against: dict[str, Any] = differences(errors[-1], errors[0])
+        against |= {"log_score_difference": float(gains.mean()), "log_score_difference_se": float(stats.sem(gains))}
         against = against if index else dict.fromkeys(against)
         rows.append({"model": name} | found.scores(y) | against | {"cpu_seconds": time.process_time() - start})
         notes += [f"{name}: {note.message}" for note in caught or []]

@@ -1,52 +1,26 @@
 """Regressors and their baselines, scored on the same splits."""
 
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from spherenets._support.checks import choice, reserve, whole_number
+from spherenets._support.checks import choice, whole_number
 from spherenets._support.progress import part_of
-from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Progress
 from spherenets.bayes.stable import conditional, diwp
+from spherenets.bayes.stable.copies import originals
+from spherenets.bayes.stable.likelihood import LikelihoodProcess
 from spherenets.bayes.stable.matern import BayesianGPRegressor
 from spherenets.bayes.stable.regressor import StableKernelRegressor
 from spherenets.bayes.stable.shallow import ShallowStableRegressor
-
-
-class LikelihoodProcess:
-    """scikit-learn's maximum-likelihood Gaussian process: Matern 5/2 with a length scale for each input, and noise."""
-
-    def _check(self, rows: int, inputs: int) -> None:
-        reserve(f"scikit-learn's process on {rows:,} rows", 5 * (inputs + 3) * rows**2)
-
-    def fit(self, x: Array, y: Array, progress: Progress | None = None) -> Self:
-        self._check(*x.shape)
-        signal = kernels.ConstantKernel() * kernels.Matern(np.ones(x.shape[1]), nu=2.5)
-        process = GaussianProcessRegressor(signal + kernels.WhiteKernel(0.1, (1e-8, 10)), normalize_y=True)
-        # It warns whenever an idle input's length scale reaches its limit.
-        with serial_blas(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.pipeline = make_pipeline(StandardScaler(), process).fit(x, y)
-        return self
-
-    def predict_quantiles(self, x: Array, quantiles: Sequence[float]) -> Array:
-        mean, deviation = self.pipeline.predict(x, return_std=True)
-        return mean[:, None] + deviation[:, None] * special.ndtri(quantiles)
-
 
 MODELS: dict[str, Callable[..., Any]] = {
     "deep": StableKernelRegressor,
     "shallow": ShallowStableRegressor,
     "nngp": partial(StableKernelRegressor, alpha=2, method="mode", starts=2),
-    "gp": lambda random_state: LikelihoodProcess(),
+    "gp": LikelihoodProcess,
     "gp-bayes": BayesianGPRegressor,
     "diwp": diwp.InverseWishartRegressor,
 }
@@ -55,9 +29,9 @@ _OPTIONS = {
     "deep": ("alpha", "delta", "depth", "method", *_SAMPLING),
     "shallow": ("alpha", *_SAMPLING),
     "nngp": ("delta", "depth", "method", *_SAMPLING),
-    "gp": (),
+    "gp": ("intervals",),
     "gp-bayes": _SAMPLING,
-    "diwp": ("depth", "inducing", "steps"),
+    "diwp": ("depth", "inducing", "steps", "intervals"),
 }
 
 
@@ -106,13 +80,40 @@ def predict(model: Any, x: Array, coverage: float = 0.9) -> Prediction:
     return Prediction(*model.predict_quantiles(x, [0.5, (1 - coverage) / 2, (1 + coverage) / 2]).T)
 
 
+class HeldOut(NamedTuple):
+    """Each row's prediction from the folds that do not hold it, and the log density there of its target."""
+
+    prediction: Prediction
+    log_density: Array
+    counted: Array  # the rows that are no copies
+
+    def scores(self, y: Array) -> dict[str, float]:
+        scores = self.prediction.scores(np.where(self.counted, y, np.nan))
+        return scores | {"log_score": float(self.log_density[self.counted].mean())}
+
+
+def deal(x: Array, y: Array, folds: int, seed: int) -> tuple[Array, Array]:
+    """Each row's fold, and whether it is no copy. A copy goes with its original, which it would give away."""
+    sources = originals(x, y)
+    kept, which = np.unique(sources, return_inverse=True)
+    name = "folds" if len(kept) == len(y) else f"folds, for {len(kept):,} rows that are no copies,"
+    folds = whole_number(name, folds, 2, max(len(kept), 2))
+    if len(kept) < 2:
+        raise ValueError("cross-validation needs two rows that are not copies of each other")
+    return np.random.default_rng(seed).permutation(len(kept))[which] % folds, sources == np.arange(len(y))
+
+
 def cross_validate(
     model: Any, x: Array, y: Array, folds: int, coverage: float, seed: int, progress: Progress
-) -> Prediction:  # fmt: skip
-    """Each row's prediction from the folds that do not hold it."""
-    fold_of = np.random.default_rng(seed).permutation(len(y)) % whole_number("folds", folds, 2, max(len(y), 2))
-    found = np.empty((3, len(y)))
+) -> HeldOut:  # fmt: skip
+    (fold_of, counted), found = deal(x, y, folds, seed), np.empty((4, len(y)))
     for fold in range(folds):
         held = fold_of == fold
-        found[:, held] = predict(model.fit(x[~held], y[~held], part_of(progress, fold, folds)), x[held], coverage)
-    return Prediction(*found)
+        model.fit(x[counted & ~held], y[counted & ~held], part_of(progress, fold, folds))
+        found[:, held] = *predict(model, x[held], coverage), model.log_predictive_density(x[held], y[held])
+    return HeldOut(Prediction(*found[:3]), found[3], counted)
+
+
+def copies_notes(x: Array, y: Array) -> list[str]:
+    count = len(y) - len(np.unique(originals(x, y)))
+    return [f"Left out as copies of other rows: {count:,} of {len(y):,}."] if count else []

@@ -17,13 +17,15 @@ from spherenets.studies.experiments.regression import make_model, predict
 from spherenets.studies.experiments.stable_paper import BENCHMARKS, QUOTED, Split, jump_splits
 from spherenets.studies.figures.regression import fits_figure
 
-REVISION = 1  # raise it when a model's results change while its settings do not
+REVISIONS = {"shallow": 2}  # 1 for the others; raise a model's when its results change while its settings do not
 _FIGURES = ("rmse", "mae", "coverage", "cpu_seconds")
 
 
 def fresh_model(name: str, seed: int) -> Any:
-    """The model "mode" is the deep one at its mode."""
-    return make_model("deep", seed, method="mode") if name == "mode" else make_model(name, seed)
+    """The model "mode" is the deep one at its mode. The baselines take the form in which they were published."""
+    if name == "mode":
+        return make_model("deep", seed, method="mode")
+    return make_model(name, seed, intervals="plug-in") if name in ("gp", "diwp") else make_model(name, seed)
 
 
 def measure(model: Any, split: Split) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def cells(data: str, name: str, splits: Iterable[Split], out: Path | None, fit: 
     found = []
     for seed, split in enumerate(splits):
         model = fresh_model(name, seed)
-        path = out / "cells" / f"{data}-{name}-{seed}-{_key(model, split)}.json" if out else None
+        path = out / "cells" / f"{data}-{name}-{seed}-{_key(name, model, split)}.json" if out else None
         if (cell := _stored(path) if path else None) is None and fit:
             cell = {"data": data, "model": name, "split": seed} | measure(model, split)
             if path:
@@ -52,9 +54,10 @@ def cells(data: str, name: str, splits: Iterable[Split], out: Path | None, fit: 
     return found
 
 
-def _key(model: Any, split: Split) -> str:
-    """Other data or other settings make another cell."""
-    settings = json.dumps([REVISION, vars(model)], sort_keys=True).encode()
+def _key(name: str, model: Any, split: Split) -> str:
+    """Other data or other settings make another cell. The table's `intervals` never vary, and its gp draws nothing."""
+    options = {key: value for key, value in vars(model).items() if key != "intervals" and name != "gp"}
+    settings = json.dumps([REVISIONS.get(name, 1), options], sort_keys=True).encode()
     return hashlib.sha256(settings + b"".join(np.ascontiguousarray(part).tobytes() for part in split)).hexdigest()[:16]
 
 
