@@ -26,6 +26,7 @@ _MARKS = {
     ".pdf": rb"(?!.*/CreationDate).*/Creator \(Matplotlib",
     ".png": rb".*Software\0Matplotlib",
 }
+_TWINS = {".png": ".pdf", ".pdf": ".png"}
 _EXAMINED = 2**24  # bytes
 
 
@@ -76,7 +77,14 @@ class Outputs:
         if (record := self._record()) is not None:
             return [name for name, path in paths.items() if name in record and record[name] == _digest(path)]
         marked = [name for name, path in paths.items() if _is_marked(path)]
-        return marked * any(not name.endswith(".png") for name in marked)  # anybody's PNG may come from Matplotlib
+        return [name for name in marked if self._has_company(name, marked)]
+
+    def _has_company(self, name: str, marked: Collection[str]) -> bool:
+        """Anybody's figure may come from Matplotlib. Ours have their twin in the other format, or else a document."""
+        stem, suffix = os.path.splitext(name)
+        if suffix in _TWINS and (twin := stem + _TWINS[suffix]) in self.names:
+            return twin in marked
+        return any(Path(other).suffix not in _TWINS for other in marked)
 
     def is_free(self) -> bool:
         return not any(os.path.lexists(self.folder / name) for name in self.names)

@@ -33,6 +33,14 @@ def titles(monkeypatch, tmp_path):
     monkeypatch.setattr(saving, "figure_bytes", lambda figure, kind: " ".join(figure.get_suptitle().split()).encode())
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c():
+    """A shell starts a background job with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def data(tmp_path):
     (tmp_path / "data.csv").write_text("a,y\n" + "".join(f"{i / 4},{i * i / 8}\n" for i in range(1, 9)))

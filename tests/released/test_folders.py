@@ -5,7 +5,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray
+from matplotlib.figure import Figure
 
 import spherenets as sn
 from spherenets.studies.runs import cell, report, store
@@ -143,3 +146,24 @@ def test_a_command_runs_again_in_a_folder_without_a_record_and_keeps_its_files(t
     assert "old/spectrum-1" in command("spectrum", "t^2", "--exact", "--out", folder).err
     assert files(folder / "old/spectrum-1") == files(SECOND / "output")
     assert sorted(path.name for path in folder.glob("spectrum.*")) == ["spectrum.csv", "spectrum.json"]
+
+
+@pytest.mark.parametrize(("suffix", "metadata"), [("png", None), ("pdf", {"CreationDate": None})])
+def test_a_users_figure_beside_results_without_a_record_stays(tmp_path, command, suffix, metadata):
+    folder = shutil.copytree(SECOND / "output", tmp_path / "out", ignore=shutil.ignore_patterns("*.png", "*.pdf"))
+    Figure(figsize=(1, 1)).savefig(mine := folder / f"spectrum.{suffix}", metadata=metadata)
+    before = mine.read_bytes()
+    assert "which spherenets did not write" in command.refuses("spectrum", "t^2", "--out", folder)
+    command("spectrum", "t^2", "--exact", "--out", folder)
+    assert mine.read_bytes() == before
+
+
+def test_stored_draws_open_and_outlast_a_fit_that_has_none(tmp_path, command):
+    folder = shutil.copytree(SECOND / "regress", tmp_path / "out")
+    stored = {
+        row["parameter"]: row["median"] for row in json.loads((folder / "regress.json").read_text())["parameters"]
+    }
+    assert np.median(xarray.load_datatree(folder / "draws.nc").posterior["noise_var"]) == stored["noise_var"]
+    (tmp_path / "data.csv").write_text("a,y\n0.1,1\n0.2,3\n0.4,2\n0.7,5\n")
+    command("regress", tmp_path / "data.csv", "--target", "y", "--model", "gp", "--out", folder)
+    assert files(folder / "old/regress-1") == files(SECOND / "regress")
