@@ -37,10 +37,9 @@ def _value(cell: str, mark: str, grouped: bool) -> float:
         return _TRUTH.get(cell.strip().lower(), math.nan)
 
 
-def values(cells: Iterable[str], mark: str, grouped: bool) -> Array:
-    """With that decimal `mark`, and NaN for what is no finite number. `grouped` numbers may mark thousands."""
-    found = np.array([_value(cell, mark, grouped) for cell in cells])
-    return np.where(np.isfinite(found), found, np.nan)
+def values(cells: Iterable[object], mark: str, grouped: bool) -> Array:
+    """With that decimal `mark`, and NaN for what is no number. `grouped` numbers may mark thousands."""
+    return np.array([_value(str(cell), mark, grouped) for cell in cells])
 
 
 def marks_of(cell: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress, islice
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from spherenets.io.layout import SKIP, Layout, Line
 from spherenets.io.rows import COMMENTS, SPACES, Row, find_separator, first_rows, most_cells, numbered_rows, split
 from spherenets.io.text import TextFile
 
-_MOST_COLUMNS, _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 2**17, 256  # pandas pays for each column of each block
+_MOST_COLUMNS, _BLOCK_CELLS, _FEWEST_BLOCK_ROWS = 200_000, 2**19, 512  # pandas pays for each column of each block
 _TAIL = 8  # rows, in which a summary is looked for
 _EITHER = "add --decimal point or --decimal comma"
 # What other scripts look like in Windows-1252: three accents in a row, two alone, or Shift JIS's leading bytes
@@ -54,19 +55,21 @@ class Delimited:
 
     def read(self, columns: Sequence[int], kept: Array, optional: Collection[int]) -> Array:
         """`kept` is a mask over the first rows. An `optional` column has NaN where it has no number."""
-        from pandas import factorize
-
         values, places = np.empty((kept.sum(), len(columns))), np.add(columns, self._layout.labels)
         with self._rows() as rows:
             chosen, size = compress(rows, kept.tobytes()), max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // self._width)
             mark, grouped = self._decimal or self._mark(columns), bool(self._decimal)
             for start in range(0, len(values), size):
-                found = self._cells(block := list(islice(chosen, size)))[:, places]
-                codes, texts = factorize(found.ravel())
-                values[start : start + size] = cells.values(texts, mark, grouped)[codes].reshape(found.shape)
-                for i, j in np.argwhere(np.isnan(values[start : start + size])):
-                    if columns[j] not in optional or cells.marks_of(found[i, j]):
-                        raise self._fault(block[i][0], columns[j], self._cause(found[i, j].strip(), columns[j]))
+                found = self._cells(block := list(islice(chosen, size)), mark).iloc[:, places]
+                own, plain = values[start : start + size], (found.dtypes == "float64").to_numpy()
+                own[:, plain] = found.iloc[:, plain].to_numpy(float)
+                texts = found.iloc[:, ~plain].to_numpy(object)
+                own[:, ~plain] = cells.values(texts.ravel(), mark, grouped).reshape(texts.shape)
+                for i, j in np.argwhere(~np.isfinite(own)):
+                    own[i, j] = np.nan
+                    if columns[j] not in optional or cells.marks_of(str(found.iat[i, j])):
+                        text = split(block[i : i + 1], self._separator, self._width).iat[0, places[j]].strip()
+                        raise self._fault(block[i][0], columns[j], self._cause(text, columns[j]))
         return values
 
     @contextmanager
@@ -100,13 +103,14 @@ class Delimited:
                 yield row
 
     def _split(self, rows: list[Row]) -> list[Line]:
-        return [line for line in map(Line, rows, split(rows, self._separator, self._width)) if line.cells]
+        return [line for line in map(Line, rows, split(rows, self._separator, self._width).to_numpy()) if line.cells]
 
-    def _cells(self, block: list[Row]) -> Array:
+    def _cells(self, block: list[Row], mark: str) -> Any:
         """A row with a cell too few or too many has the others in the wrong columns."""
-        found, width = split(block, self._separator, self._width), len(self._layout.names)
-        for index in np.flatnonzero((found[:, width - 1] == "") | (found[:, width:] != "").any(axis=1)):
-            (number, text), size = block[index], len(Line(block[index], found[index]).cells)
+        found, width = split(block, self._separator, self._width, cells.MARKS[mark]), len(self._layout.names)
+        ends = (found.iloc[:, width - 1 :] == "").to_numpy()
+        for line in self._split(list(compress(block, ends[:, 0] | ~ends[:, 1:].all(axis=1)))):
+            number, text, size = line.number, line.text, len(line.cells)
             if size < width and self._separator != SPACES:
                 size = min(width, most_cells(re.sub(r'"[^"]*"', "", text), self._separator))
             if size != width:

@@ -4,8 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-
-from spherenets._support.types import Array
+from typing import Any
 
 Row = tuple[int, str]  # the number of its first line, and its text
 SPACES = " "  # as a separator, any run of spaces and tabs
@@ -70,19 +69,21 @@ def most_cells(text: str, separator: str) -> int:
     return len(text.split()) if separator == SPACES else text.count(separator) + 1
 
 
-def split(rows: Sequence[Row], separator: str, width: int) -> Array:
-    """The cells as text, of shape (rows, width). Short rows are filled with empty ones."""
+def split(rows: Sequence[Row], separator: str, width: int, decimal: str | None = None) -> Any:
+    """The cells as a frame of text, or with a `decimal` mark, of numbers in each column that holds nothing else.
+
+    Short rows are filled with empty cells.
+    """
     import pandas
 
-    # pandas takes the width from the first line, and would end a cell at a NUL.
-    text = "".join([separator.join("x" * width), "\n", *(text for _, text in rows)]).replace(
-        "\0", "\N{SYMBOL FOR NULL}"
-    )
+    # The first line sets the width, and makes every number a float, which keeps the sign of -0. A NUL would end a cell.
+    text = "".join([separator.join(["0e0"] * width), "\n", *(text for _, text in rows)])
     try:
         return pandas.read_csv(
-            io.BytesIO(text.encode(errors="replace")), sep=r"\s+" if separator == SPACES else separator, header=None,
-            dtype=object, na_filter=False, skipinitialspace=True, skip_blank_lines=False, low_memory=False,
-        ).to_numpy()[1:]  # fmt: skip
+            io.BytesIO(text.replace("\0", "\N{SYMBOL FOR NULL}").encode(errors="replace")), header=None,
+            sep=r"\s+" if separator == SPACES else separator, dtype=None if decimal else object, decimal=decimal or ".",
+            na_filter=False, skipinitialspace=True, skip_blank_lines=False, low_memory=False,
+        )[1:]  # fmt: skip
     except pandas.errors.ParserError as error:
         if not (found := re.search(r"line (\d+), saw (\d+)", str(error))):
             raise
