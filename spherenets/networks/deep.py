@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
@@ -24,13 +24,13 @@ from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.covariance import gaussian_moments, made_parallel
 from spherenets.activations.scales import overflows
-from spherenets.networks import torch_modules
 from spherenets.networks.angles import SAME_ANGLE, small_angles
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
 from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
+from spherenets.networks.torch.fitting import described
 
 MAX_DEPTH = 10_000
 _SPARE_KERNELS = 12  # matrices that are held beside one for each layer
@@ -54,7 +54,7 @@ class DeepNetwork(RandomNetwork):
     `weights` and `biases` name their laws: "gaussian" (the default), "uniform", "truncated", "signs", "laplace" or
     "student(5)", and for biases "none". Each of these four arguments may be a list, with an entry for every hidden
     layer and one for the output layer. `init` supplies those that are not given: "pytorch", "he", "glorot" or "lecun".
-    With `input_dim`, points of any other dimension are refused.
+    With `input_dim`, points of any other dimension are refused. Every result about the network repeats its `notes`.
     """
 
     activation: Activation
@@ -67,12 +67,13 @@ class DeepNetwork(RandomNetwork):
     biases: str | tuple[str, ...] | None = GAUSSIAN.name
     init: str | None = None
     input_dim: int | None = None
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __init__(
         self, activation: ActivationLike, widths: Iterable[int], weight_var: float | Sequence[float] | None = None,
         bias_var: float | Sequence[float] | None = None, *, outputs: int = 1, first_layer: str = "fan-in",
         weights: str | Sequence[str] | None = None, biases: str | Sequence[str] | None = None, init: str | None = None,
-        input_dim: int | None = None,
+        input_dim: int | None = None, notes: str | Sequence[str] = (),
     ) -> None:  # fmt: skip
         listed = np.ravel(np.array(unmasked("widths", widths), object))
         hidden = tuple(whole_number("width", width, 1, MAX_WIDTH) for width in listed)
@@ -89,6 +90,7 @@ class DeepNetwork(RandomNetwork):
             ),
             "init": None if init is None else choice("init", init, INITS),
             "input_dim": None if input_dim is None else whole_number("input_dim", input_dim, 1),
+            "notes": (notes,) if isinstance(notes, str) else tuple(map(str, notes)),
             "activation": as_activation(activation),
         }
         if isinstance(fields["weight_var"], tuple) and not all(fields["weight_var"]):
@@ -97,18 +99,20 @@ class DeepNetwork(RandomNetwork):
             object.__setattr__(self, name, _WITHOUT_INIT.get(name) if value is None and init is None else value)
 
     @classmethod
-    def from_torch(cls, module: Any, init: str = "pytorch") -> Self:
-        """The architecture of a `torch.nn.Sequential` of linear layers and activations, with the law of `init`.
+    def from_torch(
+        cls, module: Any, init: str | None = None, *, weights: str | Sequence[str] | None = None,
+        weight_var: float | Sequence[float] | None = None, biases: str | Sequence[str] | None = None,
+        bias_var: float | Sequence[float] | None = None,
+    ) -> Self:  # fmt: skip
+        """The initial law of a `torch.nn.Sequential` of linear layers and one activation.
 
-        It warns if the module's parameters are plainly not from that law, as after training.
+        The module's forward pass must be that of its layers. Without `init` the law is PyTorch's own, and a module
+        whose parameters do not fit it is refused. With `init`, a trained module is accepted. The other arguments
+        override that law, as in DeepNetwork.
         """
-        found = torch_modules.read(module)
-        network = cls(init=init, **found.arguments)
-        if not all(has_bias := [bias is not None for _, bias in found.parameters]):
-            law = INITS[str(network.init)].biases.name
-            network = replace(network, biases=tuple(law if has else NO_BIAS for has in has_bias))
-        torch_modules.warn_of_other_laws(found, network._layers(found.arguments["input_dim"]), str(network.init))
-        return network
+        given = {"weights": weights, "weight_var": weight_var, "biases": biases, "bias_var": bias_var}
+        overrides = {name: value for name, value in given.items() if value is not None}
+        return cls(**described(module, init, overrides, lambda options: cls(**options)._layers(options["input_dim"])))
 
     def kernel(self, points: Any) -> Array:
         """K_H, the (m, m) covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var.
@@ -158,7 +162,7 @@ class DeepNetwork(RandomNetwork):
 
     @property
     def _assumptions(self) -> tuple[str, ...]:
-        return self.activation._shape.assumptions
+        return (*self.activation._shape.assumptions, *self.notes)
 
     @property
     def _options(self) -> dict[str, Any]:

@@ -26,12 +26,14 @@ _ROUNDING = {False: (1e-9, 1e-14), True: (1e-5, 1e-6)}  # of a value and of the 
 
 
 class UserFunction:
-    """It is called on NumPy arrays or, if it takes none, on PyTorch's tensors."""
+    """It is called on NumPy arrays or, if it takes none or is a PyTorch module, on tensors."""
 
     def __init__(self, label: str, source: Callable[[Any], Any]) -> None:
         self.label, self._source, self._trace = label, source, Trace()
         torch, errors = sys.modules.get("torch"), []
-        for self._tensor_type in (None, torch.float64, torch.float32) if torch else (None,):
+        kinds = [None, torch.float64, torch.float32] if torch else [None]
+        is_module = torch is not None and isinstance(getattr(source, "__self__", source), torch.nn.Module)
+        for self._tensor_type in kinds[is_module:]:
             try:
                 together = self(_PROBE)
                 break
@@ -39,7 +41,7 @@ class UserFunction:
                 errors.append(error)
         else:
             raise errors[0]
-        self._trace.in_single_precision = len(errors) == 2
+        self._trace.in_single_precision = torch is not None and self._tensor_type is torch.float32
         apart = np.concatenate([self(part) for part in np.split(_PROBE, [2, 5])])
         size = np.abs(together[np.isfinite(together)]).max(initial=0.0)
         if not np.allclose(together, apart, rtol=0, atol=1e-5 * size, equal_nan=True):  # single precision passes

@@ -31,11 +31,12 @@ class SampledDistance:
     noise_floor: float
     samples: int
     points: int
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return (
             f"sampled {self.metric} = {self.value:.3g}, noise floor {self.noise_floor:.3g} (an estimate, not a bound)"
-        )
+        ) + "".join(f"\n  note: {note}" for note in self.notes)
 
 
 def sampled_wf2(network: Network, *, samples: int = 1000, points: int = 768, rng: Seed = None) -> SampledDistance:
@@ -65,7 +66,7 @@ def sampled_wp(
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
     found = compare(f"W_{power:g}", lambda a, b: l2_distances(a, b, np.ones(a.shape[1])), power, networks, limits)
-    return replace(found, points=found.points // network.outputs)
+    return replace(found, points=found.points // network.outputs, notes=network._assumptions)
 
 
 def _on_sphere(
@@ -83,7 +84,8 @@ def _on_sphere(
     generator = as_generator(rng)
     rows = spread_points(network.dim, points, generator)
     limits = network.sample_limit(rows, 2 * samples, rng=generator)
-    return compare(metric, distances, power, network.sample(rows, samples, rng=generator), limits)
+    found = compare(metric, distances, power, network.sample(rows, samples, rng=generator), limits)
+    return replace(found, notes=network._assumptions)
 
 
 def checked_samples(samples: int) -> int:
