@@ -18,8 +18,9 @@ TASKS = {
     "functional_limit FunctionalLimit PathSummary l2_distances sup_distances",
     "Work with functions on the sphere": "evaluate embed_powers embed_hermite embed_harmonics TensorSeries "
     "HarmonicSeries harmonics Grid supremum Supremum",
-    "Condition on data": "posterior Posterior PosteriorGap PosteriorBound Predictive StableKernelRegressor "
-    "ShallowStableRegressor BayesianGPRegressor InverseWishartRegressor StableProcess PositiveStable",
+    "Condition on data": "posterior Posterior PosteriorGap CouplingEstimate PosteriorBound Predictive "
+    "StableKernelRegressor ShallowStableRegressor BayesianGPRegressor InverseWishartRegressor StableProcess "
+    "PositiveStable",
 }
 PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenets.proofs", "Use tensors": "tensors"}
 

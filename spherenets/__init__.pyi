@@ -1,9 +1,10 @@
 from . import exact as exact
 from . import proofs as proofs
 from .activations.activation import Activation as Activation
+from .bayes.coupling import CouplingEstimate as CouplingEstimate
 from .bayes.gaps import PosteriorGap as PosteriorGap
+from .bayes.lemma import PosteriorBound as PosteriorBound
 from .bayes.posterior import Posterior as Posterior
-from .bayes.posterior import PosteriorBound as PosteriorBound
 from .bayes.posterior import posterior as posterior
 from .bayes.predictive import Predictive as Predictive
 from .bayes.stable.diwp import InverseWishartRegressor as InverseWishartRegressor

@@ -14,8 +14,9 @@ from spherenets.bayes.sample import Sample
 class PosteriorGap:
     """|network - process| / the process's standard deviation: its `largest` and its `mean` over the query points.
 
-    Each error is the root mean square of what Monte Carlo noise alone would give. So it allows for the upward bias of
-    an absolute value and of a maximum, and a gap near its error may be zero. At one point it is the standard error.
+    Both are estimates, and leave out any part of the posterior that the sampler has missed. Each error is the root mean
+    square of what Monte Carlo noise alone would give. So it allows for the upward bias of an absolute value and of a
+    maximum, and a gap near its error may be zero. At one point it is the standard error.
     """
 
     largest: float = math.nan

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -9,41 +10,60 @@ from scipy import linalg
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array
 from spherenets.bayes.predictive import Predictive
-from spherenets.networks._cholesky import forward_substitution
 from spherenets.networks.deep import DeepNetwork
 
 _ROUNDING = 1e-14  # of the traces, for each input
 
 
+class Comparison(NamedTuple):
+    """Of each covariance C: its log likelihood, and the mean squared distance from its posterior to the limit's.
+
+    The likelihood is L = E exp(-|y - f|^2 / 2v) for f ~ N(0, C), so it is at most 1. `coupled` is the cost of the best
+    coupling, d = |m_C - m_K|^2 + Bures(S_C, S_K)^2, and `apart` that of independent draws.
+    """
+
+    logs: Array
+    coupled: Array
+    apart: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Limit:
-    """At the training inputs the posterior is N(`mean`, `factor`^T `factor`), and the prior has trace `trace`."""
+    """At the training inputs the posterior is N(`mean`, `root`^2), and the prior has trace `trace`."""
 
     at_queries: Predictive
     mean: Array
-    factor: Array
+    root: Array
     trace: float
-    log_evidence: float
+    log_likelihood: float  # scaled as in `Comparison`
     noise_var: float
 
-    def costs(self, features: Array, y: Array) -> tuple[Array, Array]:
-        """|m_C - m_K|^2 + Bures(S_C, S_K)^2 for each C = F^T F, and the same for the independent coupling.
+    def compare(self, features: Array, y: Array) -> Comparison:
+        """For each C = F^T F.
 
-        With v the noise variance and L L^T = F F^T + v, the posterior has S_C = A^T A for A = v^(1/2) L^-1 F, and
-        m_C = S_C y / v.
+        With v the noise variance and R^T R = F F^T + v, the posterior has S_C = v G^T G for G = R^-T F, and
+        m_C = G^T G y. G^T is the top of Q in the QR factorisation of F^T above v^(1/2) I. So its norm is at most 1
+        even for a rare network whose F is so large that v is lost in rounding.
         """
         if features.shape[1] > len(y):
             features = np.asarray(np.linalg.qr(features, mode="r"))
-        gram = features @ features.mT + self.noise_var * np.eye(features.shape[1])
-        try:
-            solved = forward_substitution(np.linalg.cholesky(gram), features)
-        except np.linalg.LinAlgError:
-            raise ValueError(f"noise_var = {self.noise_var:g} is too small beside the kernel to factorise") from None
+        (count, rank, _), deviation = features.shape, math.sqrt(self.noise_var)
+        ridge = np.broadcast_to(deviation * np.eye(rank), (count, rank, rank))
+        basis, triangle = np.linalg.qr(np.concatenate([features.mT, ridge], axis=1))
+        solved = basis[:, : len(y)].mT
         means = (solved.mT @ (solved @ y[:, None]))[..., 0]
-        traces = self.noise_var * np.sum(solved**2, axis=(1, 2)) + np.sum(self.factor**2)
+        volumes = np.log(np.maximum(np.abs(np.diagonal(triangle, axis1=1, axis2=2)) / deviation, 1)).sum(axis=1)
+        traces = self.noise_var * np.sum(solved**2, axis=(1, 2)) + np.sum(self.root**2)
         apart = np.sum((means - self.mean) ** 2, axis=1) + traces
-        shared = math.sqrt(self.noise_var) * np.linalg.svdvals(solved @ self.factor.T).sum(axis=1)
-        return apart - 2 * shared + _ROUNDING * len(y) * traces, apart
+        shared = deviation * np.linalg.svdvals(solved @ self.root).sum(axis=1)
+        coupled = apart - 2 * shared + _ROUNDING * len(y) * traces
+        return Comparison(-volumes - (y - means) @ y / (2 * self.noise_var), coupled, apart)
+
+    def shift(self, y: Array, error: float) -> float:
+        """At least W_2 to the posterior of any kernel within `error` tr K of K, in the Frobenius norm."""
+        change = error * self.trace
+        in_mean = change * float(np.linalg.norm(y - self.mean)) / self.noise_var
+        return math.sqrt(in_mean**2 + math.sqrt(len(y)) * change)
 
 
 def limit_posterior(network: DeepNetwork, x: Array, y: Array, queries: Array, noise_var: float) -> Limit:
@@ -64,8 +84,8 @@ def limit_posterior(network: DeepNetwork, x: Array, y: Array, queries: Array, no
         return Limit(
             at_queries=Predictive(np.concatenate(means)[None], np.concatenate(variances)[None], np.ones(1)),
             mean=vectors @ (shares * (y @ vectors)),
-            factor=np.sqrt(noise_var * shares)[:, None] * vectors.T,
+            root=(vectors * np.sqrt(noise_var * shares)) @ vectors.T,
             trace=float(np.trace(kernel[:rows, :rows])),
-            log_evidence=float(-white @ white / 2 - np.log(np.diag(factor)).sum() - rows / 2 * math.log(2 * math.pi)),
+            log_likelihood=float(-white @ white / 2 - np.log(np.diag(factor) / math.sqrt(noise_var)).sum()),
             noise_var=noise_var,
         )

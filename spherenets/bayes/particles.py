@@ -15,6 +15,7 @@ from spherenets._support.types import Array
 from spherenets.bayes._inverse import ridge_inverses
 from spherenets.networks._cholesky import forward_substitution
 from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.hidden import LARGEST
 from spherenets.networks.layers import with_bias
 
 
@@ -49,7 +50,10 @@ class Model:
 
     def _next(self, values: Array) -> Array:
         layer = self.network._layers(1)[-1]  # all have the same variances
-        return with_bias(self.network.activation._shape.function(values), layer.gain / values.shape[1], layer.bias_var)
+        activated = self.network.activation._shape.function(values)
+        if not np.abs(activated).max(initial=0) < LARGEST:
+            raise ValueError("a network drawn from the prior overflows: lower weight_var, the depth or the inputs")
+        return with_bias(activated, layer.gain / values.shape[1], layer.bias_var)
 
     def forward(self, states: Array, generator: np.random.Generator | None = None) -> tuple[Array, Array]:
         """The last hidden layer's features at the training inputs and, with a generator, at each query singly."""

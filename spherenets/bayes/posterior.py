@@ -1,74 +1,42 @@
 """The posterior of a finite deep network under a Gaussian likelihood, beside that of its limit."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from spherenets._support.checks import finite_array, real_number, reserve, whole_number
 from spherenets._support.streams import named_streams
-from spherenets._support.types import Array, Progress, Seed
+from spherenets._support.types import Progress, Seed
+from spherenets.bayes.coupling import CouplingEstimate, bound_w2, estimate_cost
 from spherenets.bayes.gaps import PosteriorGap, gaps
-from spherenets.bayes.limit import Limit, limit_posterior
+from spherenets.bayes.lemma import PosteriorBound, lemma_bound
+from spherenets.bayes.limit import limit_posterior
 from spherenets.bayes.particles import Model
 from spherenets.bayes.predictive import Predictive
-from spherenets.bayes.sample import Sample, effective_size, pilot, tempered, weighted
+from spherenets.bayes.sample import Sample, from_prior, prior_count, tempered, weighted
 from spherenets.bayes.tempering import RUNS, for_chains
 from spherenets.distances.bracket import Bound
-from spherenets.distances.confidence import checked_effort, lower_limit
-from spherenets.distances.public import w2
+from spherenets.distances.confidence import checked_effort
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.interface import require_kind
 
 MAX_ROWS = 500  # every particle factorises a matrix of that size
 SMALL_SAMPLE = 100  # a mean of fewer errs by a tenth of a standard deviation
 _DRAWS = 4000  # from the prior, at effort 1
-_REACHED = 3  # standard deviations, by a few hundred draws
-_LEAST_NOISE = 1e-9  # of the kernel's trace; below it the kernel's rounding shows in the posterior
-_HOPED_GAIN = 1e-3  # Monte Carlo is not tried for a bound on the priors' W_2 that would have to fall further
-
-
-@dataclass(frozen=True)
-class PosteriorBound:
-    """W_1 <= (1 + Lip(g) m_2^(1/2) (1 + 1 / nu(g))) W_2 / mu(g), between the posteriors at the training inputs.
-
-    g is the likelihood, scaled to a maximum of 1, and mu and nu are the priors of the network and of the limit.
-    `prior_distance` is an upper limit on W_2 and `log_mu` a lower limit on log mu(g), so the bound is statistical at
-    `level`. It is `vacuous` if it exceeds `trivial`, the root mean square distance between independent draws.
-    """
-
-    lipschitz: float
-    second_moment: float
-    log_mu: float
-    log_nu: float
-    prior_distance: float
-    trivial: float
-    level: float
-
-    @property
-    def log10_value(self) -> float:
-        with np.errstate(divide="ignore"):
-            inner = np.log(self.lipschitz * math.sqrt(self.second_moment)) + np.logaddexp(0, -self.log_nu)
-            return float(np.logaddexp(0, inner) + np.log(self.prior_distance) - self.log_mu) / math.log(10)
-
-    @property
-    def value(self) -> float:
-        return 10**self.log10_value if self.log10_value < 300 else math.inf
-
-    @property
-    def vacuous(self) -> bool:
-        return self.value > self.trivial
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """The posteriors of the noise-free output at the query points, for the `network` and for the Gaussian `process`.
 
-    `mean_gap` and `std_gap` sum up how they differ. `w2_bound` bounds W_2, and so W_1, between the posteriors at the
-    training inputs, if the sampler has converged; it is None where that is in doubt. `bound` is the posterior lemma's.
-    `method` is "importance sampling" or "tempering". `effective_size` is that of the weights or, after tempering,
-    what the spread between independent runs implies. `notes` says when it is too small.
+    `w2_bound` bounds W_2, and so W_1, between the posteriors at the training inputs, or is None if it steps aside.
+    `bound` is the posterior lemma's. Both hold whether or not the sampler has converged.
+
+    `network`, `mean_gap`, `std_gap` and `coupling_estimate` are estimates. Their `method` is "importance sampling" or
+    "tempering". `effective_size` is that of the weights or, after tempering, what the spread between independent runs
+    implies. `notes` says when it is too small.
     """
 
     network: Predictive
@@ -80,6 +48,7 @@ class Posterior:
     mean_gap: PosteriorGap = field(default_factory=PosteriorGap)
     std_gap: PosteriorGap = field(default_factory=PosteriorGap)
     w2_bound: Bound | None = None
+    coupling_estimate: CouplingEstimate = CouplingEstimate()  # noqa: RUF009 (frozen; a pickle may lack the field)
 
 
 def posterior(
@@ -89,8 +58,8 @@ def posterior(
     """Condition on y = f(x) + N(0, noise_var), and predict f at the rows of `queries` (by default, at `x`).
 
     Given its hidden layers the network is Gaussian, so its posterior is a mixture weighted by marginal likelihoods.
-    If draws from the prior get too uneven weights, the layers are moved by tempering. Each of the two bounds holds
-    with probability about `level`.
+    If draws from the prior get too uneven weights, the layers are moved by tempering. The two bounds use draws
+    from the prior alone, and each holds with probability `level`.
     """
     require_kind("posterior", network, DeepNetwork)
     x, y = finite_array("x", x, "rows, inputs"), finite_array("y", y, "rows")
@@ -111,31 +80,27 @@ def posterior(
     train, draws = network._inputs(x), max(200, int(_DRAWS * effort))
     at_queries = train if queries is x else network._inputs(np.vstack([x, queries]))[:, rows:]
     model, points, widest = Model(network, train, y, at_queries, noise_var), rows + len(queries), max(network.widths)
+    count = prior_count(model, effort)
     held = 6 * draws * (len(queries) + 3) + 8 * RUNS * (for_chains(model).state_size + rows * max(rows, widest))
-    reserve(f"a posterior at {points:,} points and width {widest:,}", held + 8 * widest * points)
+    reserve(f"a posterior at {points:,} points and width {widest:,}", held + 8 * widest * points + 40 * count)
     stream, bar = named_streams(rng), _Bar(progress)
     limit = limit_posterior(network, x, y, queries, noise_var)
 
-    prior_logs, traces = pilot(model, max(200, draws // 10), stream("pilot"), bar.stage(0.05))
-    sample = None
-    if effective_size(prior_logs) > 0.04 * len(prior_logs):
+    prior, sample = from_prior(model, limit, count, stream("prior"), bar.stage(0.2)), None
+    if prior.effective_size > 0.04 * count:
         sample = weighted(model, limit, draws, stream("draws"), bar.stage(0.5))
-        prior_logs = sample.draws.logs
     if sample is None or sample.effective_size < max(0.06 * draws, SMALL_SAMPLE):
         sample = tempered(model, limit, effort, stream("runs"), bar.stage(0.95))
-    trivial = math.sqrt(np.sum(sample.weights * sample.draws.apart))
+    at_data = max(prior, sample, key=lambda drawn: drawn.effective_size)
+    trivial = math.sqrt(np.sum(at_data.weights * at_data.draws.apart))
 
-    bound = _lemma(network, x, limit, prior_logs, trivial, level, effort, stream("bound"), bar.stage(1))
-    of_biases = rows * network._layers(x.shape[1])[-1].bias_var
-    doubt, w2_bound = _doubt(sample, limit, traces.mean(), of_biases) or _far_leap(network, x), None
-    if not doubt:
-        square = sample.upper_mean(sample.draws.coupled, 1 - level)
-        w2_bound = Bound("upper", math.sqrt(max(square, 0)), "Bures", "statistical", level)
-    notes = [*_notes(sample, doubt, w2_bound, bound), *network._assumptions]
+    bound = lemma_bound(network, x, limit, prior.draws.logs, trivial, level, effort, stream("bound"), bar.stage(1))
+    w2_bound = bound_w2(model, limit, prior.draws, level)
+    notes = [*_notes(sample, w2_bound, bound), *network._assumptions]
     bar.stage(1)(1, 1)
     return Posterior(
         sample.predictive, limit.at_queries, "tempering" if sample.tempered else "importance sampling",
-        sample.effective_size, bound, tuple(notes), *gaps(sample, limit.at_queries), w2_bound,
+        sample.effective_size, bound, tuple(notes), *gaps(sample, limit.at_queries), w2_bound, estimate_cost(at_data),
     )  # fmt: skip
 
 
@@ -157,75 +122,24 @@ class _Bar:
         return within
 
 
-def _lemma(
-    network: DeepNetwork, x: Array, limit: Limit, prior_logs: Array, trivial: float, level: float, effort: float,
-    generator: np.random.Generator, progress: Progress,
-) -> PosteriorBound:  # fmt: skip
-    risk, to_likelihood = (1 - level) / 4, len(x) / 2 * math.log(2 * math.pi * limit.noise_var)
-    scaled, sure = np.exp(prior_logs - prior_logs.max()), w2(network, x, effort=0)
-    # Markov's inequality holds however uneven the weights are; the usual limit needs them even. Each has its risk.
-    least = lower_limit(scaled, risk) if effective_size(prior_logs) > SMALL_SAMPLE else risk * scaled.mean()
-    bound = PosteriorBound(
-        lipschitz=math.exp(-0.5) / math.sqrt(limit.noise_var),
-        second_moment=limit.trace,
-        log_mu=float(math.log(least) + prior_logs.max() + to_likelihood),
-        log_nu=limit.log_evidence + to_likelihood,
-        prior_distance=sure.upper,
-        trivial=trivial,
-        level=level,
-    )
-    if replace(bound, prior_distance=max(sure.lower, _HOPED_GAIN * min(sure.upper, math.sqrt(limit.trace)))).vacuous:
-        return bound
-    found = w2(network, x, effort=effort / 4, level=1 - 2 * risk, rng=generator, progress=progress)
-    return replace(bound, prior_distance=found.upper)
-
-
-def _doubt(sample: Sample, limit: Limit, drawn_trace: float, bias_trace: float) -> str | None:
-    """Why the sample cannot carry a bound, if there is a sign of it."""
-    if sample.effective_size < SMALL_SAMPLE:
-        return "the effective sample size is too small"
-    if sample.drifts:
-        return "the runs have not settled"
-    if drawn_trace < (limit.trace * (1 - 1e-12) - bias_trace) / 2:
-        return "rare networks may carry the variance, and a sample would miss them"
-    if limit.noise_var < _LEAST_NOISE * limit.trace:
-        return "noise_var is so small beside the kernel that rounding could matter"
-    return None
-
-
-def _far_leap(network: DeepNetwork, x: Array) -> str | None:
-    """Networks that reach a leap of the activation may fit the data far better than any that the prior draws."""
-    shape = network.activation._shape
-    for kernel in network._kernels(x)[:-1]:
-        reach = _REACHED * math.sqrt(kernel.max())
-        usual = shape.evidence.over(np.array([-reach]), np.array([reach])).size[0]
-        far = shape.sharp_places[np.abs(shape.sharp_places) > reach]
-        leaps = shape.evidence.over(far - 1, far + 1).size * reach > 2 * usual * (np.abs(far) + 1)
-        if leaps.any():
-            return f"the activation leaps near t = {far[leaps][0]:g}, which draws from the prior hardly reach"
-    return None
-
-
-def _notes(sample: Sample, doubt: str | None, w2_bound: Bound | None, lemma: PosteriorBound) -> list[str]:
+def _notes(sample: Sample, w2_bound: Bound | None, lemma: PosteriorBound) -> list[str]:
     notes = []
     if (size := sample.effective_size) < SMALL_SAMPLE:
-        notes.append(f"The effective sample size is only {size:.0f}, too small to trust; raise the effort.")
+        notes.append(f"The effective sample size is only {size:.0f}, too small for the estimates; raise the effort.")
     if sample.drifts:
         notes.append("The runs still drift, so the estimates may be off by more than their errors; raise the effort.")
     if w2_bound is None:
-        notes.append(f"The bound on W_2 steps aside: {doubt}.")
-    elif w2_bound.value > lemma.trivial:
-        notes.append("The bound on W_2 is vacuous: it exceeds the distance between independent draws.")
-    elif sample.tempered:
         notes.append(
-            "The bound on W_2 assumes that the tempered runs have converged. They agree and do not drift, but a mode "
-            "that all of them miss would go unseen."
+            "The bound on W_2 steps aside: noise_var is so small beside the kernel or the targets that rounding could "
+            "matter."
         )
-    else:
+    elif w2_bound.value > lemma.trivial:
         notes.append(
-            "The bound on W_2 assumes that importance sampling has converged: that no networks too rare to be drawn "
-            "carry the posterior."
+            "The bound on W_2 is vacuous: it exceeds the estimated distance between independent draws. It has to allow "
+            "for networks that are too rare to be drawn and fit the data far better, which the estimates leave out."
         )
     if lemma.vacuous:
-        notes.append("The lemma's bound is vacuous: it exceeds the distance between independent draws.")
+        notes.append("The lemma's bound is vacuous: it exceeds the estimated distance between independent draws.")
+    elif not lemma.finite_sample:
+        notes.append("The level of the lemma's bound is asymptotic, as is that of its bound between the priors.")
     return notes

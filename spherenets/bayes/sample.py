@@ -15,15 +15,17 @@ from spherenets.bayes.limit import Limit
 from spherenets.bayes.particles import Model
 from spherenets.bayes.predictive import Predictive
 from spherenets.bayes.tempering import RUNS, for_chains, temper
-from spherenets.distances.confidence import upper_limit
+from spherenets.networks.hidden import draw_cost
 
 _GROUPS = 50  # of weighted draws, whose spread measures the error
 _BLOCK = 60_000  # hidden values of one batch
+_PRIOR_WORK = 2e9  # about nanoseconds, at effort 1
+_PRIOR_DRAWS = 400, 100_000  # at least and at most, at effort 1
 _DRIFT_RISK = 1e-3  # that runs which have settled are taken to drift, for each quantity
 
 
 class Draws(NamedTuple):
-    """For each draw: its Gaussian posterior at the queries, its log likelihood, and the two `Limit.costs`."""
+    """For each draw: its Gaussian posterior at the queries, and its `Comparison` with the limit."""
 
     means: Array
     variances: Array
@@ -48,7 +50,7 @@ class Sample:
     @property
     def effective_size(self) -> float:
         if not self.tempered:
-            return effective_size(self.draws.logs)
+            return float(1 / np.sum(self.weights**2))
         return min(_implied_size(self.draws.means), _implied_size(self.draws.logs))
 
     @property
@@ -63,13 +65,6 @@ class Sample:
                 return True
         return False
 
-    def upper_mean(self, values: Array, risk: float) -> float:
-        """An upper confidence limit on the posterior mean of `values`."""
-        if self.tempered:
-            return upper_limit(values.reshape(RUNS, -1).mean(axis=1), risk)
-        mean = float(np.sum(self.weights * values))
-        return mean + upper_limit(len(values) * self.weights * (values - mean), risk)  # the ratio, linearised
-
     def noise(self, values: Array) -> Array:
         """A row for each group, distributed about as the error of the weighted mean of the rows of `values`."""
         weights, count = self.weights[:, None], len(self.groups)
@@ -77,28 +72,31 @@ class Sample:
         return np.array([residuals[group].sum(axis=0) for group in self.groups]) * count / math.sqrt(count - 1)
 
 
-def effective_size(log_weights: Array) -> float:
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights.sum() ** 2 / np.sum(weights**2))
+def prior_count(model: Model, effort: float) -> int:
+    """How many draws `from_prior` can afford. It depends on sizes alone, so it cannot favour any outcome."""
+    rows, last = len(model.targets), model.network.widths[-1]
+    layers = model.network._layers(len(model.train) - 1)
+    cost = draw_cost(layers, model.train) + rows * (10 * last + 120 * min(last + 1, rows))
+    return max(200, int(effort * np.clip(_PRIOR_WORK / cost, *_PRIOR_DRAWS)))
 
 
-def pilot(model: Model, count: int, generator: np.random.Generator, progress: Progress) -> tuple[Array, Array]:
-    """For draws from the prior: the log likelihood, and the trace of the covariance less the last bias's part."""
+def from_prior(model: Model, limit: Limit, count: int, generator: np.random.Generator, progress: Progress) -> Sample:
+    """Independent draws at the training inputs alone. Without predictions they are cheap to make and to keep."""
 
-    def work(part: slice, rng: np.random.Generator) -> Array:
+    def work(part: slice, rng: np.random.Generator) -> Draws:
         features = model.forward(normals(rng, part.stop - part.start, model.state_size))[0]
-        return np.array([model.solve(features, features[..., :0])[2], np.sum(features[:, :-1] ** 2, axis=(1, 2))])
+        nothing = np.empty((len(features), 0))
+        return Draws(nothing, nothing, *limit.compare(features, model.targets))
 
-    logs, traces = np.hstack(seeded_map(work, blocks(count, _batch(model)), generator, progress))
-    return logs, traces
+    batch = _BLOCK // ((max(model.network.widths) + 1) * len(model.targets))
+    return _weighed(seeded_map(work, blocks(count, batch), generator, progress))
 
 
 def weighted(model: Model, limit: Limit, count: int, generator: np.random.Generator, progress: Progress) -> Sample:
     def work(part: slice, rng: np.random.Generator) -> Draws:
         return _describe(model, limit, normals(rng, part.stop - part.start, model.state_size), rng)
 
-    draws = _joined(seeded_map(work, blocks(count, _batch(model)), generator, progress))
-    return Sample(draws, special.softmax(draws.logs), blocks(count, count // _GROUPS), tempered=False)
+    return _weighed(seeded_map(work, blocks(count, _batch(model)), generator, progress))
 
 
 def tempered(model: Model, limit: Limit, effort: float, generator: np.random.Generator, progress: Progress) -> Sample:
@@ -121,9 +119,15 @@ def _describe(model: Model, limit: Limit, states: Array, generator: np.random.Ge
     def work(part: slice) -> Draws:
         train, queries = model.forward(states[part], None if model.queries is model.train else generator)
         solved = model.solve(train, train if model.queries is model.train else queries)
-        return Draws(*solved, *limit.costs(train, model.targets))
+        return Draws(*solved[:2], *limit.compare(train, model.targets))
 
     return _joined(map(work, blocks(len(states), _batch(model))))
+
+
+def _weighed(parts: Iterable[Draws]) -> Sample:
+    draws = _joined(parts)
+    count = len(draws.logs)
+    return Sample(draws, special.softmax(draws.logs), blocks(count, count // _GROUPS), tempered=False)
 
 
 def _joined(parts: Iterable[Draws]) -> Draws:

@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
     }
     body |= {"mean_gap": _finite(asdict(found.mean_gap)), "std_gap": _finite(asdict(found.std_gap))}
     body |= {"w2_bound": found.w2_bound and asdict(found.w2_bound) | {"vacuous": found.w2_bound.value > bound.trivial}}
-    body |= {"bound": _finite(terms), "rows": rows}
+    body |= {"coupling_estimate": _finite(asdict(found.coupling_estimate)), "bound": _finite(terms), "rows": rows}
     shown = rows if len(names) <= _MOST_INPUTS else common.rows_of({"row": np.arange(1, len(rows) + 1)} | columns)
     text = [
         f"{title}: the network's posterior beside the Gaussian process's, given {_count(len(x), 'row')}",
@@ -101,7 +101,7 @@ def _gaps(found: "Posterior", points: int) -> str:
     return (
         f"{text_table(columns, left=columns)}\n"
         f"Over {_count(points, 'point')}, in units of the process's deviation. "
-        f"Estimated by {found.method}, with effective sample size {found.effective_size:.0f}."
+        f"These are estimates, by {found.method} with effective sample size {found.effective_size:.0f}."
     )
 
 
@@ -111,14 +111,18 @@ def _bounds(found: "Posterior") -> str:
     lemma, lines = found.bound, ["Between the posteriors at the data, with squares summed over the rows:"]
     if found.w2_bound is None:
         lines.append("  no bound on W_2: see the notes")
-    elif found.w2_bound.value > lemma.trivial:
-        lines.append("  the bound on W_2 is vacuous")
     else:
         value = outward(found.w2_bound.value, "upper", 3)
-        lines.append(f"  W_1 <= W_2 <= {value} ({found.w2_bound.label}, if the sampler has converged)")
+        vacuous = ", which is vacuous" if found.w2_bound.value > lemma.trivial else ""
+        lines.append(f"  W_1 <= W_2 <= {value} ({found.w2_bound.label}){vacuous}")
     if lemma.vacuous:
         lines.append("  the posterior lemma's bound on W_1 is vacuous")
     else:
-        value = outward(lemma.value, "upper", 3)
-        lines.append(f"  W_1 <= {value} (posterior lemma, statistical at {100 * lemma.level:.4g}%)")
-    return "\n".join([*lines, f"  independent draws are about {lemma.trivial:.3g} apart"])
+        value, kind = outward(lemma.value, "upper", 3), "" if lemma.finite_sample else ", asymptotic"
+        lines.append(f"  W_1 <= {value} (posterior lemma, statistical at {100 * lemma.level:.4g}%{kind})")
+    estimate = found.coupling_estimate
+    lines.append(
+        f"  estimates, not bounds: coupled draws are {estimate.value:.3g} +- {estimate.standard_error:.2g} apart, "
+        f"and independent ones {lemma.trivial:.3g}"
+    )
+    return "\n".join(lines)

@@ -6,6 +6,7 @@ from scipy import linalg, special, stats
 import spherenets as sn
 from spherenets._support.threads import blocks
 from spherenets.bayes import sample as sampling
+from spherenets.bayes.coupling import estimate_cost
 from spherenets.bayes.gaps import gaps
 from spherenets.bayes.limit import limit_posterior
 from spherenets.bayes.particles import Model
@@ -82,32 +83,34 @@ def test_the_costs_are_those_of_the_textbook_posteriors(rank):
     root = linalg.sqrtm(gains[1])
     apart = np.sum(((gains[0] - gains[1]) @ y) ** 2) + 0.3 * np.trace(gains[0] + gains[1])
     shared = 0.3 * np.sqrt(np.abs(np.linalg.eigvalsh(root @ gains[0] @ root))).sum()
-    found = limit_posterior(NETWORK, x, y, x, 0.3).costs(features[None], y)
-    np.testing.assert_allclose(np.ravel(found), [apart - 2 * shared, apart], rtol=1e-6)
+    density = stats.multivariate_normal(cov=features.T @ features + 0.3 * np.eye(5)).logpdf(y)
+    found = limit_posterior(NETWORK, x, y, x, 0.3).compare(features[None], y)
+    expected = [density + 2.5 * np.log(2 * np.pi * 0.3), apart - 2 * shared, apart]
+    np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
-    ("case", "arguments", "method"),
+    ("case", "arguments", "method", "slack"),
     [
-        (one_input, (4, 7.0), "importance sampling"),
-        (one_input, (4, 20.0), "tempering"),
-        (one_neuron, (4, 0.1), "importance sampling"),
-        (one_neuron, (8, 0.004), "tempering"),
+        (one_input, (4, 7.0), "importance sampling", 1.06),
+        (one_input, (4, 20.0), "tempering", 1.25),
+        (one_neuron, (4, 0.1), "importance sampling", 1.08),
+        (one_neuron, (8, 0.004), "tempering", 1.35),
     ],
 )
-def test_the_bound_and_the_gaps_agree_with_quadrature(case, arguments, method):
+def test_the_bound_and_the_estimates_agree_with_quadrature(case, arguments, method, slack):
     truth = case(*arguments)
-    found, centre = (sn.posterior(*truth[:3], noise_var=truth.noise_var, level=level, rng=0) for level in (0.9998, 0.5))
+    found = sn.posterior(*truth[:3], noise_var=truth.noise_var, level=0.9998, rng=0)
     assert found.method == method
-    margin = found.w2_bound.value - centre.w2_bound.value  # 3.5 standard errors or more
-    assert abs(centre.w2_bound.value - truth.coupled) < margin < 0.1 * truth.coupled
-    assert not found.w2_bound.value < truth.w2
-    assert found.bound.trivial == pytest.approx(truth.apart, abs=margin)
+    assert truth.coupled < found.w2_bound.value < slack * truth.coupled
+    estimate = found.coupling_estimate
+    assert abs(estimate.value - truth.coupled) < 4 * estimate.standard_error < 0.1 * truth.coupled
+    assert found.bound.trivial == pytest.approx(truth.apart, abs=4 * estimate.standard_error)
     for gap, exact in ((found.mean_gap, truth.mean_gaps), (found.std_gap, truth.std_gaps)):
         assert abs(gap.largest - exact.max()) < 4 * gap.largest_error
         assert abs(gap.mean - exact.mean()) < 4 * gap.mean_error
     assert found.w2_bound.label == "Bures, statistical at 99.98%"
-    assert any("assumes" in note and "converged" in note for note in found.notes)
+    assert not any("assume" in note for note in found.notes)
 
 
 def synthetic(rng, tempered, points=1, trend=0.0):
@@ -119,15 +122,15 @@ def synthetic(rng, tempered, points=1, trend=0.0):
         values = rng.standard_normal((2000, points)) - np.eye(points)[0]
     first, count = values[:, 0], len(values)
     weights = np.full(count, 1 / count) if tempered else special.softmax(first)
-    return Sample(Draws(values, np.ones_like(values), first, first, first), weights, blocks(count, 20), tempered)
+    return Sample(Draws(values, np.ones_like(values), first, first + 100, first), weights, blocks(count, 20), tempered)
 
 
 @pytest.mark.parametrize("tempered", [False, True])
-def test_the_limit_respects_weights_and_runs(tempered):
+def test_the_standard_error_respects_weights_and_runs(tempered):
     rng = np.random.default_rng(0)
-    samples = (synthetic(rng, tempered) for _ in range(2000))
-    misses = sum(sample.upper_mean(sample.draws.coupled, 0.05) < 0 for sample in samples)
-    assert abs(misses - 100) < 4 * np.sqrt(2000 * 0.05 * 0.95)
+    found = [estimate_cost(synthetic(rng, tempered)) for _ in range(500)]
+    errors, stated = np.array([((each.value - 10) ** 2, each.standard_error**2) for each in found]).T
+    assert abs(np.mean(errors - stated)) < 4 * stats.sem(errors - stated) < stated.mean() / 2
 
 
 @pytest.mark.parametrize("tempered", [False, True])
@@ -150,26 +153,6 @@ def test_collapsed_weights_move_to_tempering_and_a_small_sample_says_so():
     found = sn.posterior(network, LINE, np.sin(4 * LINE[:, 0]), noise_var=0.01, effort=0.02, rng=0)
     assert found.method == "tempering"
     assert "too small" in found.notes[0]
-    assert found.w2_bound is None
-
-
-@pytest.mark.parametrize(
-    ("activation", "noise_var", "why"), [("step(t - 7)", 0.1, "rare networks"), ("tanh", 1e-12, "rounding")]
-)
-def test_the_bound_steps_aside_though_the_weights_are_even(activation, noise_var, why):
-    found = sn.posterior(sn.DeepNetwork(activation, [32]), [[1.0]], [3.0], noise_var=noise_var, effort=0.1, rng=0)
-    assert found.effective_size > 100
-    assert found.w2_bound is None
-    assert why in found.notes[0]
-
-
-def test_the_lemma_pays_for_monte_carlo_only_where_it_could_help():
-    network = sn.DeepNetwork("relu", [64, 64])
-    far = sn.posterior(network, X, Y, noise_var=0.01, effort=0.1, rng=0).bound
-    near = sn.posterior(network, X, 0 * Y, noise_var=30, effort=0.1, rng=0).bound
-    assert near.prior_distance < far.prior_distance == sn.w2(network, X, effort=0).upper
-    assert far.vacuous
-    assert not near.vacuous
 
 
 @pytest.mark.parametrize("noise_var", [1.0, 0.01])
@@ -182,7 +165,7 @@ def test_one_seed_gives_one_result_and_one_rising_bar(at_each_thread_count, nois
         assert list(done) == sorted(done)
         assert set(totals) == {done[-1]}
         assert len(set(done)) > 2
-        return found.method, found.network.means.tolist(), found.w2_bound, found.bound, found.mean_gap
+        return found.method, found.network.means.tolist(), found.w2_bound, found.bound, found.coupling_estimate
 
     first, second = at_each_thread_count(run)
     assert first == second
@@ -216,8 +199,3 @@ def test_both_forms_of_the_linear_algebra_give_the_textbook_posterior(rank):
         variances[0], np.diag(queries.T @ queries - cross.T @ np.linalg.solve(covariance, cross))
     )
     assert logs[0] == pytest.approx(stats.multivariate_normal(cov=covariance).logpdf(y))
-
-
-def test_no_bound_is_given_where_a_far_leap_may_carry_the_posterior():
-    found = sn.posterior(sn.DeepNetwork("tanh(t) + 30*step(t - 7)", [1]), [[1.0]], [9.0], noise_var=1, rng=0)
-    assert found.w2_bound is None and "leaps near t = 7" in " ".join(found.notes)
