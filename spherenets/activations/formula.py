@@ -65,7 +65,9 @@ def normal_form(source: str | sp.Basic, parameters: bool = False) -> sp.Expr:
     formula = formula.replace(sp.Eq, lambda u, v: (u <= v) & (u >= v)).replace(sp.Ne, lambda u, v: (u < v) | (u > v))
     for node in sp.preorder_traversal(formula):
         if not (node.is_Atom or node.is_number or isinstance(node, _UNARY + _STRUCTURE)):
-            raise ValueError(f"{type(node).__name__} is not supported in a formula; pass a NumPy callable instead")
+            raise ValueError(
+                f"{type(node).__name__} is not supported in a formula; pass a callable and declare its facts"
+            )
         tests = node.args if isinstance(node, sp.And | sp.Or) else node.args[1:] * isinstance(node, sp.Tuple)
         if not all(map(is_condition, tests)):
             raise ValueError(f"a condition must compare numbers, as t > 0 does, and one in {formula} does not")

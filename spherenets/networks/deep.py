@@ -229,7 +229,7 @@ class DeepNetwork(RandomNetwork):
     ) -> Array:  # fmt: skip
         """For `count` networks, F such that an output has covariance F^T F given the hidden layers."""
         layers = self._layers(len(first) - 1)
-        return last_factors(self.activation._shape, layers, first, count, generator, reduce, see)
+        return last_factors(self.activation, layers, first, count, generator, reduce, see)
 
     def _batch(self, points: int) -> int:
         """How many networks to draw at once."""

@@ -8,6 +8,7 @@ import numpy as np
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
+from spherenets.activations.activation import Activation
 from spherenets.activations.shape import Shape
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.layers import Layer
@@ -43,20 +44,26 @@ def activated(
 
 
 def last_factors(
-    shape: Shape, layers: Sequence[Layer], first: Array, count: int, generator: np.random.Generator,
+    sigma: Activation, layers: Sequence[Layer], first: Array, count: int, generator: np.random.Generator,
     reduce: bool = True, see: See = lambda layer, values: values,
 ) -> Array:  # fmt: skip
     """The last layer's factor, for `count` networks.
 
     A Gaussian layer depends on the Gram matrix alone. With `reduce` it gets a square root of that, which is smaller.
     """
+
+    def drawn(layer: Layer, number: int) -> Array:
+        if layer.weights.is_sign or layer.biases.is_sign:
+            return activated(sigma._shape, layer, factor, count, number, generator)
+        return sigma._function(neurons(layer, factor, count, number, generator))  # which needs no fact about it
+
     factor, points = first[None], first.shape[1]
     if reduce and layers[0].is_gaussian and len(first) > points:
         factor = square_roots(factor.mT @ factor)
     for index, (layer, above) in enumerate(pairwise(layers)):
         rows = max(BLOCK // (count * max(points, 0 if layer.is_gaussian else factor.shape[1])), points)
         parts = (
-            see(index, activated(shape, layer, factor, count, part.stop - part.start, generator))
+            see(index, drawn(layer, part.stop - part.start))
             for part in blocks(layer.width, rows if reduce else layer.width)
         )
         with np.errstate(over="ignore", invalid="ignore"):

@@ -141,7 +141,8 @@ def test_without_a_declaration_a_callable_has_values_and_no_kernel(facts):
     sigma = sn.Activation(special.j0, **facts)
     assert sigma.formula is None
     assert sn.evaluate(sigma, [[[2.0]]], [[1.0]], [[1.0]]) == pytest.approx(special.j0(2))
-    deep = sn.DeepNetwork(sigma, [4])
+    deep, declared = (sn.DeepNetwork(f, [4]) for f in (sigma, sn.Activation(special.j0, resolution=1, lipschitz=1)))
+    assert (deep.sample([[1.0]], 3, rng=0) == declared.sample([[1.0]], 3, rng=0)).all()
     for ask in (
         lambda: sigma.hermite(2), lambda: sn.Network(sigma, 2, 4).kernel([[1, 0]]), lambda: deep.kernel([[1.0]]),
         lambda: sn.wf2(sn.Network(sigma, 2, 4)), lambda: sn.wf_inf(sn.Network(sigma, 2, 4, bias_var=1)),

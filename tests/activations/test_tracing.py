@@ -59,11 +59,27 @@ class Scaled:
         return self.factor * np.tanh(np.array(t))
 
 
+@np.vectorize
+def by_branches(x):
+    kept = x
+    x -= 1
+    if 0 < kept < 2 or x < -3:
+        return max(x, 0.0)
+    return math.exp(x) if x < 0 else 5.0
+
+
+def by_shape(t):
+    out = np.zeros(t.shape)
+    out[t > 1] = 2
+    return (np.maximum(t.reshape(-1), np.ones(t.shape)) + out + np.full(t.shape, 0.5)).reshape(t.shape)
+
+
 ON_ARRAYS = [
     *(np.cbrt, np.arcsinh, np.arctan, np.sinc, np.square, np.exp2, np.negative, np.fabs, np.cosh),
     *(special.erfc, special.ndtr, special.log_expit, special.softplus, special.hermitenorm(3)),
     *(stats.norm.pdf, stats.norm(1, 2).sf, np.polynomial.HermiteE([1, 0, 2]), np.poly1d([1, 2, 3])),
-    *(by_masks, in_place, by_type, Scaled(), partial(np.clip, a_min=-1, a_max=np.inf)),
+    lambda t: by_branches(t) + t,
+    *(by_branches, by_shape, by_masks, in_place, by_type, Scaled(), partial(np.clip, a_min=-1, a_max=np.inf)),
     np.vectorize(lambda x: math.erf(x) + abs(x)),
     lambda t: t * stats.norm.cdf(t, scale=2) + stats.norm(loc=1).pdf(t),
     lambda t: t * (t > 0) + 2 * (t <= 0) - 0.5 * (t == 1) + (t != 2),
@@ -145,6 +161,12 @@ def through_a_view(t):
     return t
 
 
+def halving(x):
+    while x > 1:
+        x /= 2
+    return x
+
+
 def doubling(t):
     for _ in range(60):
         t = np.sin(t) + np.cos(t)
@@ -161,7 +183,9 @@ def tanh(t):
     [
         (branching, r"uses \.all"),
         (catching, r"uses \.all"),
-        (np.vectorize(lambda x: x if x < 50 else 0.0), "branches"),
+        (np.vectorize(halving), "more than 32 branches"),
+        (np.vectorize(lambda x: 1.0 * ((x > 0.3) + (abs(x - 0.4) < 1e-9))), "adds two conditions"),
+        (lambda t: t * (t.shape[0] < 10**6), "length"),
         (lambda t: np.array([max(x, 0) for x in t]), "not followed"),
         (lambda t: t * (np.max(t) < 50), "calls max"),
         (lambda t: np.minimum.reduce([t, t + 1]), "not followed"),

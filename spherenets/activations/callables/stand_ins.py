@@ -7,13 +7,14 @@ import math
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from spherenets.activations.callables.tracer import Tracer
+from spherenets.activations.callables.tracer import MOST_BRANCHES, ShapeOf, Tracer
 
 _LIBRARIES = {"numpy", "scipy", "torch", "sympy", "spherenets", *sys.stdlib_module_names}
 _CONVERSIONS = {  # whether each makes a copy, and whether a tensor
@@ -34,9 +35,7 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, ModuleType) or _is_normal(value):
         return _Attributes(value)
     if (replacement := _replacement(value)) is not None:
-        return lambda *given, **named: (replacement if given and isinstance(given[0], Tracer) else value)(
-            *given, **named
-        )
+        return lambda *given, **named: (replacement if given and _is_traced(given[0]) else value)(*given, **named)
     if isinstance(value, MethodType):
         return MethodType(_stand_in(value.__func__), value.__self__)
     if isinstance(value, partial):
@@ -44,6 +43,10 @@ def _stand_in(value: Any) -> Any:
     if isinstance(value, FunctionType) and str(value.__module__).partition(".")[0] not in _LIBRARIES:
         return lambda *given, **named: _copy_of(value)(*given, **named)
     return value
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, Tracer | ShapeOf)
 
 
 class _Attributes:
@@ -72,13 +75,16 @@ def _copy_of(function: FunctionType) -> FunctionType:
 
 
 def _replacement(function: Any) -> Callable[..., Any] | None:
-    """What it does if its first argument is a tracer."""
+    """What it does if its first argument is a tracer, or the shape of one."""
     for library, conversions in _CONVERSIONS.items():
         for name, (copy, is_tensor) in conversions.items():
             if function is getattr(sys.modules.get(library), name, _replacement):
                 return partial(Tracer.converted, copy=copy, is_tensor=is_tensor)
+        for name in ("zeros", "ones", "empty", "full"):
+            if function is getattr(sys.modules.get(library), name, _replacement):
+                return partial(_filled, f"{name}_like", library == "torch")
     if function is isinstance or function is getattr(sys.modules.get("torch"), "is_tensor", isinstance):
-        return lambda t, *kinds: function(t.example, *kinds)
+        return lambda t, *kinds: function(t.example if t.trace.questions is None else 0.0, *kinds)
     if function is special.softplus:
         return lambda t: np.logaddexp(0, t)
     if isinstance(function, BuiltinFunctionType) and function.__self__ is math:
@@ -86,10 +92,37 @@ def _replacement(function: Any) -> Callable[..., Any] | None:
     if isinstance(function, MethodType) and _is_normal(function.__self__):
         return partial(_normal, function.__name__, function.__self__)
     if isinstance(function, np.vectorize):
-        return followed(function.pyfunc)
+        return partial(_by_cases, followed(function.pyfunc))
     if type(function).__module__.startswith("numpy.polynomial.") and hasattr(function, "convert"):
         return lambda t: np.polyval(function.convert(kind=np.polynomial.Polynomial).coef[::-1], t)
     return None
+
+
+def _filled(name: str, is_tensor: bool, shape: ShapeOf, *fill: Any, dtype: Any = float) -> Tracer:
+    if any(isinstance(value, int) for value in fill):  # the array would hold whole numbers only
+        shape.tracer.trace.fail("it fills an array with a whole number")
+    like = shape.tracer.converted(dtype, copy=True, is_tensor=is_tensor)
+    return like.apply(name, like, *fill)
+
+
+def _by_cases(function: Callable[..., Any], t: Tracer, *given: Any, **named: Any) -> Any:
+    """A function of single numbers, run once along each of its branches."""
+    trace, runs = t.trace, count(1)
+
+    def after(answers: tuple[bool, ...]) -> Any:
+        if next(runs) > MOST_BRANCHES:
+            trace.fail(f"it has more than {MOST_BRANCHES} branches")
+        questions = trace.questions = []
+        trace.answers = answers
+        found, trace.questions = function(t, *given, **named), None
+        for turn in reversed(range(len(answers), len(questions))):
+            otherwise = after((*answers, *[True] * (turn - len(answers)), False))
+            found = np.where(questions[turn], found, otherwise)
+        return found
+
+    if trace.questions is not None:
+        trace.fail("it nests np.vectorize")
+    return np.copy(after(()))
 
 
 def _is_normal(value: Any) -> bool:

@@ -19,6 +19,7 @@ from spherenets.activations.catalogue import T
 from spherenets.activations.formula import is_condition
 
 _MOST_NODES = 2000  # a loop can double a formula's size at every turn
+MOST_BRANCHES = 32
 _SAME_VALUES = ("cpu", "detach", "contiguous", "ravel", "flatten", "squeeze")  # of a flat array
 _CASTS = {"double": "float64", "float": "float32", "int": "int32", "long": "int64", "bool": "bool"}
 
@@ -29,10 +30,16 @@ class Untraceable(Exception):
 
 @dataclass
 class Trace:
-    """What the tracers of one call share."""
+    """What the tracers of one call share.
+
+    Under np.vectorize they stand for single numbers, and may branch. Then `questions` lists the conditions that were
+    met, and `answers` says how the first of them turn out; the later ones hold.
+    """
 
     failures: list[str] = field(default_factory=list)
     in_single_precision: bool = False
+    questions: list["Tracer"] | None = None
+    answers: tuple[bool, ...] = ()
 
     def fail(self, cause: str) -> NoReturn:
         self.failures.append(cause)
@@ -63,6 +70,15 @@ class Tracer:
     @property
     def dtype(self) -> Any:
         return self.example.dtype
+
+    @property
+    def shape(self) -> "ShapeOf":
+        return ShapeOf(self)
+
+    def reshape(self, shape: Any) -> "Tracer":
+        if not (shape.tracer.selection == self.selection if isinstance(shape, ShapeOf) else shape in (-1, (-1,))):
+            self.trace.fail("it changes the shape of its argument")
+        return self.converted()
 
     def holding(self, value: sp.Basic) -> "Tracer":
         for count, _ in enumerate(sp.preorder_traversal(value)):
@@ -120,6 +136,10 @@ class Tracer:
         if name.endswith("_like") and ("dtype" in options or "device" in options):
             dtype, _ = options.pop("dtype", None), options.pop("device", None)
             return self.apply(name, self.converted(dtype, copy=True), *arguments[1:], **options)
+        if self.trace.questions is not None:  # a number is never changed in place, and for it True + True may be 2
+            inplace = False
+            if name == "add" and all(map(is_condition, self._plain(arguments))):
+                self.trace.fail("it adds two conditions")
         if not is_known(name):
             self.trace.fail(f"it calls {name}")
         try:
@@ -196,13 +216,30 @@ class Tracer:
         test = part.selection if isinstance(index, Tracer) else sp.true
         self.write(self.holding(result_of("where", [test, part._plain(new), self.value], {})))
 
-    def __bool__(self) -> NoReturn:
-        self.trace.fail("it branches on its argument in Python")
+    def __bool__(self) -> bool:
+        if (questions := self.trace.questions) is None:
+            self.trace.fail("it branches on its argument in Python")
+        if (turn := len(questions)) > MOST_BRANCHES:
+            self.trace.fail(f"it has more than {MOST_BRANCHES} branches")
+        questions.append(self)
+        return turn >= len(self.trace.answers) or self.trace.answers[turn]
 
     def _needs_values(self, *arguments: Any, **options: Any) -> NoReturn:
         self.trace.fail("it hands its argument to code that is not followed")
 
     __array__ = __float__ = __int__ = __index__ = __complex__ = __iter__ = __len__ = __contains__ = _needs_values
+
+
+class ShapeOf:
+    """It serves to make another array of that shape, and shows no length."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer = tracer
+
+    def _needs_length(self, *arguments: Any) -> NoReturn:
+        self.tracer.trace.fail("it uses the length of its argument")
+
+    __getitem__ = __len__ = __eq__ = _needs_length
 
 
 def _pairwise(name: str, arguments: Any) -> str:
