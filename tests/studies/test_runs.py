@@ -143,10 +143,23 @@ def test_on_dask_only_the_cell_that_kills_its_worker_fails(tmp_path, monkeypatch
         return [cell.record(None, "it ran") for cell in cells]
 
     monkeypatch.setattr(runners, "compute", compute)
+    monkeypatch.setattr(runners, "_SILENCE", 0.2)
     options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), LocalCluster(**options) as cluster:
+    # With no time to restart, the cluster closes the worker at each death.
+    hasty = {"distributed.scheduler.allowed-failures": 0, "distributed.deploy.lost-worker-timeout": "0s"}
+    with dask.config.set(hasty), LocalCluster(**options) as cluster:
         rows = sn.run_study(SMALL | {"widths": [4, 8, 16]}, tmp_path, client=cluster).rows
     assert [row["error"] for row in rows] == ["it ran", runners._DIED, "it ran"]
+
+
+@pytest.mark.filterwarnings("error:the Dask cluster")
+def test_a_study_says_that_it_waits_for_a_worker(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(runners, "_SILENCE", 0.01)
+    cluster = LocalCluster(n_workers=0, protocol="tcp", host="127.0.0.1", dashboard_address=None)
+    with cluster, pytest.raises(UserWarning, match="has no workers"):
+        sn.run_study(SMALL, tmp_path, client=cluster.scheduler_address)
 
 
 def test_the_default_workers_obey_a_containers_quota(tmp_path, monkeypatch):

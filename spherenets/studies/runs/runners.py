@@ -4,10 +4,12 @@ import asyncio
 import os
 import threading
 import time
+import warnings
 from collections import Counter, defaultdict, deque
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from spherenets._support.threads import blocks
@@ -17,6 +19,7 @@ from spherenets.studies.runs.cell import Cell, Record, compute, revision_of
 _CHUNK = 48  # quick cells to a task: enough to pay for their spectrum
 _STRIKES = 4  # deaths of its worker before a cell is given up; in the last two it ran alone
 _PATIENCE = 4.0  # seconds for a scheduler to answer
+_SILENCE = 30.0  # seconds without a result, before asking whether Dask still has workers
 _DIED = "its worker process died each time it was tried, perhaps for lack of memory"
 
 
@@ -146,11 +149,11 @@ def on_dask(work: list[list[Cell]], client: Any) -> Iterator[Record]:
 
 
 def _on_dask(work: list[list[Cell]], client: Any, given_up: list[Cell]) -> Iterator[Record]:
-    from distributed import KilledWorker, as_completed
+    from distributed import KilledWorker
 
     futures = dict(zip(client.map(compute, work, pure=False), work, strict=True))
     try:
-        for future in as_completed(futures, loop=client.loop):
+        for future in _as_completed(futures, client):
             try:
                 records = future.result()
             except KilledWorker:
@@ -169,3 +172,27 @@ def _on_dask(work: list[list[Cell]], client: Any, given_up: list[Cell]) -> Itera
     finally:
         for future in futures:
             future.release()
+
+
+def _as_completed(futures: Collection[Any], client: Any) -> Iterator[Any]:
+    """Dask's own would wait in silence for workers that never come."""
+    done, left = SimpleQueue[Any](), len(futures)
+    for future in futures:
+        future.add_done_callback(done.put)
+    while left:
+        try:
+            yield done.get(timeout=_SILENCE)
+            left -= 1
+        except Empty:
+            _look_for_workers(client)
+
+
+def _look_for_workers(client: Any) -> None:
+    from distributed import LocalCluster
+
+    # It closes for good a worker that is down 15 seconds after a death, as one that dies again and again often is.
+    if isinstance(cluster := client.cluster, LocalCluster) and cluster.worker_spec:
+        if len(cluster.workers) < len(cluster.worker_spec):
+            cluster.scale(len(cluster.worker_spec))
+    elif not client.nthreads():
+        warnings.warn("the Dask cluster has no workers, and the study waits for one", stacklevel=1)
