@@ -12,15 +12,17 @@ from spherenets.io.output import PARTIAL, text_table
 
 def run(arguments: argparse.Namespace, models: Mapping[str, Any], data: tables.Data, settings: dict[str, Any]) -> None:
     from spherenets.studies.experiments.choosing import compare
+    from spherenets.studies.experiments.regression import deal
 
     settings = {"models": list(models)} | settings | {"folds": arguments.folds}
-    result = partial(_result, settings, data)
+    scored = int(deal(data.x, data.y, arguments.folds, arguments.seed)[1].sum())
+    result = partial(_result, settings, scored)
     with common.in_steps(arguments, "regress", result) as so_far, common.progress_bar("fitting") as update:
         for step in compare(models, data.x, data.y, arguments.folds, arguments.coverage, arguments.seed, update):
             so_far(step)
 
 
-def _result(settings: dict[str, Any], data: tables.Data, step: tuple[list[Any], list[str]], complete: bool) -> Result:
+def _result(settings: dict[str, Any], scored: int, step: tuple[list[Any], list[str]], complete: bool) -> Result:
     (rows, notes), folds, coverage, first = step, settings["folds"], settings["coverage"], settings["models"][0]
     cells = {"model": [row["model"] for row in rows]}
     for name, label in (("rmse", "RMSE"), ("mae", "MAE"), ("log_score", "log score")):
@@ -30,7 +32,7 @@ def _result(settings: dict[str, Any], data: tables.Data, step: tuple[list[Any], 
         ]
     cells[f"in {100 * coverage:g}% interval"] = [f"{row['coverage']:.1%}" for row in rows]
     cells["CPU s"] = [f"{row['cpu_seconds']:.1f}" for row in rows]
-    title = f"{data.target}: errors at {len(data.y):,} held-out rows, in the same {folds} folds"
+    title = f"{settings['target']}: errors at {scored:,} held-out rows, in the same {folds} folds"
     title += PARTIAL * (not complete)
     advice = "± is the standard error of a difference. One within twice that may be chance."
     advice += "\nThe log score is the mean log density of the held-out targets: higher is better."
