@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,26 @@ def two_values(width: int, usual: float, rare: float, chance: float) -> Mixture:
     return usual**2 + (rare**2 - usual**2) * count / width, stats.binom.pmf(count, width, chance)
 
 
+def avalanche(depth: int, width: int) -> Mixture:
+    """The chain of the variance for step(t) + 15 step(t - 4.6), from 1.1, with weight_var 2 and bias_var 0.1.
+
+    A neuron's square is 0, 1 or 256. The count of the last is binomial, and that of the ones is taken as normal.
+    """
+    grid, large = np.geomspace(0.1, 513, 800), np.arange(width + 1)
+    z, weights = special.roots_hermitenorm(5)
+    variances, masses = np.array([1.1]), np.ones(1)
+    for _ in range(depth):
+        chance, following = special.ndtr(-4.6 / np.sqrt(variances))[:, None], np.zeros(len(grid))
+        share, joint = (0.5 - chance) / (1 - chance), masses[:, None] * stats.binom.pmf(large, width, chance)
+        for node, weight in zip(z, weights / weights.sum(), strict=True):
+            ones = (width - large) * share + node * np.sqrt((width - large) * share * (1 - share))
+            place = np.interp(0.1 + 2 * (ones.clip(min=0) + 256 * large) / width, grid, np.arange(len(grid)))
+            for index, part in ((np.floor(place), 1 - place % 1), (np.ceil(place), place % 1)):
+                following += np.bincount(index.astype(int).ravel(), (weight * joint * part).ravel(), len(grid))
+        variances, masses = grid[following > 1e-18], following[following > 1e-18]
+    return variances, masses
+
+
 def one_neuron(function: Callable[[Array], Array], deviation: float, breaks: Any = ()) -> Mixture:
     """Values of function(deviation Z), and their probabilities."""
     edges = np.union1d(np.linspace(-14, 14, 141), np.clip(np.divide(breaks, deviation), -14, 14))
@@ -107,10 +128,11 @@ def radial_distances(variances: Array, masses: Array, dim: int) -> dict[Metric, 
 def _at_many_inputs() -> dict[str, Known]:
     """A linear network at orthonormal inputs is a scale mixture, though its covariance is a Wishart matrix."""
     cases = {}
-    for dim, width, outputs in ((3, 8, 1), (20, 400, 1), (1, 32, 3)):
-        network = sn.DeepNetwork("t", [width], 1, 0, outputs=outputs, first_layer="unscaled")
+    for dim, width, outputs in ((3, 8, 1), (20, 400, 1), (1, 32, 3), (1, 400, 20)):
+        bias_var = 0.001 * (dim == 1)  # without one, nothing bounds the relative entropy from above
+        network = sn.DeepNetwork("t", [width], 1, [0, bias_var], outputs=outputs, first_layer="unscaled")
         squares, masses = _chi_squares(width)
-        for metric, value in radial_distances(squares / width, masses, dim * outputs).items():
+        for metric, value in radial_distances(squares / width + bias_var, masses, dim * outputs).items():
             known = Known(metric, Problem(network, Points(np.eye(dim))), 0.995 * value, 1.005 * value)
             cases[f"{metric.key} linear, width {width}, {dim} x {outputs} values"] = known
     return cases
@@ -221,7 +243,8 @@ def _by_layer() -> dict[str, Known]:
 
 
 def _by_features() -> dict[str, Known]:
-    linear = sn.FeatureNetwork(lambda x, rng: x @ rng.standard_normal((3, 8)), kernel=lambda x: x @ x.T)
+    moments: dict[float, float] = {order: stats.norm.moment(order) for order in (4, 16)}
+    linear = sn.FeatureNetwork(lambda x, rng: x @ rng.standard_normal((3, 8)), lambda x: x @ x.T, moments=moments)
     squares, masses = _chi_squares(8)
     return {
         f"{metric.key} of features": Known(
@@ -256,6 +279,7 @@ def _one_square(dim: int) -> dict[str, Known]:
     }
 
 
+@cache
 def known_distances() -> dict[str, Known]:
     def near(value: float) -> tuple[float, float]:
         return 0.998 * value, 1.002 * value

@@ -1,15 +1,32 @@
-"""One-sided confidence limits for a mean. They rest on the central limit theorem, so their level is approximate."""
+"""One-sided confidence limits for a mean: by the central limit theorem, and by betting, which holds at any size."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from spherenets._support.checks import real_number
 from spherenets._support.types import Array
+from spherenets.distances.betting import betting_lower, betting_upper
+from spherenets.networks.variances import ORDERS
 
 DEFAULT_LEVEL = 0.99
 MAX_EFFORT = 10_000  # about a day
+MOST_SAMPLES = 200_000  # behind one limit; further draws are pooled
+_WINDOW_ROOM = 0.05
+_USUAL_STAKE = 0.5  # the share of the risk that betting puts on its boldest stake
+
+
+class Limits(NamedTuple):
+    """Two confidence limits on one quantity. The level of the first is asymptotic, and the second's is a theorem."""
+
+    asymptotic: float
+    finite: float
+
+    def map(self, rising: Callable[[float], float]) -> "Limits":
+        return Limits(rising(self.asymptotic), rising(self.finite))
 
 
 def skewed_limit(mean: float, variance: float, third: float, freedom: float, risk: float, most: float = 2) -> float:
@@ -36,6 +53,46 @@ def upper_limit(samples: Array, risk: float) -> float:
 
 def lower_limit(samples: Array, risk: float) -> float:
     return -upper_limit(-samples, risk)
+
+
+def upper_limits(samples: Array, risk: float, above: Array | float, unseen: float) -> Limits:
+    """For independent samples of Y. `unseen` is what the asymptotic limit pays for the events that they may miss.
+
+    `above` is a number that Y never exceeds, or else holds the norms |Y_+|_p for the `ORDERS`. Then Y is clipped at a
+    ceiling M, and E (Y - M)_+ <= |Y_+|_p^p (p - 1)^(p - 1) / (p^p M^(p - 1)) is added.
+    """
+    ceiling, clipped = above, 0.0
+    if isinstance(above, np.ndarray):
+        # Betting pays about `odds` times the ceiling. This M makes the sum of the two payments least, for each p.
+        odds, p = -math.log(risk * _USUAL_STAKE) / len(samples), ORDERS[1:]
+        with np.errstate(over="ignore"):
+            ceilings = above[1:] * (p - 1) / p * odds ** (-1 / p)
+            best = np.argmin(ceilings * p / (p - 1))
+        ceiling, clipped = ceilings[best], ceilings[best] * odds / (p[best] - 1)
+    finite = betting_upper(np.minimum(samples, ceiling), float(ceiling), risk) + clipped
+    return Limits(upper_limit(samples, risk) + unseen, float(finite))
+
+
+def lower_limits(samples: Array, risk: float, below: Array | float, unseen: float) -> Limits:
+    """`below` is a number that Y is never under, or else holds the norms of its negative part."""
+    found = upper_limits(-samples, risk, below if isinstance(below, np.ndarray) else -below, unseen)
+    return Limits(-found.asymptotic, -found.finite)
+
+
+def lipschitz_gap(pairs: Array, pilot: Array, risk: float, unseen: float) -> Limits:
+    """Lower limits on E f(X) - E f(G), from a column of draws of each, or on the same for a clipped f.
+
+    Clipping keeps f 1-Lipschitz, which is all that a witness needs. The window is a little wider than a `pilot`.
+    """
+    low, high = pilot.min() - _WINDOW_ROOM * np.ptp(pilot), pilot.max() + _WINDOW_ROOM * np.ptp(pilot)
+    plain, clipped = (pooled(values[:, 0] - values[:, 1], MOST_SAMPLES) for values in (pairs, pairs.clip(low, high)))
+    return Limits(lower_limit(plain, risk) - unseen, betting_lower(clipped.clip(min=low - high), low - high, risk))
+
+
+def pooled(samples: Array, most: int) -> Array:
+    """At most that many means of equal runs. They are independent too, and no norm or range of theirs is larger."""
+    step = math.ceil(len(samples) / most)
+    return samples[: len(samples) // step * step].reshape(-1, step, *samples.shape[1:]).mean(axis=1)
 
 
 def checked_effort(effort: float) -> float:

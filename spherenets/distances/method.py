@@ -8,6 +8,7 @@ import numpy as np
 
 from spherenets._support.types import Progress
 from spherenets.distances.bracket import Bracket, Side, Trust
+from spherenets.distances.confidence import Limits
 from spherenets.networks.domains import Domain
 from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.laws import Law
@@ -66,16 +67,20 @@ class Finding(NamedTuple):
     value: float
     name: str
     note: str = ""
+    finite: float | None = None  # a finite-sample limit, where `value` is an asymptotic one
 
 
 @dataclass(frozen=True)
 class Method:
-    """`compute` takes the problem and, if it is statistical, its `Draws`. It returns a number or a `Finding`."""
+    """`compute` takes the problem and, if it is statistical, its `Draws`. It returns a number or a `Finding`.
+
+    A statistical method's number has an asymptotic level. One that has a finite-sample limit too returns `Limits`.
+    """
 
     name: str
     side: Side
     needs: tuple[Need, ...]
-    compute: Callable[..., float | Finding]
+    compute: Callable[..., float | Finding | Limits]
     trust: Trust = "computed"
     instead_of: "Method | None" = None  # it runs only where that one gave nothing
     least_effort: Callable[[Problem[Any], Bracket], float] | None = None  # about the least at which it helps
@@ -90,6 +95,7 @@ class Metric:
     domain: type[Domain]
     methods: tuple[Method, ...]
     scale: Callable[[Problem[Any]], float]
+    simplified: Callable[[Problem[Any]], Problem[Any]] = lambda problem: problem  # one with the same distance
     default_effort: Callable[[Law], float] = lambda readout: 0.0
     asymptote: Callable[[Problem[Any]], float | None] = lambda problem: None
     vanishes: Callable[[Problem[Any]], Trust | None] = lambda problem: None  # how surely the distance is 0, if it is

@@ -7,7 +7,7 @@ from typing import Any
 from spherenets._support.checks import choice
 from spherenets.distances import proved
 from spherenets.distances.advice import to_narrow
-from spherenets.distances.divergence import norm_witness, pairs, sampled_mixture, support
+from spherenets.distances.divergence import norm_witness, pairs, rows, sampled_mixture, support
 from spherenets.distances.functions import grids, sphere
 from spherenets.distances.l2 import (
     angular,
@@ -25,7 +25,7 @@ from spherenets.distances.l2.gaussian import equals_its_limit
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
-from spherenets.distances.method import Method, Metric, Problem
+from spherenets.distances.method import Method, Metric, Need, Problem
 from spherenets.distances.points import basteri_trevisan, floor, laws, limit, mixtures, moments, poincare
 from spherenets.distances.sup import flat, flow, linear, spikes, suprema, velocity
 from spherenets.distances.sup import independent as sup_independent
@@ -148,7 +148,8 @@ TV = Metric(
     scale=lambda problem: 1.0,
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
-    vanishes=limit.is_zero,
+    simplified=rows.distinct,
+    vanishes=rows.is_zero,
     floor=floor.remark,
 )
 KL = replace(
@@ -178,17 +179,26 @@ DEEP_WF_2 = Metric(
 
 
 def _for_features(metric: Metric, *deterministic: Method) -> Metric:
-    """The methods that need only draws. What cannot be established of a user's function is assumed."""
-    assumed = (laws.GAUSSIAN_OUTPUT, mixtures.FOURTH_MOMENT)
+    """The methods that need only draws. A user's declaration takes the place of established moments.
+
+    Lower sides need none, since their witnesses have floors, and nor does total variation, which is bounded.
+    """
+
+    def needs(method: Method) -> tuple[Need, ...]:
+        kept = (need for need in method.needs if need not in (laws.GAUSSIAN_OUTPUT, mixtures.FOURTH_MOMENT))
+        return (*kept, *[mixtures.DECLARED_MOMENTS] * (metric is W_2 and method.side == "upper"))
+
     sampling = [
-        replace(method, needs=tuple(need for need in method.needs if need not in assumed))
+        replace(method, needs=needs(method))
         for method in metric.methods
         if method.trust == "statistical"
         and method is not mixtures.PRODUCT_WITNESS
-        and support.HAS_DENSITY not in method.needs
+        and support.FLOORED not in method.needs
     ]
     methods = (moments.NO_WITNESS, *deterministic, *sampling)
-    return Metric(metric.key, metric.name, FeatureNetwork, Points, methods, metric.scale, metric.default_effort)
+    return Metric(
+        metric.key, metric.name, FeatureNetwork, Points, methods, metric.scale, default_effort=metric.default_effort
+    )
 
 
 FOR_FEATURES = {W_2: _for_features(W_2), TV: _for_features(TV, support.AT_MOST_ONE), KL: _for_features(KL)}

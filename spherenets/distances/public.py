@@ -22,7 +22,7 @@ def wf2(
 
     The sphere carries the uniform probability measure. `effort` scales the Monte Carlo work: 0 is none, and 1 is
     seconds. The default is 0 for signs and 1 for Gaussian readouts. The statistical bounds hold together with
-    probability about `level`, and `rng` matters only for them. A `DeepNetwork` needs `dim`, the number of its
+    probability `level`, and `rng` matters only for them. A `DeepNetwork` needs `dim`, the number of its
     inputs; its readouts are Gaussian, and squares are summed over its outputs.
     """
     if isinstance(network, DeepNetwork):
@@ -53,7 +53,7 @@ def w2(
     """Bracket W_2 = inf (E |X - G|^2)^(1/2), where the squares are summed over the rows of `points` and the outputs.
 
     `effort` scales the Monte Carlo work: 0 is none, and 1 is seconds. The statistical bounds share the risk, and hold
-    together with probability about `level`.
+    together with probability `level`, which is asymptotic for a bound whose `finite_sample` is False.
     """
     return _at_points(W_2, network, points, effort=effort, level=level, rng=rng, progress=progress)
 
@@ -75,8 +75,8 @@ def kl(
 ) -> Bracket:  # fmt: skip
     """Bracket the relative entropy E log(q / p)(X), where the network has density q and its limit p.
 
-    It is infinite for ReLU at two distinct inputs or more, since a whole layer may be off; a note then says so. The
-    other arguments are those of `w2`.
+    It is infinite for ReLU at two distinct inputs or more, since a whole layer may be off; a note then says so. There
+    is an upper bound only at one input, with an output bias. The other arguments are those of `w2`.
     """
     return _at_points(KL, network, points, effort=effort, level=level, rng=rng, progress=progress)
 

@@ -4,19 +4,21 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from spherenets._support.checks import as_generator
 from spherenets._support.progress import part_of
 from spherenets._support.streams import named_streams
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Progress, Seed
-from spherenets.distances.bracket import Bound, Bracket, Skipped, Trust, combine
-from spherenets.distances.confidence import DEFAULT_LEVEL, checked_effort, checked_level
+from spherenets.distances.bracket import Bound, Bracket, Side, Skipped, Trust, combine
+from spherenets.distances.confidence import DEFAULT_LEVEL, Limits, checked_effort, checked_level
+from spherenets.distances.levels import finite_where_cheap
 from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem, StepAside
 from spherenets.networks.interface import require_kind
 
 NO_DISTANCE = "the network is Gaussian"
+_TRIVIAL = {"lower": 0.0, "upper": math.inf}
 
 
 def run(
@@ -27,6 +29,7 @@ def run(
     require_kind(metric.name, problem.network, metric.kind)
     if not isinstance(problem.domain, metric.domain):
         raise TypeError(f"{metric.name} is measured on {metric.domain.__name__}, not on {problem.domain}")
+    problem = metric.simplified(problem)
     effort = metric.default_effort(problem.network._readout) if effort is None else checked_effort(effort)
     level, generator, scale = checked_level(level), as_generator(rng), metric.scale(problem)
     assumed = problem.network._assumptions
@@ -50,8 +53,9 @@ def run(
             for index, method in enumerate(random):
                 within = part_of(progress, index, len(random))
                 if method.instead_of not in tally.finished:
-                    tally.run(method, Draws(effort, risk, stream(method.name), within, sure), level=level)
+                    tally.run(method, Draws(effort, risk, stream(method.name), within, sure))
                 within(1, 1)
+        tally.settle(level)
 
     bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
     floor = metric.floor(problem, lambda: Draws(effort, 1 - level, streams()("floor"), lambda done, total: None, sure))
@@ -84,6 +88,7 @@ class _Tally:
     finished: list[Method] = field(default_factory=list)
     asked: list[float] = field(default_factory=list)  # efforts
     notes: list[str] = field(default_factory=list)
+    sampled: list[tuple[Side, str, Limits]] = field(default_factory=list)
 
     def admits(self, method: Method) -> bool:
         if method.instead_of in self.finished:
@@ -97,19 +102,38 @@ class _Tally:
             if self.admits(method):
                 self.run(method)
 
-    def run(self, method: Method, *draws: Draws, level: float | None = None) -> None:
+    def run(self, method: Method, *draws: Draws) -> None:
         try:
             found = method.compute(self.problem, *draws)
         except StepAside as reason:
             self.skipped.append(Skipped(method.name, str(reason)))
             self.asked += [reason.effort] if reason.effort else []
             return
-        value, name, note = found if isinstance(found, Finding) else Finding(found, method.name)
-        if math.isnan(value) or value < 0:
-            raise ArithmeticError(f"the bound by {name} came out as {value}")
-        self.bounds.append(Bound(method.side, float(value), name, method.trust, level))
+        if isinstance(found, Limits):
+            found = Finding(found.asymptotic, method.name, finite=found.finite)
+        value, name, note, finite = found if isinstance(found, Finding) else Finding(found, method.name)
+        limits = Limits(value, _TRIVIAL[method.side] if finite is None else finite)
+        if not all(number >= 0 for number in limits):
+            raise ArithmeticError(f"the bound by {name} came out as {value if finite is None else limits}")
+        if draws:
+            self.sampled.append((method.side, name, limits.map(float)))
+        else:
+            self.bounds.append(Bound(method.side, float(limits.asymptotic), name, method.trust))
         self.finished.append(method)
         self.notes += [note] * bool(note and note not in self.notes)
+
+    def settle(self, level: float) -> None:
+        """Make a bound of one of the two limits of each statistical method."""
+        choices = {
+            side: iter(finite_where_cheap(side, [limits for own, _, limits in self.sampled if own == side]))
+            for side in get_args(Side)
+        }
+        for side, name, limits in self.sampled:
+            if (finite := next(choices[side])) and limits.finite == _TRIVIAL[side] != limits.asymptotic:
+                self.skipped.append(Skipped(name, "a bound with a finite-sample level is nearly as good"))
+            else:
+                value = limits.finite if finite else limits.asymptotic
+                self.bounds.append(Bound(side, value, name, "statistical", level, finite))
 
 
 def _in_words(skipped: list[Skipped]) -> list[str]:

@@ -1,22 +1,28 @@
 """Any architecture with a Gaussian last layer, known only through draws of its features."""
 
 import math
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from spherenets._support.checks import as_generator, finite_array, reserve, unmasked, whole_number
+from spherenets._support.checks import as_generator, real_number, reserve, unmasked, whole_number
+from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Seed
-from spherenets.networks.gaussian import eigen, sample_gaussian
-from spherenets.networks.hidden import LARGEST
+from spherenets.networks.feature_draws import FeatureDraws, Moments, numbers
+from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law
 
-_ASYMMETRY = 1e-6  # of the largest entry; single precision passes
-_one_at_a_time = threading.RLock()  # a user's function may seed a generator that the whole process shares
+_SINGLE = 8 * float(np.finfo(np.float32).eps)  # the error of a short sum in single precision
+_DOUBLE = 1e-13
+
+
+class GivenKernel(NamedTuple):
+    matrix: Array
+    error: float  # of an entry, relative to the deviations of its two points; 0 in double precision
+    originals: Array  # for each point, the first that equals it and has the same kernel
 
 
 @dataclass(frozen=True, init=False)
@@ -24,37 +30,38 @@ class FeatureNetwork(RandomNetwork):
     """X = draw(points, rng) @ a / sqrt(k), with k standard normal readouts a.
 
     `draw` takes the m points, as you give them, and a NumPy generator. It returns the last hidden layer of one fresh
-    network, of shape (m, k). `kernel(points)` is the (m, m) covariance of the Gaussian to compare with. Nothing can be
-    established about the tails of `draw`, so results say what they assume.
+    network, of shape (m, k). `kernel(points)` is the (m, m) covariance of the Gaussian to compare with.
+
+    Only you can know the tails of the features, and an upper bound on W_2 needs them. `moments` maps one or more orders
+    p >= 4 to a number that E |feature|^p does not exceed, at any of the points that you will ask about. For
+    p = math.inf, give a number that no |feature| exceeds. Higher orders give narrower brackets.
     """
 
     draw: Callable[[Any, np.random.Generator], Any]
     limit: Callable[[Any], Any]
+    moments: Moments = ()
     outputs: ClassVar[int] = 1
 
-    def __init__(self, draw: Callable[[Any, np.random.Generator], Any], kernel: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, draw: Callable[[Any, np.random.Generator], Any], kernel: Callable[[Any], Any], *,
+        moments: Mapping[float, float] | None = None,
+    ) -> None:  # fmt: skip
         for name, field, value in (("draw", "draw", draw), ("kernel", "limit", kernel)):
             if not callable(value):
                 raise ValueError(f"{name} must be a function of the points, not {type(value).__name__}")
             object.__setattr__(self, field, value)
+        object.__setattr__(self, "moments", _checked_moments({} if moments is None else moments))
 
     def kernel(self, points: Any) -> Array:
         """Your kernel at the points, once it is found to be a covariance."""
-        count = _count(points)
-        reserve(f"the kernel at {count:,} points", 12 * count**2)
-        found = _numbers("the kernel", self.limit(points), "points, points")
-        if found.shape != (count, count):
-            raise ValueError(f"the kernel at {count} points must have shape {(count, count)}, not {found.shape}")
-        if np.abs(found - found.T).max() > _ASYMMETRY * np.abs(found).max():
-            raise ValueError("the kernel is not symmetric")
-        eigen(found := (found + found.T) / 2)
-        return found
+        return self._kernel(points).matrix
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Outputs of `size` networks, of shape (size, m)."""
         size, generator = whole_number("size", size, 1), as_generator(rng)
         reserve(f"{size:,} networks at {_count(points):,} points", 2 * size * _count(points))
-        factors = (self._factor(points, generator) for _ in range(size))
+        drawer = self._drawer(points, generator, np.arange(_count(points)))
+        factors = (drawer.factor(generator) for _ in range(size))
         return np.array([generator.standard_normal(len(factor)) @ factor for factor in factors])
 
     def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
@@ -63,13 +70,36 @@ class FeatureNetwork(RandomNetwork):
         reserve(f"{size:,} samples of the limit at {_count(points):,} points", 3 * size * _count(points))
         return sample_gaussian(self.kernel(points), size, as_generator(rng))
 
-    def _factor(self, points: Any, generator: np.random.Generator) -> Array:
-        """F, of shape (k, m), such that the output is N(0, F^T F)."""
-        with _one_at_a_time:
-            found = _numbers("the features from draw", self.draw(points, generator), "points, features")
-            if len(found) != _count(points) or not found.size:
-                raise ValueError(f"draw must return a row for each of {_count(points)} points, not shape {found.shape}")
-            return found.T / math.sqrt(found.shape[1])
+    def _drawer(self, points: Any, generator: np.random.Generator, originals: Array) -> FeatureDraws:
+        return FeatureDraws(lambda rng: self.draw(points, rng), self.moments, originals, generator)
+
+    def _kernel(self, points: Any) -> GivenKernel:
+        count = _count(points)
+        reserve(f"the kernel at {count:,} points", 12 * count**2)
+        found = numbers("the kernel", given := self.limit(points), "points, points")
+        if found.shape != (count, count):
+            raise ValueError(f"the kernel at {count} points must have shape {(count, count)}, not {found.shape}")
+        deviations = np.sqrt(np.abs(np.diag(found))).clip(min=1e-150)
+        unit = np.outer(deviations, deviations)
+        if (asymmetry := np.abs((found - found.T) / unit).max()) > 2 * _SINGLE:
+            raise ValueError("the kernel is not symmetric")
+        with serial_blas():
+            values, vectors = np.linalg.eigh(correlations := (found + found.T) / 2 / unit)
+            if values[0] < -_SINGLE * count:
+                raise ValueError(
+                    f"the kernel is not positive semi-definite: the eigenvalues of its correlations run from "
+                    f"{values[0]:g} to {values[-1]:g}"
+                )
+            # Single precision shows in the type, or else in what it has done to the matrix.
+            single = "float32" in str(getattr(given, "dtype", "")) or max(asymmetry, -values[0] / count) > _DOUBLE
+            negative = (vectors * values.clip(max=0)) @ vectors.T * single
+        error = single * (_SINGLE + np.abs(negative).max())
+        alike = np.abs(found - deviations**2) <= 2 * max(error, _DOUBLE) * unit
+        return GivenKernel(
+            (correlations - negative) * unit if single else (found + found.T) / 2,
+            error,
+            _originals(points, alike & alike.T),
+        )
 
     @property
     def _readout(self) -> Law:
@@ -77,13 +107,23 @@ class FeatureNetwork(RandomNetwork):
 
     @property
     def _assumptions(self) -> tuple[str, ...]:
-        return (
-            "The tails of your draw function cannot be established. The bounds assume that its draws are independent, "
-            "and that networks too rare to have been drawn add nothing.",
-        )
+        facts = [
+            f"E |feature|^{p:g} <= {most:g}" if p < math.inf else f"|feature| <= {most:g}" for p, most in self.moments
+        ]
+        shown = facts if len(facts) < 4 else [facts[0], "...", facts[-1]]
+        return (f"The bounds rest on what you declared: {', '.join(shown)}.",) * bool(facts)
 
     def _with_width(self, width: int) -> Self:
         raise ValueError("the width of a FeatureNetwork is fixed by its draw function")
+
+
+def _checked_moments(moments: Any) -> Moments:
+    if not isinstance(moments, Mapping):
+        raise ValueError(
+            f"moments maps orders to bounds, as {{4: 1.5}} or {{math.inf: 1}} does, and is not {moments!r}"
+        )
+    orders = [math.inf if order == math.inf else real_number("an order in moments", order, 4) for order in moments]
+    return tuple(sorted(zip(orders, (real_number("a bound in moments", x, 0) for x in moments.values()), strict=True)))
 
 
 def _count(points: Any) -> int:
@@ -92,8 +132,11 @@ def _count(points: Any) -> int:
     return len(unmasked("points", points))
 
 
-def _numbers(name: str, value: Any, axes: str) -> Array:
-    found = finite_array(name, value.detach().numpy() if hasattr(value, "detach") else value, axes)
-    if found.size and np.abs(found).max() > math.sqrt(LARGEST):
-        raise ValueError(f"{name} must stay below {math.sqrt(LARGEST):g} in size")
-    return found
+def _originals(points: Any, alike: Array) -> Array:
+    """Only points that the kernel cannot tell apart are compared."""
+    originals, plain = np.arange(len(alike)), points.detach().cpu().double() if hasattr(points, "detach") else points
+    rows = np.asarray(plain) if hasattr(plain, "__array__") else plain
+    for point, earlier in np.argwhere(np.tril(alike, -1)):
+        if originals[point] == point and originals[earlier] == earlier and np.array_equal(rows[point], rows[earlier]):
+            originals[point] = earlier
+    return originals

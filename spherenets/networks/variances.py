@@ -8,7 +8,8 @@ then stands for a neuron's variance given its own s too.
 """
 
 import math
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -19,9 +20,9 @@ from spherenets._support.types import Array
 from spherenets.activations.evidence import RANGE
 from spherenets.activations.intervals import Interval
 from spherenets.activations.shape import Shape
-from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
+from spherenets.networks.variance_chain import chance_of_straying, far_margins
 
 ORDERS = np.arange(1, 65)  # Markov's inequality needs them this high at 11 standard deviations
 _CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long
@@ -41,9 +42,9 @@ class Cells(NamedTuple):
 class VarianceBounds:
     """`norms[l][p - 1, i]` is at least |v_l|_p at input i, for l = 0..H. It is infinite where no bound is known."""
 
-    def __init__(self, network: DeepNetwork, first: Array, kernels: list[Array]) -> None:
-        self.network, self.layers, shape = network, network._layers(len(first) - 1), network.activation._shape
-        limits = np.array([np.diag(kernel) for kernel in kernels])
+    def __init__(self, shape: Shape, layers: Sequence[Layer], first: Array, kernels: list[Array]) -> None:
+        self.shape, self.layers = shape, layers
+        self.limits = limits = np.array([np.diag(kernel) for kernel in kernels])
         positive = np.sqrt(limits[:-1][limits[:-1] > 0]) if limits[:-1].any() else np.ones(1)
         self.cells = _cells(shape, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
         levels = np.unique(np.quantile(limits[0], np.linspace(0, 1, _LEVELS), method="higher"))
@@ -70,7 +71,7 @@ class VarianceBounds:
         starts, ends = np.append(inner, outer[-1]), np.append(outer, np.inf)
         norms = self.norms[layer]
         if not norms[0].any():
-            return float(not low <= self.network.activation(0.0) <= high)
+            return float(not low <= self.shape.function(np.zeros(1))[0] <= high)
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             if layer == 0 and self.layers[0].is_gaussian:
                 first, last = (
@@ -85,12 +86,44 @@ class VarianceBounds:
                 logs = ORDERS[:, None] * np.log(norms / nearest**2) + _log_normal_moments(2 * ORDERS)[:, None]
                 within = (self.reach < nearest[:, 0]) & (layer == 0)
                 chances = np.where(within, 0, np.exp(np.nan_to_num(logs, nan=0.0).min(axis=1))).sum(axis=0) / 2
-        return min(self.network.widths[layer] * float(chances.sum()), 1.0)
+        return min(self.layers[layer].width * float(chances.sum()), 1.0)
 
-    def trace_on(self, chance: float) -> float:
-        """At least E[sum of v_H over the inputs; B], for every event B of at most that probability (Holder)."""
+    @cached_property
+    def straying(self) -> float:
+        """At least the probability that v_H is many of its ordinary deviations from its limit, at some input."""
+        limits, repeats = np.unique(self.limits, axis=1, return_counts=True)
+        margins, moving = far_margins(self.shape, self.layers, limits), limits.any(axis=0)
+        if not moving.any():
+            return 0.0
+        if all(layer.is_gaussian for layer in self.layers[:-1]):
+            chance = chance_of_straying(self.shape, self.layers, limits[:, moving], margins[:, moving])
+            return min(chance * int(repeats[moving].max()), 1.0)  # inputs of one variance stray separately
+        if self.shape.homogeneity != 1:
+            return 1.0
+        # Each layer multiplies the size by a factor, so no collapse can feed on itself, and the norms are sharp.
+        norms = self.norms[-1][:, self.limits.any(axis=0)]
+        with np.errstate(all="ignore"):
+            logs = ORDERS[:, None] * (np.log(norms / norms[0]) - margins[-1, moving].max())
+        return min(float(np.exp(np.nan_to_num(logs, nan=0.0).min(axis=0)).sum()), 1.0)
+
+    @property
+    def traces(self) -> Array:
+        """The norms of the sum of v_H over the inputs."""
         with np.errstate(over="ignore"):
-            return float(np.min(self.norms[-1].sum(axis=1) * max(chance, 1e-300) ** (1 - 1 / ORDERS)))
+            return self.norms[-1].sum(axis=1)
+
+
+def mean_on(norms: Array, chance: float) -> float:
+    """At least E[|Y|; B], for a Y with those norms and every event B of at most that probability (Holder)."""
+    with np.errstate(over="ignore"):
+        return float(np.min(norms * max(chance, 1e-300) ** (1 - 1 / ORDERS)))
+
+
+def mean_square_norms(shape: Shape, width: int) -> Array:
+    """Norms of the mean of `width` copies of sigma(t)^2, for a symmetric t with no even moment above the normal's."""
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        cells = _cells(shape, _INNERMOST, _OUTERMOST)
+        return _mean_square_norms(shape, cells, 1.0, np.ones((len(ORDERS), 1)), width, GAUSSIAN)[:, 0]
 
 
 def _scale_norms(law: Law, count: int) -> Array:

@@ -2,15 +2,17 @@ import math
 
 import numpy as np
 import pytest
-from known_distances import known_distances
+from known_distances import known_distances, radial_distances
+from scipy import stats
 
 import spherenets as sn
+from spherenets.distances.metrics import TV
 from spherenets.distances.runner import run
 
 ROWS = np.random.default_rng(0).standard_normal((12, 2))
 
 
-@pytest.mark.parametrize("name", ["tv of a ReLU layer", "kl of a ReLU layer", "kl linear, width 8, 3 x 1 values"])
+@pytest.mark.parametrize("name", ["tv of a ReLU layer", "kl of a ReLU layer", "kl linear, width 32, 1 x 3 values"])
 def test_both_sides_are_close_to_quadrature(name):
     known = known_distances()[name]
     bracket = run(known.metric, known.problem, effort=0.05, rng=0)
@@ -45,9 +47,34 @@ def test_a_layer_that_may_be_off_makes_the_entropy_infinite():
     assert bracket.to_dict()["lower"] is None
 
 
-def test_an_upper_bound_on_the_entropy_states_what_it_assumes():
-    bracket = sn.kl(sn.DeepNetwork("sigmoid", [32]), ROWS[:2], effort=0.02, rng=0)
-    assert bracket.upper < 0.1 and "assumes" in bracket.notes[0]
+def test_a_jump_between_close_inputs_leaves_the_entropy_unbounded():
+    """One network in a million has a neuron on each side of the jump, and those alone give 0.214."""
+    network = sn.DeepNetwork("t + step(t-4)", [64], 1, 0, first_layer="unscaled")
+    bracket = sn.kl(network, [[1, 0], [math.cos(2e-4), math.sin(2e-4)]], effort=0.05, rng=0)
+    assert bracket.lower < 0.214 < bracket.upper and "nearly singular" in dict(bracket.skipped)["chi-square"]
+
+
+@pytest.mark.parametrize("scales", [(1, 1e-170), (1e-300, 1e-200), (1e60, 1)])
+def test_no_row_is_too_small_to_count(scales):
+    truth = radial_distances(stats.chi2.ppf((np.arange(4000) + 0.5) / 4000, 16) / 16, 1 / 4000, 2)[TV]
+    bracket = sn.tv(sn.DeepNetwork("t", [16], bias_var=0), np.diag(scales), effort=0.05, rng=0)
+    assert (
+        truth == pytest.approx(0.0365, rel=0.01) and 0.8 * truth < bracket.lower < truth < bracket.upper < 1.3 * truth
+    )
+
+
+@pytest.mark.parametrize(
+    ("activation", "rows"), [("tanh", [[1, 0], [0, 1e-170]]), ("step(t-6)", [[4.0], [0.01]]), ("step(t-6)", [[0.01]])]
+)
+@pytest.mark.parametrize("metric", [sn.tv, sn.kl])
+def test_a_variance_that_underflows_is_not_taken_for_zero(metric, activation, rows):
+    with pytest.raises(ValueError, match=f"point {len(rows) - 1} is too small|underflows"):
+        metric(sn.DeepNetwork(activation, [16], bias_var=0), rows, effort=0.02, rng=0)
+
+
+def test_an_output_that_is_exactly_zero_has_no_divergence():
+    assert sn.tv(sn.DeepNetwork("tanh", [4], bias_var=0), np.zeros((2, 3))).upper == 0
+    assert sn.kl(sn.DeepNetwork("sigmoid", [4], 0, 0), ROWS).upper == 0
 
 
 def test_an_unresolved_kernel_keeps_the_lower_side_only():

@@ -10,6 +10,7 @@ from known_distances import known_distances
 from scipy import integrate, stats
 
 import spherenets as sn
+from spherenets.distances.levels import WIDENING
 from spherenets.distances.mixture import chi_square, entropy, norms
 from spherenets.distances.runner import run
 from spherenets.networks.gaussian import square_roots
@@ -25,7 +26,7 @@ def by_method(bracket):
 def test_twenty_inputs_are_bracketed_closely():
     known = known_distances()["w2 linear, width 400, 20 x 1 values"]
     found = by_method(run(known.metric, known.problem, effort=0.05, rng=0))
-    assert 0.85 * known.low < found["norm witnesses"] <= known.high
+    assert 0.85 / WIDENING * known.low < found["norm witnesses"] <= known.high
     assert known.low <= found["entropy"] < 2.5 * known.low < found["Bures"] < found["Poincare"]
 
 

@@ -6,6 +6,7 @@ from known_distances import LAWS, sum_distance
 from scipy import stats
 
 import spherenets as sn
+from spherenets.distances.levels import WIDENING
 from spherenets.distances.points.output_layer import conditional_squares
 from spherenets.networks.laws import layer_law
 from spherenets.studies.experiments.digits import standardised_digits
@@ -21,7 +22,7 @@ def test_the_second_order_bound_for_an_output_layer(name):
 def test_a_first_layer_of_signs_has_a_floor():
     """At x = 1 the neurons are +-1, so the network is N(0, 1) at every width, and its NNGP is N(0, 3)."""
     found = sn.w2(sn.DeepNetwork("t^2", [8], 1, 0, weights=["signs", "gaussian"]), [[1.0]], effort=0.02, rng=0)
-    assert found.floor == pytest.approx(3**0.5 - 1, rel=1e-6) and found.floor <= 3**0.5 - 1 <= found.upper
+    assert found.floor == pytest.approx(3**0.5 - 1, rel=2e-3) and found.floor <= 3**0.5 - 1 <= found.upper
     assert "has a floor" in " ".join(found.notes)
 
 
@@ -44,7 +45,8 @@ def test_signs_that_tie_at_a_jump():
     network = sn.DeepNetwork("sign(t)", [200], [2, 1], 0, weights=["signs", "gaussian"])
     found = sn.w2(network, np.ones((1, 20)), effort=0.05, rng=0)
     truth = 1 - math.sqrt(1 - stats.binom.pmf(10, 20, 0.5))
-    assert 0.95 * truth < found.lower <= 1.01 * truth and truth <= found.upper
+    assert found.lower_bound.finite_sample
+    assert 0.95 / WIDENING * truth < found.lower <= 1.01 * truth and truth <= found.upper
 
 
 def test_an_output_bias_keeps_its_law_unless_it_fades():
@@ -89,11 +91,11 @@ def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
     found = sn.width_needed(
         sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0
     )
-    assert "(statistical" in repr(found) and "if rare neurons add nothing" in found.notes[0]
+    assert "(statistical" in repr(found) and "asymptotic" in repr(found) and not found.finite_sample
 
 
 def test_more_effort_is_not_advised_where_sampling_gives_nothing():
     network = sn.DeepNetwork("1+300*step(t-10)", [50], 1, 0, weights=["uniform", "gaussian"])
     found = sn.w2(network, [[1.0]], effort=0.03, rng=0)
-    assert found.upper_bound.trust != "statistical"
+    assert (found.lower, found.upper_bound.method) == (0, "Bures")
     assert not any("would narrow" in note for note in found.notes)

@@ -13,6 +13,7 @@ from spherenets.distances.runner import run
 KNOWN = known_distances()
 WIDTH, ROWS = 400, 20
 LINEAR = f"linear, width {WIDTH}, {ROWS} x 1 values"
+OUTPUTS = f"linear, width {WIDTH}, 1 x {ROWS} values"  # the same law, but for a tiny bias
 
 
 def alone(case, name, effort):
@@ -27,12 +28,12 @@ def test_chi_square_against_quadrature():
     excess = stats.chi2.ppf((np.arange(2000) + 0.5) / 2000, WIDTH) / WIDTH - 1
     square = np.mean((1 - np.outer(excess, excess)) ** (-ROWS / 2)) - 1
     assert 1 < alone(f"tv {LINEAR}", "chi-square", 0.1) / (math.sqrt(square) / 2) < 1.5
-    assert 1 < alone(f"kl {LINEAR}", "chi-square", 0.1) / math.log1p(square) < 1.5
+    assert 1 < alone(f"kl {OUTPUTS}", "chi-square", 0.1) / math.log1p(square) < 1.5
 
 
-def test_convexity_against_the_log_determinant_of_a_wishart_matrix():
-    mean_entropy = np.sum(math.log(WIDTH / 2) - special.digamma((WIDTH - np.arange(ROWS)) / 2)) / 2
-    assert 1 < alone(f"kl {LINEAR}", "convexity", 0.05) / mean_entropy < 1.5
+def test_convexity_against_the_mean_log_of_a_chi_square():
+    mean_entropy = ROWS * (math.log(WIDTH / 2) - special.digamma(WIDTH / 2)) / 2
+    assert 1 < alone(f"kl {OUTPUTS}", "convexity", 0.05) / mean_entropy < 1.5
 
 
 def test_poincare_against_the_fourth_moment_that_it_bounds():

@@ -9,6 +9,7 @@ from scipy import stats
 import spherenets as sn
 from spherenets.distances.l2.spectra import bounds, coupled, quantiles
 from spherenets.distances.l2.spectra.draws import Independent
+from spherenets.distances.levels import WIDENING
 from spherenets.distances.method import Problem
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.runner import run
@@ -69,13 +70,9 @@ def test_the_twin_of_the_mean_is_its_quantile(step, width):
 
 
 @pytest.mark.parametrize(("name", "options"), [("relu", {}), ("gelu", {"bias_var": 0.5, "readout": "uniform"})])
-def test_one_neuron_and_its_limit_have_the_variance_of_degree_2(name, options, monkeypatch):
+def test_one_neuron_and_its_limit_have_the_variance_of_degree_2(name, options):
     spectra = Independent(sn.Network(name, 6, 1, **options))
-    with monkeypatch.context() as patch:
-        patch.setattr(Independent, "_profile", lambda self, radii, rng: 0 * radii)
-        limit = spectra.gaps(4000, np.random.default_rng(0))[0]
-    monkeypatch.setattr("spherenets.distances.l2.spectra.draws.eigenvalues", lambda diagonals, beside: 0 * diagonals)
-    for gaps in (limit, spectra.gaps(4000, np.random.default_rng(0))[0]):
+    for gaps in spectra.draw(4000, np.random.default_rng(0))[:2]:
         squares = np.sum((gaps * spectra.norm_of_matrix) ** 2, axis=1)
         assert abs(squares.mean() - 20 * spectra.network.spectrum(2)[2]) < 4 * stats.sem(squares)
 
@@ -90,7 +87,7 @@ def test_the_two_kinds_of_draws_agree():
     """With signs, 2 t^2 is coupled, and a tiny cubic term leaves only the independent draws."""
     exact, other = by_spectra("2t^2", 200, 100), by_spectra("2t^2 + 1e-6 t^3", 200, 100)
     assert max(exact.lower, other.lower) < min(exact.upper, other.upper)
-    assert max(exact.upper, other.upper) < 1.1 * min(exact.lower, other.lower)
+    assert max(exact.upper, other.upper) < 1.1 * exact.lower < 1.1 * WIDENING * other.lower
 
 
 def test_the_share_of_degree_2_adds_to_the_others():

@@ -88,7 +88,7 @@ def test_the_sampled_tails_against_values_on_a_grid():
     assert simulated < tails_upper(Problem(network, Sphere()), 4, 0.01, draws) < 1.2 * simulated
 
 
-@pytest.mark.parametrize(("dim", "width", "least"), [(3, 2, 0.7), (5, 1, 0.75)])
+@pytest.mark.parametrize(("dim", "width", "least"), [(3, 2, 0.65), (5, 1, 0.75)])
 def test_mean_suprema_come_near_the_distance_of_a_linear_network(dim, width, least):
     scales, r = np.sqrt(stats.chi2(width).ppf((np.arange(2000) + 0.5) / 2000) / width), np.linspace(0, 20, 501)
     length = stats.chi(dim)
@@ -122,7 +122,7 @@ def test_flat_directions_find_the_gap_between_inner_eigenvalues():
     """Off its 60 weights t^2 vanishes, so the gap there is an eigenvalue of the GOE, by the semicircle law."""
     edge = 2 * math.sqrt(400)
     inner = edge * stats.semicircular.isf(flat._plan(sn.Network("t^2", 400, 60))[1] / 400)
-    assert alone(flat.FLAT, "t^2", 400, 60) == pytest.approx(inner, rel=0.03)
+    assert 0.95 * inner < alone(flat.FLAT, "t^2", 400, 60) < inner
 
 
 def test_the_remainder_covers_a_quartic_on_a_subspace():

@@ -14,6 +14,7 @@ from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.runner import run
 from spherenets.networks.features import features
 from spherenets.networks.neuron import Neuron
+from spherenets.networks.variances import ORDERS
 
 POINTS = np.array([[1, 0, 0], [0, 1, 1], [-1, 1, 0.0]])
 VARIANCES, COVARIANCE = np.array([2.0, 0.5]), np.array([[1.0, 0.4], [0.4, 0.9]])
@@ -27,10 +28,14 @@ def by_method(bracket):
 
 def test_between_two_gaussians_bures_and_the_flow_are_exact():
     rng, factor = np.random.default_rng(0), np.linalg.cholesky(COVARIANCE).T
+    traces = np.full(len(ORDERS), np.trace(COVARIANCE))
     fixed = Mixture(
-        VARIANCES, lambda count, _: np.repeat(factor[None], count, axis=0), 8, 1.0, 2, lambda count: 0, outputs=3
+        VARIANCES, lambda count, _: np.repeat(factor[None], count, axis=0), 800, 1.0, 2, lambda count: 0, traces, 3
     )
-    assert bures_square(fixed, 64, 0.01, rng) == pytest.approx(3 * BURES)
+    asymptotic, finite = bures_square(fixed, 6400, 0.01, rng)
+    assert asymptotic == pytest.approx(3 * BURES) and 3 * BURES < finite < 3 * (
+        BURES + 0.0012 * (traces[0] + VARIANCES.sum())
+    )
     flows = [flow_square(COVARIANCE[None], VARIANCES, 3, rng) for _ in range(30)]
     assert abs(np.mean(flows) - 3 * BURES) < 4 * stats.sem(flows)
 
@@ -65,7 +70,7 @@ def test_the_limit_keeps_its_level_on_skewed_samples():
 def test_known_distances_are_bracketed_closely(name):
     known = known_distances()[name]
     bracket = run(known.metric, known.problem, effort=0.01, rng=0)
-    assert bracket.upper_bound.label == "mixture flow, statistical at 99%"
+    assert bracket.upper_bound.label == "mixture flow, statistical at 99%, asymptotic"
     assert 0.5 * known.low < bracket.lower <= known.high and known.low <= bracket.upper < 2.5 * known.low
 
 
@@ -138,9 +143,10 @@ def test_a_skewed_mixture_gets_enough_draws():
         1,
         1,
         lambda count: 0,
+        np.full(len(ORDERS), np.inf),
     )
     squares = [
-        monte_carlo.bures_upper(traces, Draws(0.02, 0.0025, np.random.default_rng(seed), None, None))
+        monte_carlo.bures_upper(traces, Draws(0.02, 0.0025, np.random.default_rng(seed), None, None)).asymptotic
         for seed in range(30)
     ]
     assert min(squares) > 1.576**2

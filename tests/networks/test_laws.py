@@ -4,9 +4,12 @@ from known_distances import LAWS, sum_distance
 from scipy import integrate, special, stats
 
 import spherenets as sn
+from spherenets.distances.method import Problem
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
+from spherenets.distances.points.limit import variance_bounds
+from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
-from spherenets.networks.variances import ORDERS, VarianceBounds
+from spherenets.networks.variances import ORDERS
 
 SMOOTH = [name for name in LAWS if name != "signs"]
 POINTS = np.array([[1.0, 0.0], [0.5, 1.0]])
@@ -51,7 +54,7 @@ def test_the_distance_of_a_blurred_law(name):
 @pytest.mark.parametrize("name", ["uniform", "laplace", "student(9)"])
 def test_moment_bounds_hold_under_other_laws(name):
     network = sn.DeepNetwork("relu", [3, 3], weights=name, biases=name)
-    norms = VarianceBounds(network, network._inputs(POINTS), network._kernels(POINTS)).norms[-1]
+    norms = variance_bounds(Problem(network, Points(POINTS))).norms[-1]
     squares = network.sample(POINTS, 200_000, rng=0) ** 2
     assert (np.abs(squares.mean(axis=0) - norms[0]) < 4 * squares.std(axis=0) / 447 + 0.01 * norms[0]).all()
     assert (np.mean(squares**2, axis=0) < 3 * norms[1] ** 2).all()

@@ -7,13 +7,15 @@ from flint import arb
 from scipy import special, stats
 
 import spherenets as sn
+from spherenets.distances.method import Problem
+from spherenets.distances.points.limit import variance_bounds
 from spherenets.exact.variances import mean_square
+from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
-from spherenets.networks.variances import VarianceBounds
 
 
 def bounds(network, x):
-    return VarianceBounds(network, network._inputs([[x]]), network._kernels([[x]]))
+    return variance_bounds(Problem(network, Points([[x]])))
 
 
 def chain(network, x, size=100_000):
@@ -90,4 +92,4 @@ def test_a_deep_polynomial_network_gets_a_bracket_and_a_deeper_one_a_lower_side(
 def test_many_inputs_keep_their_own_moments_where_those_fall_with_the_variance():
     network = sn.DeepNetwork("exp(-t^2)+exp(t)/1000", [5], 1, 0)
     kernels = network._kernels(points := np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
-    assert (VarianceBounds(network, network._inputs(points), kernels).norms[1][0] >= np.diag(kernels[1])).all()
+    assert (variance_bounds(Problem(network, Points(points))).norms[1][0] >= np.diag(kernels[1])).all()

@@ -13,13 +13,14 @@ from scipy import special
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import lower_limit
+from spherenets.distances.confidence import MOST_SAMPLES, Limits, lower_limits, pooled
 from spherenets.distances.divergence.whitened import Whitened, sampling_method
 from spherenets.distances.method import Draws
 from spherenets.distances.mixture.budget import draws_within, least_draws
 
 _EDGES = np.linspace(-4.5, 4.5, 31)  # as quantiles of a normal
 _SHARE, _LEAST_DRAWS, _MOST_DRAWS = 1.0, 64, 100_000  # of the budget; and at effort 1
+_ORDINARY = 2  # of tr C / size
 _GROUPS, _MOST_PILOT, _MOST_OUTPUTS = 200, 20_000, 64
 
 
@@ -40,7 +41,7 @@ def _log_ratio(network: Array, limit: Array) -> Steps:
     return Steps(heights, math.log1p(np.expm1(heights) @ limit))
 
 
-def _lower(fit: Callable[[Array, Array], Steps], laws: Whitened, draws: Draws) -> float:
+def _lower(fit: Callable[[Array, Array], Steps], laws: Whitened, draws: Draws) -> Limits:
     mixture, size = laws.mixture, laws.size
     outputs = min(mixture.outputs, _MOST_OUTPUTS)
     freedom, directions = size * outputs, 1 if size == 1 else int(np.clip(mixture.cost / 1e4, 2, 256))
@@ -63,30 +64,39 @@ def _lower(fit: Callable[[Array, Array], Steps], laws: Whitened, draws: Draws) -
 
     limit, slope = masses(np.ones(())), (masses(np.array(1 + 1e-5)) - masses(np.array(1 - 1e-5))) / 2e-5
     # The term linear in s has a known mean, but swamps the rest once s leaves the bulk of chi^2.
-    linear = 0.0
+    linear, unbiased = 0.0, False
 
     def bins(found: Array) -> Array:
-        s, mean = found[:, :-1], 1.0 if mixture.unbiased else found[:, -1]
-        return masses(s).mean(axis=1) - linear * np.outer(s.mean(axis=1) - mean, slope)
+        """Given C, s has the mean in the last column. Where that is large it is left alone, so the term is bounded."""
+        s, mean = found[:, :-1], found[:, -1]
+        excess = s.mean(axis=1) - 1 if unbiased else (s.mean(axis=1) - mean) * (mean < _ORDINARY)
+        return masses(s).mean(axis=1) - linear * np.outer(excess, slope)
 
     tried = int(np.clip(count // 3, 8, _MOST_PILOT))
     pilot = np.concatenate(
         seeded_map(lambda part, rng: draw(part.stop - part.start, rng), blocks(tried, math.ceil(tried / 8)), draws.rng)
     )
     linear = float(np.std(pilot[:, :-1]) * math.sqrt(freedom / 2) < 0.5)
+    unbiased = bool(linear and mixture.unbiased and laws.hidden < 1)  # or rare neurons could carry E C = I
     estimate = bins(pilot)
-    if not mixture.unbiased and linear:  # a shift of the mean scale that the pilot cannot tell from 0 is left out
+    if not unbiased and linear:  # a shift of the mean scale that the pilot cannot tell from 0 is left out
         shift = pilot[:, -1] - 1
         estimate -= slope * shift.mean() * min(1, 9 * shift.var() / len(shift) / (shift.mean() ** 2 + 1e-300))
     steps, groups = fit(estimate.mean(axis=0), limit), min(_GROUPS, count)
-    means = seeded_map(
-        lambda _, rng: bins(draw(count // groups, rng)).mean(axis=0) @ steps.heights, range(groups), draws.rng,
-        draws.progress,
-    )  # fmt: skip
+
+    def group(_: int, rng: np.random.Generator) -> Array:
+        return pooled(bins(draw(count // groups, rng)) @ steps.heights, MOST_SAMPLES // groups)
+
+    gaps = np.concatenate(seeded_map(group, range(groups), draws.rng, draws.progress)) - steps.offset
+    lean, floor = linear * abs(slope @ steps.heights), float(steps.heights.min()) - steps.offset
     rare = np.ptp(steps.heights) * laws.chance(count)
-    if linear and mixture.unbiased:
-        rare += abs(slope @ steps.heights) * laws.stretch * laws.mixture.unseen(count)
-    return lower_limit(np.array(means), draws.risk) - steps.offset - rare - 1e-13
+    if unbiased:  # |s - 1| <= tr C + 1
+        found = lower_limits(
+            gaps, draws.risk, lean * (mixture.traces + 1) - min(floor, 0), rare + lean * laws.unseen(count)
+        )
+    else:
+        found = lower_limits(gaps, draws.risk, floor - lean * _ORDINARY * size * (size > 1), rare)
+    return found.map(lambda gap: gap - 1e-13)
 
 
 FOR_TV = sampling_method("norm witness", "lower", (), lambda laws, draws: _lower(_indicator, laws, draws), 1)

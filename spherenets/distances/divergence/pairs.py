@@ -7,8 +7,8 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import upper_limit
-from spherenets.distances.divergence.support import HAS_DENSITY, unseen_singularity
+from spherenets.distances.confidence import MOST_SAMPLES, Limits, pooled, upper_limit, upper_limits
+from spherenets.distances.divergence.support import FLOORED
 from spherenets.distances.divergence.whitened import FULL_RANK, Whitened, sampling_method
 from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture import chi_square
@@ -69,18 +69,18 @@ def _split(laws: Whitened, draws: Draws) -> Split:
     return Split(chi_square.limit(groups, 0.75 * draws.risk), min(share, 1.0), entropy, count)
 
 
-def _tv(laws: Whitened, draws: Draws) -> float:
+def _tv(laws: Whitened, draws: Draws) -> Limits:
     found = _split(laws, draws)
-    return math.sqrt(found.chi_square) / 2 + found.wild_share + laws.chance(found.drawn)
+    return Limits(math.sqrt(found.chi_square) / 2 + found.wild_share + laws.chance(found.drawn), math.inf)
 
 
-def _kl(laws: Whitened, draws: Draws) -> float:
+def _kl(laws: Whitened, draws: Draws) -> Limits:
     found = _split(laws, draws)
     tame = math.log1p(found.chi_square / max(1 - found.wild_share, 1e-9) ** 2)
-    return tame + found.wild_entropy + laws.unseen_entropy(found.drawn)
+    return Limits(tame + found.wild_entropy + laws.unseen_entropy(found.drawn), math.inf)
 
 
-def _mean_entropy(laws: Whitened, draws: Draws) -> float:
+def _mean_entropy(laws: Whitened, draws: Draws) -> Limits:
     """KL <= E KL(N(0, C) | N(0, K))."""
     count = _count(laws, _SHARE / 12, 0, draws)
 
@@ -91,9 +91,10 @@ def _mean_entropy(laws: Whitened, draws: Draws) -> float:
     found = np.concatenate(seeded_map(entropies, blocks(count, count // 16), draws.rng, draws.progress))
     if not np.isfinite(found).all():
         raise StepAside("some draws are singular in double precision")
-    return upper_limit(found, draws.risk) + laws.unseen_entropy(count)
+    above = laws.entropy_within(laws.mixture.traces)
+    return upper_limits(pooled(found, MOST_SAMPLES), draws.risk, above, laws.unseen_entropy(count))
 
 
 FOR_TV = sampling_method("chi-square", "upper", (FULL_RANK,), _tv, 1)
-FOR_KL = sampling_method("chi-square", "upper", (FULL_RANK, HAS_DENSITY), _kl, 2, unseen_singularity)
-CONVEXITY = sampling_method("convexity", "upper", (FULL_RANK, HAS_DENSITY), _mean_entropy, 2, unseen_singularity)
+FOR_KL = sampling_method("chi-square", "upper", (FULL_RANK, FLOORED), _kl, 2)
+CONVEXITY = sampling_method("convexity", "upper", (FULL_RANK, FLOORED), _mean_entropy, 2)

@@ -13,8 +13,8 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import upper_limit
-from spherenets.distances.divergence.support import HAS_DENSITY, unseen_singularity
+from spherenets.distances.confidence import Limits, upper_limit
+from spherenets.distances.divergence.support import FLOORED
 from spherenets.distances.divergence.whitened import FULL_RANK, Whitened, rank, sampling_method
 from spherenets.distances.method import Draws, Need, StepAside
 from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE
@@ -80,20 +80,18 @@ def _sample(integrand: Callable[[Array, Array], Array], laws: Whitened, draws: D
     return integrals, singular, replicates * components
 
 
-def _tv(laws: Whitened, draws: Draws) -> float:
+def _tv(laws: Whitened, draws: Draws) -> Limits:
     integrals, singular, count = _sample(_variation, laws, draws)
-    return upper_limit(integrals + singular / 2, draws.risk) + laws.chance(count)
+    return Limits(upper_limit(integrals + singular / 2, draws.risk) + laws.chance(count), math.inf)
 
 
-def _kl(laws: Whitened, draws: Draws) -> float:
+def _kl(laws: Whitened, draws: Draws) -> Limits:
     integrals, singular, count = _sample(_entropy, laws, draws)
     if singular.any():
         raise StepAside("some draws are singular in double precision")
-    return upper_limit(integrals, draws.risk) + laws.unseen_entropy(count)
+    return Limits(upper_limit(integrals, draws.risk) + laws.unseen_entropy(count), math.inf)
 
 
 _FEW = Need(f"at most {_MOST_VALUES} values", lambda p: rank(p) * p.network.outputs <= _MOST_VALUES)
 FOR_TV = replace(sampling_method(_NAME, "upper", (_FEW, FULL_RANK), _tv, 1), sharpens=True)
-FOR_KL = replace(
-    sampling_method(_NAME, "upper", (_FEW, FULL_RANK, HAS_DENSITY), _kl, 2, unseen_singularity), sharpens=True
-)
+FOR_KL = replace(sampling_method(_NAME, "upper", (_FEW, FULL_RANK, FLOORED), _kl, 2), sharpens=True)

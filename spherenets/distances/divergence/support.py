@@ -10,12 +10,11 @@ from spherenets.activations.balls import sign_of
 from spherenets.activations.catalogue import T
 from spherenets.activations.pieces import pieces
 from spherenets.distances import needs
-from spherenets.distances.divergence.whitened import distinct, rank
+from spherenets.distances.divergence.whitened import rank
 from spherenets.distances.method import Finding, Method, Need, Problem
 from spherenets.distances.points import limit
 from spherenets.networks.deep import DeepNetwork
 
-_KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise)
 _NAME = "singular law"
 
 
@@ -87,7 +86,7 @@ def _collapses(problem: Problem[DeepNetwork]) -> bool:
         return False
     if rank(problem) > 1 and ((flat and _has_bias(problem)) or _is_stepped(problem)):
         return True
-    moves = np.diag(limit.kernels(problem)[-2]) * np.diag(limit.kernels(problem)[-1]) > 0
+    moves = np.diag(limit.kernels(problem)[-2]) > 0
     return not _has_bias(problem) and bool(moves.any()) and any(sign_of(value) == 0 for value in flat)
 
 
@@ -100,29 +99,10 @@ def _infinite(problem: Problem[DeepNetwork]) -> Finding:
     return Finding(math.inf, "singular part", note)
 
 
-def _floored(problem: Problem[DeepNetwork]) -> bool:
-    """Whether C >= bias_var keeps log det C from falling without end."""
-    return rank(problem) == 1 and _has_bias(problem)
-
-
-def _never_singular(problem: Problem[DeepNetwork]) -> bool:
-    branches = problem.shared(_branches)
-    if not _is_regular(problem) or not branches or any(not b.has(T) or b.has(*_KINKS) for b in branches):
-        return False
-    first = limit.kernels(distinct(problem))[0]
-    spread = np.linalg.matrix_rank(first, hermitian=True) == len(first) <= min(problem.network.widths)
-    return rank(problem) <= min(problem.network.widths) and (len(branches) == 1 or bool(spread))
-
-
-def unseen_singularity(problem: Problem[DeepNetwork]) -> str:
-    note = "The upper bound assumes that networks which are more nearly singular than those drawn add nothing."
-    return "" if _floored(problem) else note
-
-
-HAS_DENSITY = Need(
-    "one input and a bias, or an activation and widths that keep the covariance invertible",
-    lambda p: _floored(p) or _never_singular(p),
-    lambda p: "the network's covariance may be singular, and the relative entropy infinite",
+FLOORED = Need(
+    "one distinct input and an output bias, which keeps log det C from falling without end",
+    lambda p: rank(p) == 1 and _has_bias(p),
+    lambda p: "rare networks with a nearly singular covariance may carry the relative entropy",
 )
 SINGULAR_TV, SINGULAR_KL = _singular(1.0), _singular(math.inf)
 SINGULAR_PART = Method(

@@ -3,50 +3,54 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
+from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Side
-from spherenets.distances.method import Draws, Finding, Method, Need, Problem
+from spherenets.distances.confidence import Limits
+from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture.mixtures import Mixture
-from spherenets.distances.mixture.unseen import DeepWatch
+from spherenets.distances.mixture.unseen import MISSED, Watch
 from spherenets.distances.points import limit
 from spherenets.distances.points.laws import GAUSSIAN_OUTPUT
 from spherenets.distances.points.mixtures import SAMPLEABLE, mixture_at
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.domains import Points
-from spherenets.networks.gaussian import eigen
+from spherenets.networks.feature_network import FeatureNetwork
 
 _NEGLIGIBLE = 1e-4  # directions per neuron; below it the divergences are too small to be worth minutes
 _KERNEL_ERROR = 1e-13  # of a correlation
+_ABOVE_ERROR = 1000  # times the error of a kernel, for an eigenvalue to be resolved
 # Of the largest eigenvalue. A lower bound may drop directions, so it keeps only those that rounding hardly touches.
 _RESOLVED: dict[Side, float] = {"lower": 1e-7, "upper": 1e-10}
 
 
-def distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    """Without repeated rows, and without those at which the output is always 0."""
-    return problem.shared(_distinct) if isinstance(problem.network, DeepNetwork) else problem
-
-
-def _distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    rows = np.asarray(cast(Points, problem.domain).rows, dtype=float)
-    kept = np.unique(rows[np.diag(limit.kernels(problem)[-1]) > 0] + 0.0, axis=0)
-    return Problem(problem.network, Points(kept)) if 0 < len(kept) < len(rows) else problem
-
-
-def _whitening(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
-    kernel = limit.kernels(distinct(problem))[-1]
-    deviations = np.sqrt(np.diag(kernel).clip(min=1e-300))
-    values, vectors = eigen(kernel / deviations / deviations[:, None])
-    return values, vectors / deviations[:, None]
+def _whitening(problem: Problem[Any]) -> tuple[Array, Array]:
+    """The eigenvalues of the distinct rows' correlations, and the map to their eigenvectors' coordinates."""
+    kernel = limit.kernels(problem)[-1]
+    kept = np.arange(len(kernel))
+    if isinstance(problem.network, FeatureNetwork):  # its draws may depend on the whole batch, so all rows are drawn
+        kept = np.unique(limit.given_kernel(problem).originals)
+    deviations = np.sqrt(np.diag(kernel)[kept].clip(min=1e-300))
+    with serial_blas():
+        values, vectors = np.linalg.eigh(kernel[np.ix_(kept, kept)] / deviations / deviations[:, None])
+    whitening = np.zeros((len(kernel), len(kept)))
+    whitening[kept] = vectors[:, ::-1] / deviations[:, None]
+    return values[::-1], whitening
 
 
 def rank(problem: Problem[DeepNetwork], side: Side = "upper") -> int:
     """How many directions of the limit are resolved. Its true rank is no smaller."""
     values = problem.shared(_whitening)[0]
-    return int(np.count_nonzero(values > _RESOLVED[side] * values[0]))
+    return int(np.count_nonzero(values > max(_RESOLVED[side] * values[0], _ABOVE_ERROR * _spectral_error(problem))))
+
+
+def _spectral_error(problem: Problem[Any]) -> float:
+    """Of the correlations."""
+    values = problem.shared(_whitening)[0]
+    return max(_KERNEL_ERROR * values[0], limit.kernel_error(problem) * len(values))
 
 
 def _size(problem: Problem[DeepNetwork]) -> int:
@@ -56,7 +60,7 @@ def _size(problem: Problem[DeepNetwork]) -> int:
 FULL_RANK = Need(
     "a kernel of full rank, once repeated rows are dropped",
     lambda p: rank(p) == _size(p),
-    lambda p: f"double precision resolves only {rank(p)} of the kernel's {_size(p)} directions",
+    lambda p: f"the kernel's precision resolves only {rank(p)} of its {_size(p)} directions",
 )
 
 
@@ -65,46 +69,63 @@ class Whitened:
     """`rounding` is at least the Frobenius distance from the true limit's covariance to I, over all outputs."""
 
     mixture: Mixture
-    watch: DeepWatch | None
+    watch: Watch
     stretch: float  # the whitening's squared norm
     rounding: float
+    least: float  # of C, at one input
 
     @property
     def size(self) -> int:
         return len(self.mixture.variances)
 
+    @property
+    def hidden(self) -> float:
+        """How much a neuron of ordinary size may change the whitened covariance, up to 1, unseen by the watch.
+
+        Whitening magnifies the differences between close inputs, so a jump or a kink between them can be huge.
+        """
+        return min(self.stretch * self.watch.one_neuron(), 1.0) if self.size > 1 else 0.0
+
     def covariances(self, count: int, generator: np.random.Generator) -> Iterator[Array]:
         return self.mixture.covariances(self.size, count, generator)
 
     def chance(self, count: int) -> float:
-        """At least P(B)."""
-        return self.watch.chance(count) if self.watch else 0.0
+        """P(B), and that share of the chance of any event that so many draws may miss."""
+        return min(max(self.watch.chance(count), self.hidden * MISSED / count), 1.0)
+
+    def unseen(self, count: int) -> float:
+        """At least E[tr C + tr K; B]."""
+        return self.stretch * self.watch.on(self.chance(count))
+
+    def entropy_within(self, traces: Any, chance: float = 1) -> Any:
+        """At least E[KL(N(0, C) | N(0, 1)); B] at one input, given E[C; B] and P(B). It serves for norms too."""
+        return self.mixture.outputs / 2 * (traces - chance * math.log(min(self.least, 1.0)))
 
     def unseen_entropy(self, count: int) -> float:
-        """At least E[tr C / 2; B], over all outputs."""
-        return self.mixture.outputs * self.stretch * self.mixture.unseen(count) / 2
+        return self.entropy_within(self.unseen(count), self.chance(count))
 
 
-def whitened(problem: Problem[DeepNetwork], side: Side, generator: np.random.Generator) -> Whitened:
-    own, size = distinct(problem), rank(problem, side)
+def whitened(problem: Problem[Any], side: Side, generator: np.random.Generator) -> Whitened:
+    size = rank(problem, side)
     values, vectors = (part[..., :size] for part in problem.shared(_whitening))
     whitening = vectors / np.sqrt(values)
-    mixture, watch = mixture_at(own, (np.ones(size), whitening), generator)
-    rounding = _KERNEL_ERROR * values[0] * math.sqrt(own.network.outputs * np.sum(values**-2.0))
+    stretch = float(np.linalg.norm(whitening, 2)) ** 2
+    mixture, watch = mixture_at(problem, (np.ones(size), whitening), generator, stretch)
+    rounding = _spectral_error(problem) * math.sqrt(problem.network.outputs * np.sum(values**-2.0))
+    bias_var = limit.layers(problem)[-1].bias_var if isinstance(problem.network, DeepNetwork) else 0.0
     patient = size > _NEGLIGIBLE * mixture.width
-    return Whitened(replace(mixture, patient=patient), watch, float(np.sum(whitening**2)), rounding)
+    return Whitened(replace(mixture, patient=patient), watch, stretch, rounding, stretch * bias_var)
 
 
 def sampling_method(
-    name: str, side: Side, needs: tuple[Need, ...], limit_on: Callable[[Whitened, Draws], float], power: int,
-    note: Callable[[Problem[Any]], str] = lambda problem: "",
-) -> Method:  # fmt: skip
+    name: str, side: Side, needs: tuple[Need, ...], limits_on: Callable[[Whitened, Draws], Limits], power: int
+) -> Method:
     """`power` is 1 for total variation and 2 for relative entropy, whose root moves with the kernel's rounding."""
 
-    def compute(problem: Problem[DeepNetwork], draws: Draws) -> Finding:
+    def compute(problem: Problem[Any], draws: Draws) -> Limits:
         laws = whitened(problem, side, draws.rng)
-        root = max(limit_on(laws, draws), 0.0) ** (1 / power)
-        error = laws.rounding * (1 + root) * (1 if side == "upper" else -1)
-        return Finding(max(root + error, 0.0) ** power, name, note(problem))
+        error = laws.rounding * (1 if side == "upper" else -1)
+        roots = limits_on(laws, draws).map(lambda value: max(value, 0.0) ** (1 / power))
+        return roots.map(lambda root: max(root * (1 + error) + error, 0.0) ** power)
 
     return Method(name, side, (GAUSSIAN_OUTPUT, *SAMPLEABLE, *needs), compute, "statistical")

@@ -12,7 +12,7 @@ import numpy as np
 
 from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import Limits, upper_limit
 from spherenets.distances.functions import sphere
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import monte_carlo
@@ -43,16 +43,15 @@ def _most_degree(dim: int, points: int) -> int:
     return max(degree for degree in range(MOST_DEGREE + 1) if _grid_size(dim, degree) <= points)
 
 
-def _coordinates(network: DeepNetwork, points: Array, linear: Array, generator: np.random.Generator) -> Mixture:
+def _coordinates(network: DeepNetwork, points: Array, linear: Array) -> Mixture:
     """The mixture of (values at the points) @ linear."""
     problem = Problem(network, Points(points))
     variances, vectors = eigen(linear.T @ limit.kernels(problem)[-1] @ linear)
-    watch, stretch = watch_for(problem, generator), float(np.linalg.norm(linear, 2)) ** 2
-    mixture = deep_mixture(network, limit.inputs(problem), (variances, linear @ vectors), watch)
-    return replace(mixture, unseen=lambda count: stretch * watch.unseen(count))
+    stretch = float(np.linalg.norm(linear, 2)) ** 2
+    return deep_mixture(network, limit.inputs(problem), (variances, linear @ vectors), watch_for(problem), stretch)
 
 
-def _lower(square: Square, most: int, problem: Problem[DeepNetwork], draws: Draws) -> float:
+def _lower(square: Square, most: int, problem: Problem[DeepNetwork], draws: Draws) -> Limits:
     dim = sphere.dim_of(problem)
     if degree := min(_most_degree(dim, most), _degree(problem)):
         grid = Grid.gauss(dim, 2 * degree)
@@ -60,7 +59,7 @@ def _lower(square: Square, most: int, problem: Problem[DeepNetwork], draws: Draw
     else:  # opposite points tell the even part from the odd
         axes = np.eye(min(dim, most // 2), dim)
         points, weights = np.vstack([axes, -axes]), np.full(2 * len(axes), 0.5 / len(axes))
-    return distance("lower", square, _coordinates(problem.network, points, np.diag(np.sqrt(weights)), draws.rng), draws)
+    return distance("lower", square, _coordinates(problem.network, points, np.diag(np.sqrt(weights))), draws)
 
 
 def _degree(problem: Problem[DeepNetwork]) -> int:
@@ -85,7 +84,7 @@ def _rebuilding_loss(network: DeepNetwork, grid: Grid, degree: int, linear: Arra
         return np.vstack([grid.points, probes]), residuals
 
     # Every point has the same variances, so one watch serves for all the probes.
-    watch = watch_for(Problem(network, Points(with_probes(draws.rng)[0])), draws.rng)
+    watch = watch_for(Problem(network, Points(with_probes(draws.rng)[0])))
 
     def mixture_at(points: Array, residuals: Array) -> Mixture:
         return deep_mixture(network, network._inputs(points), (np.ones(_PROBES), residuals), watch)
@@ -105,8 +104,8 @@ def _upper(square: Square, problem: Problem[DeepNetwork], draws: Draws) -> float
     network, degree, spectrum = problem.network, _degree(problem), sphere.spectra(problem)[-1]
     grid = Grid.gauss(sphere.dim_of(problem), 2 * degree)
     linear = grid.weights[:, None] * harmonics(grid.points, degree)
-    mixture = _coordinates(network, grid.points, linear, draws.rng)
-    between = distance("upper", square, mixture, replace(draws, risk=0.8 * draws.risk))
+    mixture = _coordinates(network, grid.points, linear)
+    between = distance("upper", square, mixture, replace(draws, risk=0.8 * draws.risk)).asymptotic
     own = _rebuilding_loss(network, grid, degree, linear, replace(draws, risk=0.2 * draws.risk))
     limits = spectrum.total * (1 + 1e-12) - 2 * spectrum.low[: degree + 1].sum() + mixture.variances.sum()
     return between + math.sqrt(network.outputs) * (math.sqrt(own) + math.sqrt(limits))

@@ -4,6 +4,7 @@ import math
 
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
+from spherenets.distances.confidence import Limits
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import monte_carlo
 from spherenets.distances.mixture.budget import TOO_LARGE
@@ -32,40 +33,47 @@ def _affordable(network: Network, most: float, effort: float) -> tuple[Features,
     """The most harmonics that leave a good number of draws."""
     for size in _FOR_BURES:
         if kept := _within(network, min(size, most)):
-            mixture = harmonic_mixture(kept, network.width)
+            mixture = harmonic_mixture(kept, network)
             if monte_carlo.bures_draws(mixture, effort) > _GOOD_DRAWS * min(effort, 1):
                 return kept, mixture
     raise StepAside(TOO_LARGE)
 
 
-def _bures(problem: Problem[Network], draws: Draws) -> float:
+def _above(squares: Limits, kept: Features) -> Limits:
+    return squares.map(lambda square: math.sqrt(square + 2 * kept.left_out) + kept.error)
+
+
+def _below(squares: Limits, kept: Features) -> Limits:
+    return squares.map(lambda square: max(math.sqrt(square) - kept.error, 0.0))
+
+
+def _bures(problem: Problem[Network], draws: Draws) -> Limits:
     kept, mixture = _affordable(problem.network, 2 * problem.network.width, draws.effort)  # only `width` can be matched
-    return math.sqrt(monte_carlo.bures_upper(mixture, draws) + 2 * kept.left_out) + kept.error
+    return _above(monte_carlo.bures_upper(mixture, draws), kept)
 
 
-def _entropy(problem: Problem[Network], draws: Draws) -> float:
+def _entropy(problem: Problem[Network], draws: Draws) -> Limits:
     kept, mixture = _affordable(problem.network, problem.network.width / _WIDTH_PER_HARMONIC, draws.effort)
-    return math.sqrt(entropy_upper(mixture, draws) + 2 * kept.left_out) + kept.error
+    return _above(entropy_upper(mixture, draws), kept)
 
 
-def _norms(problem: Problem[Network], draws: Draws) -> float:
+def _norms(problem: Problem[Network], draws: Draws) -> Limits:
     kept, mixture = _affordable(problem.network, math.inf, draws.effort)
-    return max(math.sqrt(norms_lower(mixture, draws)) - kept.error, 0.0)
+    return _below(norms_lower(mixture, draws), kept)
 
 
 def _flow(problem: Problem[Network], draws: Draws) -> float:
     found = dict.fromkeys(_within(problem.network, most) for most in _FOR_FLOW)
     choices = [kept for kept in found if kept and kept.variances.min() > _LEAST_VARIANCE * kept.variances.max()]
-    options = [(harmonic_mixture(kept, problem.network.width), len(kept), 2 * kept.left_out) for kept in choices]
+    options = [(harmonic_mixture(kept, problem.network), len(kept), 2 * kept.left_out) for kept in choices]
     square, best = monte_carlo.flow_upper(options, draws)
     return math.sqrt(max(square, 0)) + choices[best].error
 
 
-def _witness(problem: Problem[Network], draws: Draws) -> float:
+def _witness(problem: Problem[Network], draws: Draws) -> Limits:
     if not (kept := _within(problem.network, monte_carlo.WITNESS_COORDINATES)):
         raise StepAside(TOO_LARGE)
-    square = monte_carlo.witness_lower(harmonic_mixture(kept, problem.network.width), draws)
-    return max(math.sqrt(square) - kept.error, 0.0)
+    return _below(monte_carlo.witness_lower(harmonic_mixture(kept, problem.network), draws), kept)
 
 
 def _least_effort(problem: Problem[Network], sure: Bracket) -> float:

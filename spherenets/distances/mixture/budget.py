@@ -33,7 +33,7 @@ def least_draws(cost: float, usual: int) -> int:
 
 
 def unseen(mixture: Mixture, count: int) -> float:
-    """For one output, after that many draws."""
+    """For one output, after that many draws, in a method that has no finite-sample limit to fall back on."""
     if not (found := mixture.unseen(count)) < mixture.variances.sum():
         raise StepAside(RARE)
     return found

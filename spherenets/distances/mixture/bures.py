@@ -4,7 +4,7 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array, Progress
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import Limits, upper_limits
 from spherenets.distances.mixture.mixtures import Mixture
 
 LEAST_DRAWS = 48  # for a confidence limit
@@ -17,8 +17,8 @@ def bures_cost(mixture: Mixture) -> float:
 
 def bures_square(
     mixture: Mixture, count: int, risk: float, generator: np.random.Generator, progress: Progress | None = None
-) -> float:
-    """An upper confidence limit on the mean of tr C + tr K - 2 |F K^(1/2)|_nuclear, over all outputs."""
+) -> Limits:
+    """Upper confidence limits on the mean of tr C + tr K - 2 |F K^(1/2)|_nuclear, over all outputs."""
     total, roots = mixture.variances.sum(), np.sqrt(mixture.variances)
 
     def squares(factors: Array) -> Array:
@@ -31,4 +31,5 @@ def bures_square(
         generator,
         progress,
     )
-    return mixture.outputs * max(upper_limit(np.concatenate(drawn), risk), 0.0)
+    found = upper_limits(np.concatenate(drawn), risk, mixture.traces + total, mixture.unseen(count))
+    return found.map(lambda square: mixture.outputs * max(square, 0.0))

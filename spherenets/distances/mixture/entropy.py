@@ -11,7 +11,7 @@ from scipy import special
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import Limits, upper_limit
 from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture import chi_square
 from spherenets.distances.mixture.budget import draws_within, unseen
@@ -50,8 +50,8 @@ class Plan(NamedTuple):
     guess: Array  # of chi^2 at each time: the logarithm is replaced by its tangent there
 
 
-def entropy_upper(mixture: Mixture, draws: Draws) -> float:
-    """A limit on W_2^2."""
+def entropy_upper(mixture: Mixture, draws: Draws) -> Limits:
+    """An asymptotic limit on W_2^2. Its draws come in pairs, whose terms have too wide a range for betting."""
     size, unit, outputs = mixture.resolved(_RESOLVED), mixture.variances[0], mixture.outputs
     variances = mixture.variances[:size] / unit
     live = np.sum(np.outer(_times(variances), 1 / variances) < 10, axis=1)
@@ -90,7 +90,8 @@ def entropy_upper(mixture: Mixture, draws: Draws) -> float:
     flowed = math.sqrt(plan.chain.length * (offset + chi_square.limit(groups, 0.8 * draws.risk)))
     before = math.sqrt(outputs * max(upper_limit(costs, 0.1 * draws.risk), 0))
     apart = max(upper_limit(rests, 0.1 * draws.risk), 0) + unseen(mixture, count)
-    return unit * (before + flowed + _between_bins(plan.centres, variances, outputs)) ** 2 + outputs * apart
+    square = unit * (before + flowed + _between_bins(plan.centres, variances, outputs)) ** 2 + outputs * apart
+    return Limits(square, math.inf)
 
 
 def _times(variances: Array) -> Array:

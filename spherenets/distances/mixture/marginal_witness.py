@@ -16,11 +16,12 @@ _KNOTS = 0.9 * np.sinh(np.linspace(0, 3.4, 19))
 
 
 class Potential(NamedTuple):
-    """phi(x) = sum_j bends_j (|x| - knots_j)_+^2, and the constant E psi(G)."""
+    """phi(x) = sum_j bends_j (|x| - knots_j)_+^2, the constant E psi(G), and a floor under their sum."""
 
     knots: Array
     bends: Array
     constant: float
+    floor: float
 
     @property
     def steepest(self) -> float:
@@ -38,8 +39,11 @@ def fit_potential(ratios: Array) -> Potential:
     y = -special.ndtri(np.mean(special.ndtr(-x / np.sqrt(np.maximum(ratios, 1e-30))[:, None]), axis=0))
     keep = np.append(True, (np.diff(y.clip(max=7)) > 1e-6) & (y[1:] < 7))
     x, y = x[keep], y[keep]
+    if x[-1] < y[-1]:  # a shift that stayed negative would leave phi with no floor
+        x, y = np.append(x, y[-1] + 1), np.append(y, y[-1] + 1)
     for_x, for_y = (np.diff(np.diff(x - y) / np.diff(knots), prepend=0, append=0) for knots in (x, y))
-    return Potential(x, for_x, -float(_ramp_means(y, np.ones(1))[0] @ for_y))
+    constant = -float(_ramp_means(y, np.ones(1))[0] @ for_y)
+    return Potential(x, for_x, constant, constant + 2 * float(np.trapezoid(np.minimum(x - y, 0), y)))
 
 
 def _ramp_means(knots: Array, ratios: Array) -> Array:

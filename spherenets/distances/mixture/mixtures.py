@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
-from spherenets.distances.mixture.unseen import DeepWatch, unseen_on_sphere
+from spherenets.distances.mixture.unseen import DeepWatch, Watch, unseen_on_sphere
 from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.feature_network import FeatureNetwork
+from spherenets.networks.feature_draws import FeatureDraws
 from spherenets.networks.features import Features
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.hidden import draw_cost
+from spherenets.networks.network import Network
+from spherenets.networks.variances import mean_square_norms
 
 _BLOCK = 120_000  # values held at once, so that they stay in the cache
 _CALL, _PER_FEATURE = 5e5, 100  # guesses at the cost of a user's function, since effort never counts time
@@ -31,6 +32,7 @@ class Mixture:
     cost: float  # of one draw, in units of about a nanosecond
     width: int  # the narrowest layer
     unseen: Callable[[int], float]  # after that many draws; see the module of that name
+    traces: Array  # the norms of tr C, for the `ORDERS`; infinite where none is known
     outputs: int = 1
     unbiased: bool = False  # whether E F^T F is the limit's covariance
     patient: bool = False  # whether its least number of draws may take minutes
@@ -59,8 +61,13 @@ class Mixture:
         return self.map(head, count, generator), sum(rest) / count + float(self.variances[size:].sum())
 
 
-def deep_mixture(network: DeepNetwork, first: Array, principal: tuple[Array, Array], watch: DeepWatch) -> Mixture:
-    """`principal` holds the limit's eigenvalues and vectors. `watch` remembers the draws of one method."""
+def deep_mixture(
+    network: DeepNetwork, first: Array, principal: tuple[Array, Array], watch: DeepWatch, stretch: float = 1
+) -> Mixture:
+    """`principal` holds the limit's variances and the map to its coordinates, of squared norm at most `stretch`.
+
+    `watch` remembers the draws of one method.
+    """
     variances, vectors = principal
     count, layers = len(vectors), network._layers(len(first) - 1)
     return Mixture(
@@ -69,33 +76,30 @@ def deep_mixture(network: DeepNetwork, first: Array, principal: tuple[Array, Arr
         network._batch(count),
         draw_cost(layers, first),
         min(network.widths),
-        watch.unseen,
+        lambda drawn: stretch * watch.unseen(drawn),
+        stretch * watch.traces,
         network.outputs,
         unbiased=len(network.widths) == 1 and layers[0].is_gaussian,
     )
 
 
-def feature_mixture(
-    network: FeatureNetwork, points: Any, principal: tuple[Array, Array], generator: np.random.Generator
-) -> Mixture:
-    variances, vectors = principal
-    width, count = network._factor(points, generator).shape
-
-    def one(rng: np.random.Generator) -> Array:
-        if len(factor := network._factor(points, rng)) != width:
-            raise ValueError(f"draw must give the same number of features each time, not {width} and {len(factor)}")
-        return factor
+def feature_mixture(drawer: FeatureDraws, principal: tuple[Array, Array], watch: Watch, stretch: float = 1) -> Mixture:
+    (variances, vectors), (width, count) = principal, drawer.shape
 
     def factors(size: int, rng: np.random.Generator) -> Array:
-        found = np.array([one(rng) for _ in range(size)])
+        found = np.array([drawer.factor(rng) for _ in range(size)])
         return (square_roots(found.mT @ found) if width > count else found) @ vectors
 
     cost = _CALL + width * count * (_PER_FEATURE + count / 12)
-    return Mixture(variances, factors, math.ceil(_BLOCK / (width * count)), cost, width, lambda drawn: 0.0)
+    batch = math.ceil(_BLOCK / (width * count))
+    return Mixture(
+        variances, factors, batch, cost, width, lambda drawn: stretch * watch.unseen(drawn), stretch * watch.traces
+    )
 
 
-def harmonic_mixture(features: Features, width: int) -> Mixture:
+def harmonic_mixture(features: Features, network: Network) -> Mixture:
     """A two-layer network with Gaussian readouts, on the degrees that `features` keeps."""
+    width = network.width
     size, order = len(features), np.argsort(-features.variances, kind="stable")
     scales = np.sqrt(features.variances / width)
 
@@ -115,4 +119,7 @@ def harmonic_mixture(features: Features, width: int) -> Mixture:
         return unseen_on_sphere(features.spectrum, features.kept, width, count * width)
 
     batch = math.ceil(_BLOCK / (width * size))
-    return Mixture(features.variances[order], factors, batch, cost, width, unseen, unbiased=True)
+    traces = mean_square_norms(
+        network._neuron.unit._shape, width
+    )  # tr C is at most the variance's mean over the sphere
+    return Mixture(features.variances[order], factors, batch, cost, width, unseen, traces, unbiased=True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.confidence import MOST_SAMPLES, Limits, lower_limits, pooled, upper_limit
 from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture import witness
-from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE, draws_within, least_draws, unseen
+from spherenets.distances.mixture.budget import BUDGET, RARE, TOO_LARGE, draws_within, least_draws, unseen
 from spherenets.distances.mixture.bures import LEAST_DRAWS, bures_cost, bures_square
 from spherenets.distances.mixture.flow import flow_cost, flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
@@ -20,6 +20,7 @@ MOST_COORDINATES = 48  # that the flow moves; in more, sampled components no lon
 WITNESS_COORDINATES, _MARGINALS = 24, 16  # the leading directions that the two witnesses see
 _REPLICATES = 48  # enough for a confidence limit; more would leave each too few components
 _BURES_DRAWS = 4000  # at effort 1; its error is then about 1%
+_USELESS = 1e6  # times the limit's variance
 _LEAST_WITNESS_DRAWS = 400  # two to a group
 _LEAST_VARIANCE = 1e-5  # beside the largest; below it the maps between covariances are inaccurate
 _MOST_DOUBLES, _MOST_VALUES = 4e6, 5000  # of one replicate's covariances, and of one point of the flow
@@ -46,14 +47,16 @@ def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
     return int(40 * np.mean(((traces - traces.mean()) / traces.std()) ** 3) ** 2)
 
 
-def bures_upper(mixture: Mixture, draws: Draws) -> float:
+def bures_upper(mixture: Mixture, draws: Draws) -> Limits:
     cost = bures_cost(mixture)
     least = least_draws(cost, LEAST_DRAWS)
     if least == LEAST_DRAWS:
         least = max(least, _draws_needed(mixture, draws.rng))
     count = max(bures_draws(mixture, draws.effort), draws_within(mixture, cost, 0, least, draws.effort))
-    square = bures_square(mixture, count, draws.risk, draws.rng, draws.progress)
-    return square + mixture.outputs * unseen(mixture, count)
+    squares = bures_square(mixture, count, draws.risk, draws.rng, draws.progress)
+    if not min(squares) < _USELESS * mixture.outputs * mixture.variances.sum():
+        raise StepAside(RARE)
+    return squares
 
 
 def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
@@ -102,21 +105,21 @@ def _witness_draws(mixture: Mixture, extra: float, effort: float) -> int:
 
 
 def _in_groups(
-    mixture: Mixture, size: int, count: int, summary: Callable[[Array], Array], generator: np.random.Generator
-) -> Array:
-    """Means of `summary` over the covariances in each of many equal groups."""
+    mixture: Mixture, size: int, count: int, summary: Callable[[Array], Array], generator: np.random.Generator,
+    most: int = MOST_SAMPLES,
+) -> Array:  # fmt: skip
+    """Means of `summary` over equal runs of covariances. There are about `most`, or one for each of many groups."""
     groups = min(max(200, count // 400), count // 2, 20_000)
 
-    def group_means(part: slice, rng: np.random.Generator) -> list[Array]:
-        return [
-            summary(mixture.leading(size, count // groups, rng)[0]).mean(axis=0) for _ in range(part.start, part.stop)
-        ]
+    def means(part: slice, rng: np.random.Generator) -> Array:
+        drawn = (summary(mixture.leading(size, count // groups, rng)[0]) for _ in range(part.start, part.stop))
+        return np.concatenate([pooled(values, max(most // groups, 1)) for values in drawn])
 
-    return np.concatenate(seeded_map(group_means, blocks(groups, 10), generator))
+    return np.concatenate(seeded_map(means, blocks(groups, 10), generator))
 
 
-def witness_lower(mixture: Mixture, draws: Draws) -> float:
-    """A limit on W_2^2 by the cosine witness, fitted on one set of covariances and measured on a fresh one."""
+def witness_lower(mixture: Mixture, draws: Draws) -> Limits:
+    """Limits on W_2^2 by the cosine witness, fitted on one set of covariances and measured on a fresh one."""
     effort, generator = draws.effort, draws.rng
     size = min(max(flow_sizes(mixture.variances)), WITNESS_COORDINATES)
     variances = mixture.variances[:size]
@@ -126,15 +129,15 @@ def witness_lower(mixture: Mixture, draws: Draws) -> float:
     def gaps(covariances: Array) -> Array:
         return witness.mixture_gaps(covariances, frequencies, variances, mixture.unbiased)
 
-    pilot = _in_groups(mixture, size, count // 2, gaps, generator)
+    pilot = _in_groups(mixture, size, count // 2, gaps, generator, 1)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _in_groups(mixture, size, count, lambda covariances: gaps(covariances) @ fitted.coefficients, generator)
-    rounding, rare = 1e-14 * np.abs(fitted.coefficients).sum(), fitted.bend * unseen(mixture, count)
-    return mixture.outputs * fitted.distance(lower_limit(fresh, draws.risk) - rounding - rare) ** 2
+    found = witness.gap_limits(fitted, fresh, draws.risk, mixture, mixture.unseen(count))
+    return found.map(lambda gap: mixture.outputs * fitted.distance(gap - 1e-14 * fitted.size) ** 2)
 
 
-def marginal_lower(mixture: Mixture, draws: Draws) -> float:
-    """A limit on W_2^2 by one witness for each principal direction, likewise fitted and then measured."""
+def marginal_lower(mixture: Mixture, draws: Draws) -> Limits:
+    """Limits on W_2^2 by one witness for each principal direction, likewise fitted and then measured."""
     effort, generator = draws.effort, draws.rng
     size = min(int(np.count_nonzero(mixture.variances)), _MARGINALS)
     variances, count = mixture.variances[:size], _witness_draws(mixture, 600 * size, effort)
@@ -153,6 +156,11 @@ def marginal_lower(mixture: Mixture, draws: Draws) -> float:
         found = ratios(covariances)
         return sum((variances[i] * (p.means(found[:, i]) - 1e-13) for i, p in useful.items()), np.zeros(len(found)))
 
-    square = lower_limit(_in_groups(mixture, size, count, squares, generator), draws.risk)
-    steepest = max((potential.steepest for potential in useful.values()), default=0.0)
-    return mixture.outputs * max(square - steepest * unseen(mixture, count), 0.0)
+    if not useful:
+        return Limits(0.0, 0.0)
+    fresh, floor = (
+        _in_groups(mixture, size, count, squares, generator),
+        sum(variances[i] * (p.floor - 1e-13) for i, p in useful.items()),
+    )
+    rare = max(potential.steepest for potential in useful.values()) * mixture.unseen(count)
+    return lower_limits(fresh, draws.risk, floor, rare).map(lambda square: mixture.outputs * max(square, 0.0))

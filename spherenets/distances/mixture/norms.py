@@ -12,9 +12,9 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import lower_limit
+from spherenets.distances.confidence import MOST_SAMPLES, Limits, lower_limits, pooled
 from spherenets.distances.method import Draws
-from spherenets.distances.mixture.budget import draws_within, least_draws, unseen
+from spherenets.distances.mixture.budget import draws_within, least_draws
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.shares import Share, best_disjoint
 
@@ -44,6 +44,12 @@ class Band(NamedTuple):
         mean = mean_norm(squares)
         around = squares.sum(axis=1) - mean**2 + (mean - b - c) ** 2
         return (1 - 1 / a) * around + (1 - a) * self.variance + 2 * b * (mean - c) - b * b - 1e-9 * (a - 1) * c * c
+
+    @property
+    def floor(self) -> float:
+        """The right side's least value over x, in the mean over y."""
+        a = self.stretch
+        return (1 - a) * (self.variance + 1e-9 * self.mean**2) - (self.shift**2 / (a - 1) if a > 1 else 0.0)
 
     @property
     def steepest(self) -> float:
@@ -87,8 +93,8 @@ def _band(variances: Array, part: slice, squares: Array, stretch: float) -> Band
     )
 
 
-def norms_lower(mixture: Mixture, draws: Draws) -> float:
-    """A limit on W_2^2, with the bands fitted on one set of covariances and measured on a fresh one."""
+def norms_lower(mixture: Mixture, draws: Draws) -> Limits:
+    """Limits on W_2^2, with the bands fitted on one set of covariances and measured on a fresh one."""
     size, unit = mixture.resolved(_RESOLVED), mixture.variances[0]
     variances, cost = mixture.variances[:size] / unit, mixture.cost + 4000 + size * (2000 + size * (30 + size / 8))
     count = min(
@@ -107,12 +113,15 @@ def norms_lower(mixture: Mixture, draws: Draws) -> float:
     diagonals, spreads = zip(*seeded_map(pilot, blocks(tried, math.ceil(tried / 8)), draws.rng), strict=True)
     bands = fit_bands(variances, np.concatenate(diagonals), np.sum(spreads, axis=0) / tried)
     if not bands:
-        return 0.0
+        return Limits(0.0, 0.0)
     groups = min(_GROUPS, count)
 
-    def group(_: int, rng: np.random.Generator) -> float:
+    def group(_: int, rng: np.random.Generator) -> Array:
         found = mixture.covariances(size, count // groups, rng)
-        return float(np.concatenate([sum(band.potential(c / unit) for band in bands) for c in found]).mean())
+        values = np.concatenate([sum(band.potential(c / unit) for band in bands) for c in found])
+        return pooled(values, MOST_SAMPLES // groups)
 
-    square = unit * lower_limit(np.array(seeded_map(group, range(groups), draws.rng, draws.progress)), draws.risk)
-    return mixture.outputs * max(square - max(band.steepest for band in bands) * unseen(mixture, count), 0.0)
+    fresh = np.concatenate(seeded_map(group, range(groups), draws.rng, draws.progress))
+    rare = max(band.steepest for band in bands) * mixture.unseen(count) / unit
+    squares = lower_limits(fresh, draws.risk, sum(band.floor for band in bands), rare)
+    return squares.map(lambda square: mixture.outputs * unit * max(square, 0.0))

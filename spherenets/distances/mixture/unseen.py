@@ -1,77 +1,120 @@
-"""What a sample cannot have seen: at least E[tr C + tr K; B], for the event B that a neuron is far outside its range.
+"""What a sample cannot have seen: at least E[tr C + tr K; B], for an event B whose chance is established.
 
-A confidence limit is trusted for the networks outside B only. W_2^2 is convex, so B adds at most this to its square.
+An asymptotic confidence limit is trusted for the networks outside B only. W_2^2 is convex, so B adds at most this to
+its square. B holds the networks with a neuron far outside the range of the draws, or a variance far from its limit.
 """
 
 import math
+from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy import special
 
 from spherenets._support.types import Array
-from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.hidden import activated
 from spherenets.networks.spectrum import Spectrum
-from spherenets.networks.variances import VarianceBounds
+from spherenets.networks.variances import VarianceBounds, mean_on
 
+MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
 _EXPECTED_SIGHTINGS = 12  # of a radius; then fewer than three has probability 1 / 2000
 _FAR = 2  # times the size of what is seen; short of that, one neuron is taken to be within the limit's own margin
 _STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
-_MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
-_PILOT_NEURONS, _PILOT_INPUTS = 1000, 32
-_PILOT_OUTLIERS = 5  # left out, since a rare neuron that the pilot happens to meet is no steady source of noise
+_USUAL, _STEADY_INPUTS = special.ndtri((np.arange(64) + 0.5) / 64), 8
+_SHARED_BULK = 1.5  # deviations, over which every continuous law spreads its mass as the normal does, roughly
 _SAME = 1e-12  # relative: an enclosure of a constant is this wide
 
 
-class DeepWatch:
-    """The range of values that the draws reach in each hidden layer."""
+class Watch:
+    """For a network of which only the norms of tr C are known. B is any event that the draws may miss."""
 
-    def __init__(self, bounds: VarianceBounds, limit_trace: float, steady: bool) -> None:
-        self.bounds, self.limit_trace, self.steady = bounds, limit_trace, steady
-        self.extremes: list[list[tuple[float, float]]] = [[] for _ in bounds.network.widths]
+    def __init__(self, traces: Array, limit_trace: float) -> None:
+        self.traces, self.limit_trace = traces, limit_trace
+
+    def unseen(self, count: int) -> float:
+        return self.on(self.chance(count))
+
+    def on(self, chance: float) -> float:
+        """At least E[tr C + tr K; B], for every event of at most that chance."""
+        return mean_on(self.traces, chance) + chance * self.limit_trace
+
+    def chance(self, count: int) -> float:
+        """At least P(B)."""
+        return min(MISSED / count, 1.0)
+
+    def one_neuron(self) -> float:
+        """At least the squared Bures distance by which a neuron outside B moves C."""
+        return math.inf
+
+
+class DeepWatch(Watch):
+    """It notes the range of values that the draws reach in each hidden layer."""
+
+    def __init__(self, bounds: VarianceBounds, steady: bool) -> None:
+        super().__init__(bounds.traces, float(bounds.limits[-1].sum()))
+        self.bounds, self.steady = bounds, steady
+        self.extremes: list[list[tuple[float, float]]] = [[] for _ in bounds.layers[:-1]]
 
     def see(self, layer: int, values: Array) -> Array:
         self.extremes[layer].append((values.min(), values.max()))
         return values
 
-    def unseen(self, count: int) -> float:
-        chance = self.chance(count)
-        return self.bounds.trace_on(chance) + chance * self.limit_trace
-
     def chance(self, count: int) -> float:
-        """At least P(B)."""
+        # A straying variance that is any likelier is seen, and only its rarest part can be missed.
+        missed = super().chance(count)
+        return min((missed if self.steady else min(missed, self.bounds.straying)) + self.outside(), 1.0)
+
+    def outside(self, least: float = _SAME) -> float:
+        """At least the chance that a neuron is far outside the range of the draws, in the layers that were drawn.
+
+        Far is at least that share of the values' own size.
+        """
         # The margin of a limit grows with the depth, and so covers more.
-        room, chance = (_FAR - 1) * math.sqrt(len(self.extremes)), self.steady * _MISSED / count
-        for layer, extremes in enumerate(self.extremes):
+        room, chance = (_FAR - 1) * math.sqrt(len(self.extremes)), 0.0
+        for layer, (low, high) in enumerate(self._ranges()):
+            widening = room * (high - low) + least * max(abs(low), abs(high)) + 1e-300
+            chance += self.bounds.chance_outside(layer, low - widening, high + widening)
+        return min(chance, 1.0)
+
+    def one_neuron(self) -> float:
+        slope, square = self.bounds.shape.lipschitz, 0.0
+        for (low, high), above in zip(self._ranges(), self.bounds.layers[1:], strict=True):
+            passed = square and (math.inf if slope is None else above.gain * slope**2 * square)
+            square = max(passed, above.gain / above.fan_in * self.bounds.limits.shape[1] * (high - low) ** 2)
+        return square
+
+    def _ranges(self) -> list[tuple[float, float]]:
+        ranges = []
+        for extremes in filter(None, self.extremes):
             lows, highs = np.sort(extremes, axis=0).T
             rank = min(_SIGHTINGS, (len(lows) + 1) // 2)
-            low, high = lows[rank - 1], highs[-rank]
-            widening = room * (high - low) + _SAME * max(abs(low), abs(high)) + 1e-300
-            chance = min(chance + self.bounds.chance_outside(layer, low - widening, high + widening), 1.0)
-        return chance
+            ranges.append((float(lows[rank - 1]), float(highs[-rank])))
+        return ranges
 
 
-def pilot_neurons(network: DeepNetwork, first: Array, below: Array, generator: np.random.Generator) -> Array:
-    """Values of the last hidden layer, whose limit before the activation is `below`, at a few inputs."""
-    step, shape = math.ceil(len(below) / _PILOT_INPUTS), network.activation._shape
-    *lower, last, _ = network._layers(len(first) - 1)
-    if lower or last.is_gaussian:
-        return shape.function(sample_gaussian(below[::step, ::step], _PILOT_NEURONS, generator))
-    return activated(shape, last, first[None, :, ::step], 1, _PILOT_NEURONS, generator)[0]
+def is_steady(bounds: VarianceBounds, below: Array) -> bool:
+    """Whether s s^T hardly varies beside the range of a usual neuron s, as for sign at nearly parallel inputs.
 
-
-def is_steady(values: Array) -> bool:
-    """Whether s s^T hardly varies beside the range of a neuron s, as for sign at nearly parallel inputs.
-
-    A limit then has no margin for a rare neuron inside that range, so any event that the draws may miss is paid for.
+    s belongs to the last hidden layer, whose limit before the activation is `below`. A limit then has no margin for a
+    rare neuron inside the range, so any event that the draws may miss is paid for.
     """
-    values = values / (np.abs(values).max() or 1.0)
-    products = values[:, :, None] * values[:, None]
-    usual = np.argsort(np.sum((products - products.mean(axis=0)) ** 2, axis=(1, 2)))[:-_PILOT_OUTLIERS]
-    values, spread = values[usual], np.var(products[usual], axis=0).sum()
-    squares = np.mean(values**2, axis=0).sum()
-    return bool(spread <= (_STEADY * np.sum(np.ptp(values, axis=0) ** 2) + _SAME**2 * squares) * squares)
+    *lower, last, _ = bounds.layers
+    z, step = _USUAL, math.ceil(len(below) / _STEADY_INPUTS)
+    if not lower and not last.is_gaussian:
+        if last.weights.is_sign or last.biases.is_sign:
+            return True
+        z = z[np.abs(z) < _SHARED_BULK]
+    below = below[::step, ::step]
+    deviations = np.sqrt(np.diag(below))
+    values = bounds.shape.function(np.outer(deviations, z))
+    unit, spread = np.abs(values).max() or 1.0, 0.0
+    for i, j in combinations_with_replacement(range(len(below)), 2):
+        cosine = np.clip(below[i, j] / (deviations[i] * deviations[j] or 1.0), -1, 1)
+        other = bounds.shape.function(
+            deviations[j] * (cosine * z + math.sqrt(1 - cosine**2) * z[:, None]).clip(*z[[0, -1]])
+        )
+        spread += (1 + (i != j)) * float(np.var(values[i] / unit * (other / unit)))
+    squares = np.mean((values / unit) ** 2, axis=1).sum()
+    return bool(spread <= (_STEADY * np.sum(np.ptp(values / unit, axis=1) ** 2) + _SAME**2 * squares) * squares)
 
 
 def rare_neurons(spectrum: Spectrum, degrees: Array, drawn: float, harmless: float = 0) -> tuple[Array, Array]:

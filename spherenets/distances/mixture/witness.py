@@ -11,6 +11,8 @@ import numpy as np
 from scipy import linalg
 
 from spherenets._support.types import Array
+from spherenets.distances.confidence import Limits, lower_limits
+from spherenets.distances.mixture.mixtures import Mixture
 
 FREQUENCIES = 320  # the fit costs their cube
 
@@ -21,10 +23,24 @@ class Witness(NamedTuple):
     slope: float  # g
     bend: float  # H
 
+    @property
+    def size(self) -> float:
+        """At least |psi|."""
+        return float(np.abs(self.coefficients).sum())
+
     def distance(self, gap: float) -> float:
         return (
             2 * gap / (self.slope + math.sqrt(self.slope**2 + 2 * self.bend * gap)) if gap > 0 and self.slope else 0.0
         )
+
+
+def gap_limits(fitted: Witness, gaps: Array, risk: float, mixture: Mixture, unseen: float) -> Limits:
+    """psi is even, so the gap given C is at most H (tr C + tr K) / 2 in size, and its control variate is no larger."""
+    if not fitted.size:
+        return Limits(0.0, 0.0)
+    below = fitted.bend * (mixture.traces + mixture.variances.sum())
+    below = below if mixture.unbiased else np.minimum(below / 2, 2 * fitted.size)
+    return lower_limits(gaps, risk, below, fitted.bend * unseen)
 
 
 def random_frequencies(variances: Array, generator: np.random.Generator) -> Array:

@@ -8,17 +8,16 @@ import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.activations.covariance import paired_moments
-from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.networks.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points, UnitSphere
-from spherenets.networks.feature_network import FeatureNetwork
+from spherenets.networks.feature_network import FeatureNetwork, GivenKernel
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.layers import Layer
 from spherenets.networks.variances import VarianceBounds
 
-_LEAST_VARIANCE = 1e-100  # its cube must not underflow
+LEAST_VARIANCE = 1e-100  # its cube must not underflow
 _RESOLVED_ANGLE = 1e-6  # below it, a cosine hardly differs from 1 in double precision
 _MOST_MAGNIFICATION = 1e4  # of the kernel's rounding
 
@@ -42,12 +41,25 @@ def kernels(problem: Problem[Any]) -> list[Array]:
     return problem.shared(_kernels)
 
 
+def given_kernel(problem: Problem[FeatureNetwork]) -> GivenKernel:
+    return problem.shared(_given_kernel)
+
+
+def _given_kernel(problem: Problem[FeatureNetwork]) -> GivenKernel:
+    return problem.network._kernel(cast(Points, problem.domain).rows)
+
+
+def kernel_error(problem: Problem[Any]) -> float:
+    """Of an entry of the kernel, relative to the deviations of its two inputs, beyond what doubles round."""
+    return given_kernel(problem).error if isinstance(problem.network, FeatureNetwork) else 0.0
+
+
 def variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
     return problem.shared(_variance_bounds)
 
 
 def _variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
-    return VarianceBounds(problem.network, inputs(problem), kernels(problem))
+    return VarianceBounds(problem.network.activation._shape, layers(problem), inputs(problem), kernels(problem))
 
 
 def principal(problem: Problem[Any]) -> tuple[Array, Array]:
@@ -64,18 +76,9 @@ def scale(problem: Problem[Any]) -> float:
     return math.sqrt(problem.network.outputs * np.trace(kernels(problem)[-1]))
 
 
-def is_zero(problem: Problem[DeepNetwork]) -> Trust | None:
-    """Then so is the network, unless a layer that is not Gaussian reaches values that the Gaussian does not weigh."""
-    return (
-        None
-        if kernels(problem)[-1].any() or not all(layer.is_gaussian for layer in layers(problem)[:-1])
-        else "computed"
-    )
-
-
 def _kernels(problem: Problem[Any]) -> list[Array]:
     if isinstance(problem.network, FeatureNetwork):
-        return [problem.network.kernel(cast(Points, problem.domain).rows)]
+        return [given_kernel(problem).matrix]
     found = problem.network._kernels(cast(Points, problem.domain).rows)
     _require_resolved(problem.network, inputs(problem), found)
     return found
@@ -84,7 +87,7 @@ def _kernels(problem: Problem[Any]) -> list[Array]:
 def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) -> None:
     """Refuse what double precision would round to a distance of zero."""
     for layer, kernel in enumerate(kernels):
-        if kernel.max() < _LEAST_VARIANCE and (kernel if layer else first).any():
+        if kernel.max() < LEAST_VARIANCE and (kernel if layer else first).any():
             raise ValueError(f"the kernel underflows at layer {layer + 1}: raise weight_var or the points' scale")
     angles, roughness = small_angles(first, kernels[0]), network.activation._shape.roughness
     close = np.argwhere((angles > SAME_ANGLE) & (angles < (_RESOLVED_ANGLE if roughness else SMALL_ANGLE)))

@@ -11,10 +11,10 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.confidence import Limits, upper_limits
 from spherenets.distances.method import Draws, Problem
 from spherenets.distances.mixture import witness
-from spherenets.distances.mixture.budget import draws_within, least_draws, unseen
+from spherenets.distances.mixture.budget import draws_within, least_draws
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
 from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_sizes
 from spherenets.distances.mixture.unseen import DeepWatch
@@ -75,16 +75,17 @@ def conditional_squares(features: Array, law: Law) -> Array:
     return np.minimum(a * (np.arcsinh(excess) / excess) ** 2 * (1 + 1e-9), each_alone)
 
 
-def weights_upper(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> float:
-    """A limit on what it costs to make the output weights Gaussian."""
+def weights_upper(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> Limits:
+    """Limits on what it costs to make the output weights Gaussian."""
     last, mixture = limit.layers(problem)[-1], _features(problem, watch)
     if last.weights.is_gaussian:
-        return 0.0
+        return Limits(0.0, 0.0)
     rank = min(len(mixture.variances), last.fan_in)
     cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
     found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, 0.1, draws)
-    rare = plain_gap(last.weights) ** 2 * unseen(mixture, len(found))
-    return math.sqrt(mixture.outputs * (upper_limit(found, draws.risk) + rare))
+    most = plain_gap(last.weights) ** 2  # of tr C
+    squares = upper_limits(found, draws.risk, most * mixture.traces, most * mixture.unseen(len(found)))
+    return squares.map(lambda square: math.sqrt(mixture.outputs * square))
 
 
 def with_bias_upper(problem: Problem[DeepNetwork], without: float) -> float:
@@ -101,7 +102,7 @@ def with_bias_upper(problem: Problem[DeepNetwork], without: float) -> float:
     return min(math.hypot(without, size * plain_gap(last.biases)), without + blurred)
 
 
-def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> float:
+def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> Limits:
     """The cosine witness. Given the hidden layers, E cos(o . X) is a product over the output layer's parameters."""
     last, (variances, vectors) = limit.layers(problem)[-1], limit.principal(problem)
     mixture = _features(problem, watch, min(max(flow_sizes(variances)), WITNESS_COORDINATES))
@@ -120,8 +121,9 @@ def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws)
     pilot = _sampled(mixture, gaps, cost, 0.4, draws)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _sampled(mixture, lambda factors: gaps(factors) @ fitted.coefficients, cost, 1, draws)
-    rounding = 1e-13 * last.fan_in * np.abs(fitted.coefficients).sum()
-    # The twin may lack the bias, whose variance both laws have on the unseen event too.
-    rare = unseen(mixture, len(fresh)) + 2 * watch.chance(len(fresh)) * len(vectors) * last.bias_var
-    gap = lower_limit(fresh, draws.risk) - rounding - fitted.bend * rare
-    return math.sqrt(mixture.outputs) * fitted.distance(gap)
+    # The watch is the twin's, which may lack the bias.
+    bias, rounding = len(vectors) * last.bias_var, 1e-13 * last.fan_in * fitted.size
+    rare = mixture.unseen(len(fresh)) + 2 * watch.chance(len(fresh)) * bias
+    whole = replace(mixture, traces=mixture.traces + bias, unbiased=False)
+    found = witness.gap_limits(fitted, fresh, draws.risk, whole, rare)
+    return found.map(lambda gap: math.sqrt(mixture.outputs) * fitted.distance(gap - rounding))

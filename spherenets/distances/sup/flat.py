@@ -13,7 +13,7 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
 from spherenets.distances import needs
-from spherenets.distances.confidence import lower_limit
+from spherenets.distances.confidence import Limits, lower_limit
 from spherenets.distances.l2.spectra.sampling import FEWEST
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.networks.network import Network
@@ -56,7 +56,7 @@ def _plan(network: Network) -> tuple[float, int, float]:
     return float(expected[best]), codimension + int(d[best]), float(remainders[best])
 
 
-def _lower(problem: Problem[Network], draws: Draws) -> float:
+def _lower(problem: Problem[Network], draws: Draws) -> Limits:
     dim, (_, place, taken) = problem.network.dim, _plan(problem.network)
 
     def eigenvalue(_: int, rng: np.random.Generator) -> float:
@@ -64,8 +64,10 @@ def _lower(problem: Problem[Network], draws: Draws) -> float:
         return linalg.eigvalsh_tridiagonal(diagonal, beside, select="i", select_range=(dim - place, dim - place))[0]
 
     count = int(np.clip(_DRAWS * draws.effort * min(1, 3e4 / dim), FEWEST, 10 * _DRAWS))
-    least = lower_limit(np.array(seeded_map(eigenvalue, range(count), draws.rng, draws.progress)), draws.risk)
-    return max(abs(problem.network.activation.hermite(2)[2]) * least - taken, 0.0)
+    found = np.array(seeded_map(eigenvalue, range(count), draws.rng, draws.progress))
+    # An eigenvalue is a 1-Lipschitz function of the GOE's standard normals, so it is sub-Gaussian with variance 1.
+    least = Limits(lower_limit(found, draws.risk), found.mean() - math.sqrt(-2 * math.log(draws.risk) / count))
+    return least.map(lambda value: max(abs(problem.network.activation.hermite(2)[2]) * value - taken, 0.0))
 
 
 _ROOM = Need("an even part, and k well below n / 2, or below n if homogeneous", lambda p: _plan(p.network)[0] > 0)

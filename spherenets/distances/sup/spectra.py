@@ -6,27 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from spherenets.distances import needs
-from spherenets.distances.confidence import lower_limit, upper_limit
+from spherenets.distances.confidence import Limits, upper_limit
 from spherenets.distances.l2.spectra import bounds
-from spherenets.distances.l2.spectra.sampling import batch_means, can_couple, mean_gaps, prepared
+from spherenets.distances.l2.spectra.sampling import can_couple, gap_along, mean_gaps, prepared, sampled
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.networks.network import Network
 
 
-def _lower(problem: Problem[Network], draws: Draws) -> float:
+def _lower(problem: Problem[Network], draws: Draws) -> Limits:
     """Half the gap between two eigenvalues of the even part is 1-Lipschitz, whatever its mean."""
     spectra, count = prepared(problem.network, bounds.SHARE, draws)
     place = int(np.argmax(mean_gaps(spectra, count, draws)))
-    halves = batch_means(spectra, count, lambda gaps, _: (gaps[:, place] - gaps[:, -1 - place]) / 2, draws)
-    errors = (bounds.unseen_mean(spectra, count) + bounds.error_of(spectra)) / spectra.norm_of_matrix
-    return max(lower_limit(halves, draws.risk) - errors, 0.0)
+    half, unit = (np.arange(problem.network.dim) == place) / 2, spectra.norm_of_matrix
+    gaps = gap_along(spectra, count, half - half[::-1], bounds.unseen_mean(spectra, count) / unit, draws)
+    return gaps.map(lambda gap: max(gap - bounds.error_of(spectra) / unit, 0.0))
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:
     network = problem.network
     spectra, count = prepared(network, bounds.SHARE, draws)
-    sizes = batch_means(spectra, count, lambda gaps, means: np.abs(gaps + means[:, None]).max(axis=1), draws)
+    sizes = sampled(spectra, count, lambda own, limit, means: np.abs(own - limit + means[:, None]).max(axis=1), draws)
     degrees, mean = ([0, 2], 0.0) if can_couple(network) else ([2], math.sqrt(bounds.other_degrees(network)))
     unseen = unseen_supremum(
         spectra.spectrum, np.array(degrees), network.width, count * network.width, spectra.harmless

@@ -13,7 +13,7 @@ from spherenets._support.quadrature import panel_rule
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
 from spherenets.distances import needs
-from spherenets.distances.confidence import lower_limit
+from spherenets.distances.confidence import Limits, lipschitz_gap
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
@@ -60,7 +60,7 @@ def _cost(network: Network, last: int, count: int) -> float:
     return coefficients.network_cost(network, last) + 2 * count * rings.cost(network.dim, last)
 
 
-def _lower(problem: Problem[Network], draws: Draws) -> float:
+def _lower(problem: Problem[Network], draws: Draws) -> Limits:
     network, budget = problem.network, BUDGET * draws.effort
     spectrum, options = spectrum_of(network._neuron, network.dim), []
     lasts = [spectrum.degree] if spectrum.complete else [last for last in _LAST_DEGREES if last <= spectrum.degree]
@@ -74,20 +74,21 @@ def _lower(problem: Problem[Network], draws: Draws) -> float:
         final = int(_SHARE * budget / _cost(network, last, 1))
         for shape, *both in zip(shapes, *_maxima(network, last, shapes, count, draws), strict=True):
             for centre in (0.0, float(np.median(both[1]))):
-                gaps = np.subtract(*np.abs(np.array(both) - centre))
+                gaps = np.subtract(*(tried := np.abs(np.array(both) - centre)))
                 promise = abs(gaps.mean()) - gaps.std() * (2 / math.sqrt(count) + 3 / math.sqrt(final))
-                options.append((promise, last, shape, centre, math.copysign(1, gaps.mean()), final))
+                options.append((promise, last, shape, centre, math.copysign(1, gaps.mean()), final, tried))
     if not options:
         raise StepAside(TOO_LARGE)
-    promise, last, shape, centre, sign, count = max(options, key=lambda option: option[0])
+    promise, last, shape, centre, sign, count, tried = max(options, key=lambda option: option[0])
     if promise < 0:  # the gap would be lost in its own margin
-        return 0.0
-    gaps = sign * np.subtract(*np.abs(_maxima(network, last, shape[None], count, draws)[:, 0] - centre))
+        return Limits(0.0, 0.0)
+    pairs = sign * np.abs(_maxima(network, last, shape[None], count, draws)[:, 0] - centre).T
     degrees = np.flatnonzero(shape)
-    errors = unseen_supremum(spectrum, degrees, network.width, count * network.width)
+    unseen = unseen_supremum(spectrum, degrees, network.width, count * network.width)
     others = np.setdiff1d(np.arange(last + 1), spectrum.live)  # the filter was cut to the degrees with variance
-    errors += 2 * np.sqrt(spectrum.variance_range[1][others]) @ np.exp(spectrum.log_counts[others] / 2)
-    return max(lower_limit(gaps, draws.risk) - errors - coefficients.spectrum_error(network, degrees), 0.0)
+    errors = 2 * np.sqrt(spectrum.variance_range[1][others]) @ np.exp(spectrum.log_counts[others] / 2)
+    errors += coefficients.spectrum_error(network, degrees)
+    return lipschitz_gap(pairs, sign * tried, draws.risk, unseen).map(lambda gap: max(gap - errors, 0.0))
 
 
 SUPREMA = Method("mean suprema", "lower", (ON_A_GRID, needs.LIGHT_TAILS), _lower, "statistical")

@@ -202,7 +202,7 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
     if floor and floor > error:
         notes.append(
             "No large width is enough. The network does not tend to its NNGP, and the distance has a floor: the "
-            f"relative error tends to {outward(floor, 'lower', 2)} or more{f', {floors.CAVEAT}' * sampled}."
+            f"relative error tends to {outward(floor, 'lower', 2)} or more."
         )
     elif enough is None:
         advice = " More effort may find one." if sweep.effort else ""

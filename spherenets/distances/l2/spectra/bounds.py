@@ -7,18 +7,19 @@ import numpy as np
 
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
-from spherenets.distances.confidence import MAX_EFFORT, lower_limit, upper_limit
+from spherenets.distances.confidence import MAX_EFFORT, upper_limit
 from spherenets.distances.l2.angular import angular_terms
 from spherenets.distances.l2.by_degree import BY_DEGREE, shares_by_degree
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.spectra.draws import Spectra
 from spherenets.distances.l2.spectra.sampling import (
     FEWEST,
-    batch_means,
     can_couple,
     fits_in_memory,
+    gap_along,
     mean_gaps,
     prepared,
+    sampled,
     spectra_of,
 )
 from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem
@@ -57,16 +58,19 @@ def _lower(problem: Problem[Network], draws: Draws) -> Finding:
     spectra, count = prepared(network, SHARE, draws)
     direction = mean_gaps(spectra, count, draws)
     direction *= spectra.norm_of_matrix / (np.linalg.norm(direction) or 1)
-    gap = lower_limit(batch_means(spectra, count, lambda gaps, _: gaps @ direction, draws), draws.risk)
-    gap -= unseen_mean(spectra, count) + error_of(spectra)
-    return best_sum([Share(2, 2, max(gap, 0) ** 2, SPECTRA), *problem.shared(shares_by_degree)])
+    asymptotic, finite = (
+        best_sum([Share(2, 2, max(gap - error_of(spectra), 0) ** 2, SPECTRA), *problem.shared(shares_by_degree)])
+        for gap in gap_along(spectra, count, direction, unseen_mean(spectra, count), draws)
+    )
+    return asymptotic._replace(finite=finite.value)
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:
     network = problem.network
     spectra, count = prepared(network, SHARE, draws)
-    squares = batch_means(
-        spectra, count, lambda gaps, means: np.sum((gaps * spectra.norm_of_matrix) ** 2, axis=1) + means**2, draws
+    unit = spectra.norm_of_matrix
+    squares = sampled(
+        spectra, count, lambda own, limit, means: np.sum(((own - limit) * unit) ** 2, axis=1) + means**2, draws
     )
     degrees, others = ([0, 2], 0.0) if can_couple(network) else ([2], other_degrees(network))
     unseen = unseen_on_sphere(

@@ -34,14 +34,14 @@ class Coupled(Spectra):
         n, k = self.network.dim, self.network.width
         return 0.25 * min(n, k) ** 3 + 50 * n**2 + 12_000 * n + 2e4
 
-    def gaps(self, count: int, generator: np.random.Generator) -> tuple[Array, Array]:
+    def draw(self, count: int, generator: np.random.Generator) -> tuple[Array, Array, Array]:
         network, rows = self.network, self._rows(count, generator)
         beta, at_one = network.activation(np.array([0.0, 1.0]))
         alpha, limit = at_one - beta, _limit(rows, self.turn)
         means = alpha * rows.spectra.mean(axis=1) + beta * rows.signs
         near = at_one * rows.signs + alpha * limit.mean(axis=1)
         twins = quantiles.gaussian_twin(at_one, alpha * math.sqrt(2 / network.dim), network.width, near)
-        return alpha * centred(rows.spectra - limit), means - twins
+        return alpha * centred(rows.spectra), alpha * centred(limit), means - twins
 
     def tuned(self, generator: np.random.Generator) -> Self:
         """The two matrices' eigenvectors drift out of phase along the rows. A pilot fits a shift that follows them."""

@@ -1,4 +1,4 @@
-"""Draws of the sorted spectrum of the network's matrix, less that of the limit's, which is a traceless GOE."""
+"""Draws of the sorted spectrum of the network's matrix, and of the limit's, which is a traceless GOE."""
 
 import math
 from abc import ABC, abstractmethod
@@ -39,8 +39,8 @@ class Spectra(ABC):
         """Of a draw, in about nanoseconds."""
 
     @abstractmethod
-    def gaps(self, count: int, generator: np.random.Generator) -> tuple[Array, Array]:
-        """The differences of the spectra, one draw to a row, and those of the means if they are coupled, or zeros."""
+    def draw(self, count: int, generator: np.random.Generator) -> tuple[Array, Array, Array]:
+        """The network's and the limit's spectra, a draw to a row; and the means' gaps if they are coupled, or zeros."""
 
     def tuned(self, generator: np.random.Generator) -> Self:
         return self
@@ -58,7 +58,7 @@ class Independent(Spectra):
         )
         return rank**2 * (0.06 * k + 0.08 * rank) + k * (12 * rank + profile) + 25 * n**2 + 6e4
 
-    def gaps(self, count: int, generator: np.random.Generator) -> tuple[Array, Array]:
+    def draw(self, count: int, generator: np.random.Generator) -> tuple[Array, Array, Array]:
         n, k, neuron = self.network.dim, self.network.width, self.network._neuron
         rank, index = min(n, k), np.arange(min(n, k))
         weights = np.triu(normals(generator, count, rank, k))  # Bartlett's factor has the same inner products
@@ -70,7 +70,8 @@ class Independent(Spectra):
         own = np.sort(np.pad(own, ((0, 0), (0, n - rank))))
         beside = np.sqrt(generator.chisquare(np.arange(n - 1, 0, -1), (count, n - 1)))
         limit = eigenvalues(math.sqrt(2) * normals(generator, count, n), beside)
-        return centred(own - limit * math.sqrt(self.spectrum.variances[2] * n / (2 * (n - 1)))), np.zeros(count)
+        limit *= math.sqrt(self.spectrum.variances[2] * n / (2 * (n - 1)))
+        return centred(own), centred(limit), np.zeros(count)
 
     def _profile(self, radii: Array, generator: np.random.Generator) -> Array:
         """c_2 at each neuron."""

@@ -1,0 +1,50 @@
+"""The rows that a divergence sees. It does not change with a row's scale, so no row is too small to count."""
+
+from typing import cast
+
+import numpy as np
+
+from spherenets._support.checks import finite_array
+from spherenets._support.types import Array
+from spherenets.activations.catalogue import T
+from spherenets.distances.bracket import Trust
+from spherenets.distances.method import Problem
+from spherenets.distances.points import limit
+from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.domains import Points
+
+_ORDINARY = 32  # binary digits; a row that is smaller or larger is rescaled, where that changes nothing
+
+
+def is_zero(problem: Problem[DeepNetwork]) -> Trust | None:
+    """Whether the network and its limit are both 0 at every row that `distinct` has left."""
+    return None if limit.kernels(problem)[-1].any() else "computed"
+
+
+def distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
+    """The same divergences, without repeated rows and without those at which the output is always 0."""
+    network, layers = problem.network, limit.layers(problem)
+    rows = finite_array("points", cast(Points, problem.domain).rows, "points, inputs")
+    if not (moving := np.flatnonzero(_moves(problem, rows))).size:
+        return Problem(network, Points(rows[:1] * 0))
+    if network.activation._shape.homogeneity is not None and not any(layer.bias_var for layer in layers):
+        powers = np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1]
+        rows = np.ldexp(rows, -powers * (np.abs(powers) > _ORDINARY))  # exactly, by a power of two
+    kept = moving[np.unique(rows[moving] + 0.0, axis=0, return_index=True)[1]]
+    found = Problem(network, Points(rows[kept]))
+    if (small := np.diag(limit.kernels(found)[-1]) < limit.LEAST_VARIANCE).any():
+        raise ValueError(
+            f"the limit's variance at point {kept[small][0]} is too small for double precision, and is not shown to be "
+            "0. Total variation and relative entropy feel it however small it is: scale that point up, or leave it out"
+        )
+    return found
+
+
+def _moves(problem: Problem[DeepNetwork], rows: Array) -> Array:
+    """For each row, False only if the output there is exactly 0. A variance that underflows shows nothing."""
+    sigma, (first, *others) = problem.network.activation, limit.layers(problem)
+    at_zero = sigma(0.0) if sigma.formula is None else sigma.formula.subs(T, 0)
+    moves: Array = (np.any(rows != 0, axis=1) & bool(first.gain)) | bool(first.bias_var)
+    for layer in others:
+        moves = ((moves | (at_zero != 0)) & bool(layer.gain and sigma.formula != 0)) | bool(layer.bias_var)
+    return moves
