@@ -15,7 +15,7 @@ from spherenets.networks.variances import ORDERS
 Moments = tuple[tuple[float, float], ...]  # (p, at least E |feature|^p); for an infinite p, at least |feature|
 _TRIALS = 32
 _FEW_VALUES = 8  # features that take no more distinct values may well repeat
-_SINGLE_ROUNDING = 1e-4  # of the largest feature, after many sums in single precision
+_ROUNDING = {True: 1e-4, False: 1e-12}  # of a point's largest feature, after many sums; by whether they are single
 _one_at_a_time = threading.RLock()  # a user's function may seed a generator that the whole process shares
 
 
@@ -58,7 +58,9 @@ class FeatureDraws:
         largest = np.abs(found).max()
         if largest > (most := dict(self._moments).get(math.inf, math.inf)) * (1 + 1e-6):
             raise ValueError(f"a feature is {largest:g} in size, but moments declares that none exceeds {most:g}")
-        if (differ := np.abs(found - found[self._originals]).max(axis=1) > _SINGLE_ROUNDING * largest).any():
+        gaps = np.abs(found - found[self._originals]).max(axis=1)
+        single = bool(gaps.any() and largest < 1e38 and (found.astype(np.float32) == found).all())
+        if (differ := gaps > _ROUNDING[single] * np.abs(found).max(axis=1)).any():
             point = int(np.argmax(differ))
             raise ValueError(
                 f"points {self._originals[point]} and {point} are equal, and so is the kernel at them, but draw gives "

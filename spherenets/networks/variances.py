@@ -90,7 +90,10 @@ class VarianceBounds:
 
     @cached_property
     def straying(self) -> float:
-        """At least the probability that v_H is many of its ordinary deviations from its limit, at some input."""
+        """At least the probability that v_H is many of its ordinary deviations above its limit, at some input.
+
+        With Gaussian layers that are not narrow, it covers a fall by as many too.
+        """
         limits, repeats = np.unique(self.limits, axis=1, return_counts=True)
         margins, moving = far_margins(self.shape, self.layers, limits), limits.any(axis=0)
         if not moving.any():

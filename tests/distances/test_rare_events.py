@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_distances import avalanche, scale_mixture_distance
+from known_distances import avalanche, scale_mixture_distance, two_values
 from scipy import stats
 
 import spherenets as sn
@@ -73,3 +73,33 @@ def test_a_narrow_layer_pays_for_its_upper_tail_alone():
     active = np.arange(1, 5)
     exact = stats.binom.pmf(active, 4, 0.5) @ stats.chi2.sf(2 * np.exp(2.5), active)
     assert exact < straying(sn.DeepNetwork("relu", [4], bias_var=0), 1, 2.5) < 100 * exact
+
+
+@pytest.mark.parametrize("jump", ["sign(3-t)", "tanh(1e9*(3-t))"])
+def test_a_jump_between_close_inputs_is_paid_for(jump):
+    """Along X_1 - X_2 the network is a binomial mixture, as each neuron has the jump between the inputs or not."""
+    chance = stats.norm.sf(3 / (1 + 4e-7)) - stats.norm.sf(3)
+    truth = scale_mixture_distance(*two_values(512, 0, 2**0.5, chance))
+    found = sn.w2(sn.DeepNetwork(f"{jump} + 0.07*t", [512], 1, 0), [[1.0], [1 + 4e-7]], effort=0.05, rng=0)
+    assert found.lower < truth < found.upper < 0.02
+
+
+def test_no_floor_is_claimed_through_steep_layers():
+    """They magnify the neurons that a sample misses. The true floor is 0.0008, and samples would say 0.77."""
+    network = sn.DeepNetwork("sign(t-0.5)", [64] * 8, 1, 0, weights=["uniform"] + ["gaussian"] * 8)
+    found = sn.w2(network, [[1.0], [1 + 1e-9]], effort=0.01, rng=0)
+    assert found.floor is None and "may have a floor" in found.notes[0]
+
+
+def test_rescaling_a_row_loses_none_of_its_entries():
+    found = sn.tv(sn.DeepNetwork("t", [16], 1, 0), [[1e60, 0], [1e60, 1e-270]], effort=0.05, rng=0)
+    assert found.lower < 0.0365 < found.upper
+
+
+@pytest.mark.parametrize(("other", "noise"), [(1e5, 0.5), (1, 1e-5)])
+def test_equal_rows_with_unequal_features_are_refused(other, noise):
+    def draw(x, rng):
+        return x @ rng.standard_normal((2, 16)) + noise * rng.standard_normal((3, 16))
+
+    with pytest.raises(ValueError, match="points 0 and 2 are equal"):
+        sn.tv(sn.FeatureNetwork(draw, lambda x: x @ x.T), np.array([[1, 0], [0, other], [1, 0]]), effort=0.05, rng=0)

@@ -29,7 +29,8 @@ def distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
         return Problem(network, Points(rows[:1] * 0))
     if network.activation._shape.homogeneity is not None and not any(layer.bias_var for layer in layers):
         powers = np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1]
-        rows = np.ldexp(rows, -powers * (np.abs(powers) > _ORDINARY))  # exactly, by a power of two
+        exact = (np.ldexp(np.ldexp(rows, -powers), powers) == rows).all(axis=1, keepdims=True)  # no entry underflows
+        rows = np.ldexp(rows, -powers * (exact & (np.abs(powers) > _ORDINARY)))
     kept = moving[np.unique(rows[moving] + 0.0, axis=0, return_index=True)[1]]
     found = Problem(network, Points(rows[kept]))
     if (small := np.diag(limit.kernels(found)[-1]) < limit.LEAST_VARIANCE).any():

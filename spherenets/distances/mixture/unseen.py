@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
+from spherenets.activations.activation import Activation
 from spherenets.networks.spectrum import Spectrum
 from spherenets.networks.variances import VarianceBounds, mean_on
 
@@ -20,6 +21,7 @@ _EXPECTED_SIGHTINGS = 12  # of a radius; then fewer than three has probability 1
 _FAR = 2  # times the size of what is seen; short of that, one neuron is taken to be within the limit's own margin
 _STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
 _USUAL, _STEADY_INPUTS = special.ndtri((np.arange(64) + 0.5) / 64), 8
+_STEEP = 100  # Lip^2 v over the variance of sigma; ordinary activations have less than 10
 _SHARED_BULK = 1.5  # deviations, over which every continuous law spreads its mass as the normal does, roughly
 _SAME = 1e-12  # relative: an enclosure of a constant is this wide
 
@@ -49,14 +51,19 @@ class Watch:
 class DeepWatch(Watch):
     """It notes the range of values that the draws reach in each hidden layer."""
 
-    def __init__(self, bounds: VarianceBounds, steady: bool) -> None:
+    def __init__(self, bounds: VarianceBounds, steady: bool, steep: bool = False) -> None:
         super().__init__(bounds.traces, float(bounds.limits[-1].sum()))
-        self.bounds, self.steady = bounds, steady
+        self.bounds, self.steady, self.steep = bounds, steady, steep
         self.extremes: list[list[tuple[float, float]]] = [[] for _ in bounds.layers[:-1]]
 
     def see(self, layer: int, values: Array) -> Array:
         self.extremes[layer].append((values.min(), values.max()))
         return values
+
+    def unseen(self, count: int) -> float:
+        # A jump may fall between two close inputs. That neuron is within the range, but in a direction of its own.
+        missed = super().chance(count) * (self.steep and self.bounds.limits.shape[1] > 1)
+        return super().unseen(count) + (missed and min(missed * self.one_neuron(), self.on(missed)))
 
     def chance(self, count: int) -> float:
         # A straying variance that is any likelier is seen, and only its rarest part can be missed.
@@ -115,6 +122,20 @@ def is_steady(bounds: VarianceBounds, below: Array) -> bool:
         spread += (1 + (i != j)) * float(np.var(values[i] / unit * (other / unit)))
     squares = np.mean((values / unit) ** 2, axis=1).sum()
     return bool(spread <= (_STEADY * np.sum(np.ptp(values / unit, axis=1) ** 2) + _SAME**2 * squares) * squares)
+
+
+def is_steep(activation: Activation, limits: Array) -> bool:
+    """Whether rare neurons can carry the difference between two close inputs, at the variances `limits` of some layer.
+
+    They cannot under a polynomial, or if the largest slope is near the usual one.
+    """
+    if activation.degree is not None:
+        return False
+    if (slope := activation._shape.lipschitz) is None:
+        return True
+    variances = np.unique(limits[limits > 0])
+    spreads = activation._shape.function(np.outer(np.sqrt(variances), _USUAL)).var(axis=1)
+    return bool((slope**2 * variances > _STEEP * spreads).any())
 
 
 def rare_neurons(spectrum: Spectrum, degrees: Array, drawn: float, harmless: float = 0) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from spherenets.distances.bracket import outward
 from spherenets.distances.method import Draws, Finding, Problem
 from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap
-from spherenets.distances.points.mixtures import SAMPLEABLE
+from spherenets.distances.points.mixtures import SAMPLEABLE, has_steep_layer
 from spherenets.distances.points.true_kernels import TrueKernels, true_kernels
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.gaussian import eigen
@@ -67,6 +67,9 @@ def floor(problem: Problem[DeepNetwork], make_draws: Callable[[], Draws]) -> Fin
     widest, odd, draws = problem.shared(_widest), _odd_layers(problem), make_draws()
     other_kernel = [index for index in odd if index < len(problem.network.widths)]
     if other_kernel and not (draws.effort and all(need.holds(problem) for need in SAMPLEABLE)):
+        return words
+    # Steep layers above a sampled one can magnify the few neurons that it misses without limit.
+    if other_kernel and other_kernel[0] < len(problem.network.widths) - 1 and has_steep_layer(widest):
         return words
     kernel, last = limit.kernels(widest)[-1][:_MOST_ROWS, :_MOST_ROWS], limit.layers(widest)[-1]
     if not kernel.any():

@@ -17,7 +17,7 @@ from spherenets.distances.mixture.budget import RARE
 from spherenets.distances.mixture.entropy import entropy_upper
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture, feature_mixture
 from spherenets.distances.mixture.norms import norms_lower
-from spherenets.distances.mixture.unseen import DeepWatch, Watch, is_steady
+from spherenets.distances.mixture.unseen import DeepWatch, Watch, is_steady, is_steep
 from spherenets.distances.points import laws, limit, output_layer
 from spherenets.networks.deep import DeepNetwork
 from spherenets.networks.domains import Points
@@ -52,7 +52,11 @@ DECLARED_MOMENTS = Need(
 
 
 def watch_for(problem: Problem[DeepNetwork]) -> DeepWatch:
-    return DeepWatch(limit.variance_bounds(problem), problem.shared(_is_steady))
+    return DeepWatch(limit.variance_bounds(problem), problem.shared(_is_steady), problem.shared(has_steep_layer))
+
+
+def has_steep_layer(problem: Problem[DeepNetwork]) -> bool:
+    return is_steep(problem.network.activation, limit.variance_bounds(problem).limits[:-1])
 
 
 def _is_steady(problem: Problem[DeepNetwork]) -> bool:
