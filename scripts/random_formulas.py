@@ -89,7 +89,7 @@ def sphere_faults(formula: Formula, seed: int) -> list[str]:
 def slope_faults(formula: Formula, seed: int) -> list[str]:
     t = np.unique(formula.breaks)
     rises = np.abs(np.diff(values := formula.function(t))) - 1e-9 * np.abs(values[1:])
-    steepest, lipschitz = np.max(rises / np.diff(t)), sn.Activation(formula.text)._shape.lipschitz
+    steepest, lipschitz = np.max(rises / np.diff(t)), sn.Activation(formula.text).facts.lipschitz
     return [f"Lipschitz {lipschitz} below {steepest}"] * bool(lipschitz is not None and lipschitz < steepest * 0.9999)
 
 

@@ -105,7 +105,7 @@ class Activation:
             raise ValueError(f"{self.name} is not Lipschitz: it has {self._known.roughness}")
 
     @property
-    def _shape(self) -> Shape:
+    def facts(self) -> Shape:
         if self._known is None:
             raise ValueError(
                 f"{self.name} cannot be traced to a formula: {self._untraced}. Its values alone could miss a thin or "
@@ -147,24 +147,24 @@ class Activation:
         return int(max(0, sp.degree(sp.expand(self.formula), T)))
 
     @cached_property
-    def _squared(self) -> "Activation":
+    def squared(self) -> "Activation":
         """sigma^2 / E sigma^2. A formula stays one, so that its far and thin features are still found."""
         total = self.second_moment or 1.0
         if self.formula is not None:
             return Activation(sp.Mul(1 / rational(total), self.formula**2, evaluate=False))
         return _derived(f"{self.name} squared", lambda t: self(t) ** 2 / total, self._declaration.squared(self, total))
 
-    def _stretched(self, factor: float, label: str) -> "Activation":
+    def stretched(self, factor: float, label: str) -> "Activation":
         """sigma(factor t)."""
         if self.formula is not None:
             return named_formula(label, normal_form(self.formula.subs(T, rational(factor) * T)))
-        function = self._shape.function
+        function = self.facts.function
         return _derived(label, lambda t: function(factor * t), self._declaration.stretched(factor))
 
     @property
     def second_moment(self) -> float:
         """E sigma(Z)^2 for a standard normal Z."""
-        return self._shape.second_moment
+        return self.facts.second_moment
 
     def hermite(self, degree: int) -> Array:
         """s_m = E sigma(Z) h_m(Z) for m = 0..degree, each within about 1e-15 (E sigma^2)^(1/2)."""
@@ -172,7 +172,7 @@ class Activation:
         if self.degree is not None:
             exact = [float(c) * math.sqrt(math.factorial(m)) for m, c in enumerate(he_coefficients(self.formula))]
             return np.array(exact + [0.0] * degree)[: degree + 1]
-        coefficients = hermite_coefficients(self._shape.function, degree, self._shape.edges, RANGE)
+        coefficients = hermite_coefficients(self.facts.function, degree, self.facts.edges, RANGE)
         coefficients[np.abs(coefficients) < 3e-16 * math.sqrt(self.second_moment)] = 0
         return coefficients
 

@@ -40,7 +40,7 @@ _CLOSED_FORMS = {NAMED["erf"](T): _erf, NAMED["sin"](T): _sin, NAMED["gelu"](T):
 
 
 def _closed_form(activation: Activation) -> ClosedForm | None:
-    power = activation._shape.homogeneity
+    power = activation.facts.homogeneity
     if power not in (0, 1):
         return _CLOSED_FORMS.get(activation.formula)
     left, middle, right = activation(np.array([-1.0, 0.0, 1.0]))
@@ -82,7 +82,7 @@ def made_parallel(covariance: Array, candidates: Array) -> Array:
 
 def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array) -> Array:
     """Mehler's sum_m s_m(a) s_m(b) rho^m wherever its remainder |rho|^(d+1) (R_a R_b)^(1/2) is negligible."""
-    panels = panels_for(activation._shape, deviations)
+    panels = panels_for(activation.facts, deviations)
     distinct, which = np.unique(deviations, return_inverse=True)
     for degree in (_MEHLER_DEGREE, _LONG_DEGREE) if activation.degree is None else (activation.degree,):
         expansions = thread_map(partial(_expansion, activation, panels, degree), distinct)
@@ -100,22 +100,20 @@ def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array)
 def _expansion(activation: Activation, panels: Panels, degree: int, deviation: float) -> tuple[Array, float]:
     """The Hermite coefficients and the mean square of sigma(deviation Z)."""
     step = min(0.5, 10 / np.sqrt(degree + 1))
-    nodes, weights = normal_rule(
-        reach_of(activation._shape, deviation), step, panels.edges / (deviation or 1), order=20
-    )
-    values = activation._shape.function(deviation * nodes)
+    nodes, weights = normal_rule(reach_of(activation.facts, deviation), step, panels.edges / (deviation or 1), order=20)
+    values = activation.facts.function(deviation * nodes)
     return projections(nodes, weights * values, degree), float(np.sum((np.sqrt(weights) * values) ** 2))
 
 
 def mean_squares(activation: Activation, deviations: Array) -> Array:
     """E sigma(a Z)^2 for each standard deviation a."""
-    panels = panels_for(activation._shape, deviations)
+    panels = panels_for(activation.facts, deviations)
     return np.array([_expansion(activation, panels, 0, deviation)[1] for deviation in deviations])
 
 
 def pair_moment(activation: Activation, panels: Panels, a: float, b: float, rho: float) -> float:
     """E sigma(a X) sigma(b Y), with Y = rho X + (1 - rho^2)^(1/2) Z, by nested Gauss rules."""
-    function, reach = activation._shape.function, max(reach_of(activation._shape, s) for s in (a, b))
+    function, reach = activation.facts.function, max(reach_of(activation.facts, s) for s in (a, b))
     edges, blur = panels.edges, np.sqrt((1 - rho) * (1 + rho))
     breaks = [edges / a]
     if abs(rho) > 0.3:  # the inner mean is sigma(b rho x), with each kink smoothed over a width of `blur`
@@ -142,7 +140,7 @@ def paired_moments(activation: Activation, deviation: float, rho: Array) -> Arra
     own = np.array(deviation)
     if closed := _closed_form(activation):
         return closed(own, own, rho)
-    panels, degree = panels_for(activation._shape, own[None]), activation.degree
+    panels, degree = panels_for(activation.facts, own[None]), activation.degree
     coefficients, norm = _expansion(activation, panels, degree := _LONG_DEGREE if degree is None else degree, deviation)
     values = np.polynomial.polynomial.polyval(rho, coefficients**2)
     slow = np.abs(rho) ** (degree + 1) * (norm - np.sum(coefficients**2)) > 1e-13 * norm
@@ -158,7 +156,7 @@ def sphere_kernel(activation: Activation) -> Function:
     squares = activation.hermite(_MEHLER_DEGREE) ** 2
     if activation.degree is not None:
         return lambda cosine: np.polynomial.polynomial.polyval(cosine, np.trim_zeros(squares, "b").tolist() or [0.0])
-    left_over, panels = 1 - squares.sum() / (activation.second_moment or 1), panels_for(activation._shape, np.ones(1))
+    left_over, panels = 1 - squares.sum() / (activation.second_moment or 1), panels_for(activation.facts, np.ones(1))
 
     def by_angle(angle: Array) -> Array:
         rho = special.cosdg(np.degrees(angle))

@@ -9,7 +9,7 @@ from spherenets._support.types import Array, Progress
 from spherenets.bayes.limit import Limit
 from spherenets.distances.betting import betting_lower
 from spherenets.distances.public import w2
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 
 _HOPED_GAIN = 1e-3  # Monte Carlo is not tried for a bound on the priors' W_2 that would have to fall further
 

@@ -10,7 +10,7 @@ from scipy import linalg
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array
 from spherenets.bayes.predictive import Predictive
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 
 _ROUNDING = 1e-14  # of the traces, for each input
 

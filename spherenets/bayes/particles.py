@@ -14,8 +14,8 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.bayes._inverse import ridge_inverses
 from spherenets.networks._cholesky import forward_substitution
-from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.hidden import LARGEST
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.hidden import LARGEST
 from spherenets.networks.layers import with_bias
 
 
@@ -50,7 +50,7 @@ class Model:
 
     def _next(self, values: Array) -> Array:
         layer = self.network._layers(1)[-1]  # all have the same variances
-        activated = self.network.activation._shape.function(values)
+        activated = self.network.activation.facts.function(values)
         if not np.abs(activated).max(initial=0) < LARGEST:
             raise ValueError("a network drawn from the prior overflows: lower weight_var, the depth or the inputs")
         return with_bias(activated, layer.gain / values.shape[1], layer.bias_var)
@@ -105,7 +105,7 @@ class Model:
         slope is a difference quotient over `blur` prior deviations each way, with one `blur` for each state.
         It only steers proposals, so the hidden layers are in single precision.
         """
-        layer, function, single = self.network._layers(1)[-1], self.network.activation._shape.function, np.float32
+        layer, function, single = self.network._layers(1)[-1], self.network.activation.facts.function, np.float32
         layers, features, rises = self._layers(states.astype(single)), [self._first.astype(single)], []
         blur = np.maximum(blur, 1e-4).astype(single)[:, None, None]
         for weights in layers:

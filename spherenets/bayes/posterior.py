@@ -19,7 +19,7 @@ from spherenets.bayes.sample import Sample, from_prior, prior_count, tempered, w
 from spherenets.bayes.tempering import RUNS, for_chains
 from spherenets.distances.bracket import Bound
 from spherenets.distances.confidence import checked_effort
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.interface import require_kind
 
 MAX_ROWS = 500  # every particle factorises a matrix of that size
@@ -96,7 +96,7 @@ def posterior(
 
     bound = lemma_bound(network, x, limit, prior.draws.logs, trivial, level, effort, stream("bound"), bar.stage(1))
     w2_bound = bound_w2(model, limit, prior.draws, level)
-    notes = [*_notes(sample, w2_bound, bound), *network._assumptions]
+    notes = [*_notes(sample, w2_bound, bound), *network.assumptions]
     bar.stage(1)(1, 1)
     return Posterior(
         sample.predictive, limit.at_queries, "tempering" if sample.tempered else "importance sampling",

@@ -15,7 +15,7 @@ from spherenets.bayes.limit import Limit
 from spherenets.bayes.particles import Model
 from spherenets.bayes.predictive import Predictive
 from spherenets.bayes.tempering import RUNS, for_chains, temper
-from spherenets.networks.hidden import draw_cost
+from spherenets.networks.deep.hidden import draw_cost
 
 _GROUPS = 50  # of weighted draws, whose spread measures the error
 _BLOCK = 60_000  # hidden values of one batch

@@ -12,7 +12,7 @@ from spherenets.cli.saving import prepare_folder as prepare_folder
 from spherenets.cli.terminal import progress_bar as progress_bar
 
 if TYPE_CHECKING:
-    from spherenets.networks.network import Network
+    from spherenets.networks.two_layer.network import Network
 
 
 def integer(text: str) -> int:
@@ -56,7 +56,7 @@ def add_neuron(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_network(arguments: argparse.Namespace, width: int = 1) -> "Network":
-    from spherenets.networks.network import Network
+    from spherenets.networks.two_layer.network import Network
 
     given = {
         name: value for name in ("readout", "weights", "bias_var") if (value := vars(arguments).get(name)) is not None

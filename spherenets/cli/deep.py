@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from spherenets.cli import common, sweeps, tables
 
 if TYPE_CHECKING:
-    from spherenets.networks.deep import DeepNetwork
+    from spherenets.networks.deep.network import DeepNetwork
     from spherenets.studies.sweeps.sweep import Sweep
 
 
@@ -42,7 +42,7 @@ def add_laws(parser: argparse.ArgumentParser) -> None:
 
 def chosen_network(arguments: argparse.Namespace, width: int) -> "DeepNetwork":
     from spherenets._support.checks import whole_number
-    from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
+    from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
 
     names = ("weight_var", "bias_var", "outputs", "first_layer", "weights", "biases", "init")
     given = {name: value for name, value in vars(arguments).items() if name in names}

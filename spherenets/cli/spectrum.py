@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
         return
     body = spectrum_document(network := common.chosen_network(arguments), arguments.degree)
     common.prepare_folder(arguments)
-    title = f"{body['activation']}, dimension {body['dim']}" + in_words(network._options)
+    title = f"{body['activation']}, dimension {body['dim']}" + in_words(network.options)
     columns = {"degree": [str(row["degree"]) for row in body["rows"]]}
     columns |= {heading: [f"{row[key]:.8g}" for row in body["rows"]] for key, heading in _HEADINGS.items()}
     text = f"{title}: E sigma^2 = {body['second_moment']:.12g}, computed in floating point\n\n{text_table(columns)}"

@@ -33,11 +33,11 @@ from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import spectra as sup_spectra
 from spherenets.distances.sup import stein as sup_stein
 from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere, UnitSphere
-from spherenets.networks.feature_network import FeatureNetwork
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import mean_square
+from spherenets.networks.features.network import FeatureNetwork
+from spherenets.networks.two_layer.harmonics.spectrum import mean_square
+from spherenets.networks.two_layer.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
 REVISION = 8
@@ -46,7 +46,7 @@ WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 8))
 
 
 def _root_mean_square(problem: Problem[Network]) -> float:
-    return math.sqrt(mean_square(problem.network._neuron, problem.network.dim))
+    return math.sqrt(mean_square(problem.network.neuron, problem.network.dim))
 
 
 WF_2 = Metric(

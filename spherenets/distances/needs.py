@@ -6,20 +6,20 @@ from typing import Any
 
 from spherenets.activations.shape import Shape
 from spherenets.distances.method import Need, Problem
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 
 _MOST_KURTOSIS = 5000  # t^6 passes; past it, no affordable sample sees what carries the variance
 
 
-def _neuron(problem: Problem[Network]) -> Neuron:
-    return problem.network._neuron
+def neuron(problem: Problem[Network]) -> Neuron:
+    return problem.network.neuron
 
 
-def _shape(problem: Problem[Any]) -> Shape:
+def facts(problem: Problem[Any]) -> Shape:
     network = problem.network
-    return (network._neuron.unit if isinstance(network, Network) else network.activation)._shape
+    return (network.neuron.unit if isinstance(network, Network) else network.activation).facts
 
 
 def _kurtosis(problem: Problem[Network]) -> float:

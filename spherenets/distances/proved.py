@@ -6,7 +6,7 @@ from typing import Any
 
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem, StepAside
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 
 def _method(metric: str, name: str, *more: Need) -> Method:
@@ -29,7 +29,7 @@ def _is_bounded(problem: Problem[Any]) -> bool:
     return proved.is_bounded(problem.network.activation.formula)
 
 
-_HOMOGENEOUS = Need("homogeneous of degree 0 or 1", lambda p: p.network.activation._shape.homogeneity in (0, 1))
+_HOMOGENEOUS = Need("homogeneous of degree 0 or 1", lambda p: p.network.activation.facts.homogeneity in (0, 1))
 _LOW_DEGREE = Need("a polynomial of low degree", lambda p: 0 < (p.network.activation.degree or 0) <= 12)
 _POLYNOMIAL = Need("a polynomial", needs.POLYNOMIAL.holds, lambda p: "WF_inf has a proved bound for polynomials only")
 

@@ -8,10 +8,10 @@ from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import DEEP_WF_2, FOR_FEATURES, KL, TV, W_2, WF_2, WF_INF
 from spherenets.distances.runner import run
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere, UnitSphere
-from spherenets.networks.feature_network import FeatureNetwork
-from spherenets.networks.network import MAX_DIM, Network
+from spherenets.networks.features.network import FeatureNetwork
+from spherenets.networks.two_layer.network import MAX_DIM, Network
 
 
 def wf2(

@@ -32,7 +32,7 @@ def run(
     problem = metric.simplified(problem)
     effort = metric.default_effort(problem.network._readout) if effort is None else checked_effort(effort)
     level, generator, scale = checked_level(level), as_generator(rng), metric.scale(problem)
-    assumed = problem.network._assumptions
+    assumed = problem.network.assumptions
     if trust := metric.vanishes(problem):
         zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
         return Bracket(metric.name, zeros, 0.0, assumed, scale=scale)

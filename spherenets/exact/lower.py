@@ -17,7 +17,7 @@ from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import BITS, DIGITS, NOT_PROVED, ROUTES, ProvedBound, degree_variance, require_exact_laws
 from spherenets.exact.reading import formula_of
 from spherenets.networks.laws import Readout
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from tensors.moments import harmonic_count
 
 # Certificates hold numbers that depend on these, so a change needs a new format.
@@ -46,7 +46,7 @@ def proved_lower(network: Network, metric: str = "wf2") -> ProvedBound:
     For "wfinf" it is 0 unless the activation is a polynomial, the readouts are signs, and k is below about n^(d-1).
     """
     require_exact_laws("proved_lower", network)
-    formula, dim, width, readout = formula_of(network.activation), network.dim, network.width, network._neuron.readout
+    formula, dim, width, readout = formula_of(network.activation), network.dim, network.width, network.neuron.readout
     with precision(BITS):
         if choice("metric", str(metric).replace("_", ""), ROUTES) == "wf2":
             found = {

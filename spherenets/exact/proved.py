@@ -21,7 +21,7 @@ from spherenets.exact.reading import NoClosedForm, formula_of
 from spherenets.exact.second_order import SECOND_ORDER, second_order_terms
 from spherenets.networks.interface import require_kind
 from spherenets.networks.laws import EXACT_READOUTS, Readout
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from tensors.moments import harmonic_count
 
 TUSNADY = sp.Rational(83, 16)
@@ -57,7 +57,7 @@ def proved_upper(network: Network, metric: str = "wf2") -> ProvedBound:
 
 def require_exact_laws(caller: str, network: Network) -> None:
     require_kind(caller, network, Network)
-    if not network._neuron.is_standard or network.readout not in EXACT_READOUTS:
+    if not network.neuron.is_standard or network.readout not in EXACT_READOUTS:
         raise ValueError("proved bounds need Gaussian weights, no bias, and sign or Gaussian readouts")
 
 
@@ -82,7 +82,7 @@ def proved_value(route: Route, network: Network) -> Fraction:
 def _lattice(formula: sp.Expr, network: Network) -> Ball:
     """|s_0| b_k^(1/2), which sign readouts add."""
     mean = series_balls(formula, 0, BITS).coefficients[0]
-    return abs(mean) * sign_sum_gap(network.width).sqrt() if network._neuron.readout.is_sign else arb(0)
+    return abs(mean) * sign_sum_gap(network.width).sqrt() if network.neuron.readout.is_sign else arb(0)
 
 
 def _root(square: Ball) -> Ball:
@@ -96,12 +96,12 @@ def _independent(formula: sp.Expr, network: Network) -> Ball:
 
 
 def _best_cut(cuts: Callable[[sp.Expr, int, Readout], list[_Cut]], formula: sp.Expr, network: Network) -> Ball:
-    mean, options = _lattice(formula, network), cuts(formula, network.dim, network._neuron.readout)
+    mean, options = _lattice(formula, network), cuts(formula, network.dim, network.neuron.readout)
     return _root(min((cut.constant / network.width + cut.rest).upper() for cut in options) + mean * mean)
 
 
 def _second_order(formula: sp.Expr, network: Network) -> Ball:
-    found, width = second_order_terms(formula, network.dim, network._neuron.readout), network.width
+    found, width = second_order_terms(formula, network.dim, network.neuron.readout), network.width
     length, lattice = found.scaled_length(width) / width, _lattice(formula, network)
     return _root(length * length + lattice * lattice).min((length + found.scaled_gap(width) / width).upper())
 
@@ -109,18 +109,18 @@ def _second_order(formula: sp.Expr, network: Network) -> Ball:
 def _hermite(formula: sp.Expr, network: Network) -> Ball:
     if formula.is_polynomial(T):
         raise NoClosedForm("a polynomial needs no truncation")
-    return _root(min(_truncated(formula, network.dim, network.width, network._neuron.readout), default=arb("inf")))
+    return _root(min(_truncated(formula, network.dim, network.width, network.neuron.readout), default=arb("inf")))
 
 
 def _weighted(formula: sp.Expr, network: Network) -> Ball:
     if not formula.is_polynomial(T):
         raise NoClosedForm(f"WF_inf has a proved bound for polynomials only, and WF_2 has one for {formula} too")
-    weighted = constant(weighted_constant(formula, network.dim, network._neuron.readout))
+    weighted = constant(weighted_constant(formula, network.dim, network.neuron.readout))
     return (weighted / network.width).sqrt() + _lattice(formula, network)
 
 
 def _concentration(formula: sp.Expr, network: Network) -> Ball:
-    if not network._neuron.readout.is_sign:
+    if not network.neuron.readout.is_sign:
         raise NoClosedForm("the bound by concentration is for sign readouts")
     return without_mean(formula, network.dim, network.width) + _lattice(formula, network)
 

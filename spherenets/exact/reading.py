@@ -9,7 +9,7 @@ from spherenets.activations.activation import Activation, ActivationLike, as_act
 from spherenets.activations.balls import misread_constant
 from spherenets.activations.catalogue import T
 from spherenets.activations.formula import normal_form
-from spherenets.networks.network import MAX_DIM
+from spherenets.networks.two_layer.network import MAX_DIM
 
 COSINE, DIM = sp.symbols("rho n")
 

@@ -29,11 +29,11 @@ class RandomNetwork(ABC):
 
     @property
     @abstractmethod
-    def _assumptions(self) -> tuple[str, ...]:
+    def assumptions(self) -> tuple[str, ...]:
         """What every result about it takes for granted."""
 
     @abstractmethod
-    def _with_width(self, width: int) -> Self:
+    def at_width(self, width: int) -> Self:
         """The same network, with its narrowest hidden layer of that width and the others in proportion."""
 
 

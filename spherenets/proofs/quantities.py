@@ -20,7 +20,7 @@ from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.proved import LATER_ROUTES, ROUTES, best_route, degree_variance
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
 from spherenets.networks.laws import exact_readout
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from tensors.moments import harmonic_count, moment_eigenvalue
 
 QUADRATURE = "the Gauss-Legendre remainder (Trefethen, ATAP, Theorem 19.3) and Mehler's formula"

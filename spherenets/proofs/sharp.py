@@ -18,7 +18,7 @@ from spherenets.exact.proved import BITS, DIGITS, TUSNADY, sign_sum_gap
 from spherenets.exact.reading import formula_of
 from spherenets.exact.second_order import second_order_terms
 from spherenets.networks.laws import exact_readout
-from spherenets.networks.network import MAX_DIM
+from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs import quantities, terms
 from spherenets.proofs.claim import Claim, Outcome, Verdict
 

@@ -60,7 +60,7 @@ def test_cells_and_half_lines_enclose_values_and_slopes(formula, start, further,
     ],
 )
 def test_lipschitz_constants(text, least, most):
-    assert least <= sn.Activation(text)._shape.lipschitz <= most
+    assert least <= sn.Activation(text).facts.lipschitz <= most
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_lipschitz_constants(text, least, most):
     ["1 + 9 step(t - 40)", "t + 1e-30 step(t)", "t + 1e-20 tanh(1e30 t)", "t + 1e-9 relu(t - 1e10)^2", "sin(t^2)"],
 )
 def test_no_lipschitz_constant_is_claimed_where_a_grid_would_see_one(text):
-    assert sn.Activation(text)._shape.lipschitz is None
+    assert sn.Activation(text).facts.lipschitz is None
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_no_lipschitz_constant_is_claimed_where_a_grid_would_see_one(text):
     [("leaky_relu", 1), ("sign", 0), ("relu(t)^2", 2), ("t + softplus(t - 100)", None), ("t + 10^(-400)", None)],
 )
 def test_homogeneity(text, degree):
-    assert sn.Activation(text)._shape.homogeneity == degree
+    assert sn.Activation(text).facts.homogeneity == degree
 
 
 def test_kernels_see_what_their_inputs_reach():
@@ -116,8 +116,8 @@ def test_a_piecewise_formula_is_shown_to_be_bounded_at_its_cuts_or_refused():
         sigma = sn.Activation(sp.Piecewise((branch, T > 0), (0, True)))
         expected = mpmath.quad(sp.lambdify(T, branch**2 * sp.exp(-(T**2) / 2), "mpmath"), [0, 1, 4, 12])
         assert sigma.second_moment == pytest.approx(float(expected) / np.sqrt(2 * np.pi), rel=1e-12)
-        assert not sigma._shape.assumptions
-        found, values = sigma._shape.evidence.over(np.array(-0.1), np.array(0.1)), sigma(np.linspace(-0.1, 0.1, 999))
+        assert not sigma.facts.assumptions
+        found, values = sigma.facts.evidence.over(np.array(-0.1), np.array(0.1)), sigma(np.linspace(-0.1, 0.1, 999))
         assert -1e-9 < found.low <= values.min() and values.max() <= found.high < 1.001
     for pole in (T + 1 / (10**40 * T), T + sp.sin(T) / (10**40 * T**2)):  # no probe is close enough to see them
         with pytest.raises(ValueError, match="not shown to be bounded"):
@@ -125,7 +125,7 @@ def test_a_piecewise_formula_is_shown_to_be_bounded_at_its_cuts_or_refused():
 
 
 def test_a_value_of_its_own_at_one_point_is_a_jump():
-    assert sn.Activation("t + 1 - abs(sign(t))")._shape.lipschitz is None
+    assert sn.Activation("t + 1 - abs(sign(t))").facts.lipschitz is None
 
 
 def untraced(function):
@@ -177,7 +177,7 @@ def test_a_declaration_finds_what_probes_miss():
     declared = sn.Activation(untraced(hidden_bump), resolution=5e-4, growth=(1001, 0))
     kernels = [sn.DeepNetwork(sigma, [1], 1, 0).kernel([[5.0]]) for sigma in (declared, hidden_bump, "tanh")]
     assert kernels[0] == pytest.approx(kernels[1], rel=1e-8) and kernels[0] > 4 * kernels[2]
-    assert declared._shape.roughness and declared._shape.lipschitz is None
+    assert declared.facts.roughness and declared.facts.lipschitz is None
     with pytest.raises(ValueError, match="do not cover that at resolution"):
         sn.DeepNetwork(declared, [1], 1, 0).kernel([[1e4]])
 
@@ -191,7 +191,7 @@ def test_a_declaration_finds_what_probes_miss():
     ],
 )
 def test_what_follows_from_a_declaration_encloses_the_values(function, facts):
-    evidence, rng = sn.Activation(untraced(function), **facts)._shape.evidence, np.random.default_rng(0)
+    evidence, rng = sn.Activation(untraced(function), **facts).facts.evidence, np.random.default_rng(0)
     low = np.append(rng.uniform(-60, 60, 300), 0)
     high = low + 10 ** rng.uniform(-4, 1, 301)
     found, values = evidence.over(low, high), function(np.linspace(low, high, 200))

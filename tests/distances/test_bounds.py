@@ -16,8 +16,8 @@ from spherenets.distances.l2.projection import band_gaps, one_point
 from spherenets.distances.l2.stein import stein_terms
 from spherenets.distances.shares import Share, best_disjoint
 from spherenets.networks.laws import GAUSSIAN, READOUTS
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.neuron import Neuron
 
 
 @pytest.mark.parametrize(

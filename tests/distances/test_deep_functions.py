@@ -5,7 +5,7 @@ from scipy import stats
 import spherenets as sn
 from spherenets.distances.functions import grids
 from spherenets.distances.method import Draws
-from spherenets.networks.zonal_limit import zonal_spectra
+from spherenets.networks.deep.zonal_limit import zonal_spectra
 
 
 @pytest.mark.parametrize(("activation", "dim"), [("relu", 2), ("tanh", 3), ("elu", 50)])

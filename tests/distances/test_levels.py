@@ -15,8 +15,8 @@ from spherenets.distances.confidence import Limits, lipschitz_gap, upper_limits
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.runner import run
+from spherenets.networks.deep.variances import ORDERS
 from spherenets.networks.domains import Sphere
-from spherenets.networks.variances import ORDERS
 
 
 @pytest.mark.parametrize(("count", "risk"), [(16, 0.01), (20, 0.2), (300, 0.01)])

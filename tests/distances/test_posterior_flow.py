@@ -5,8 +5,8 @@ from scipy import special, stats
 import spherenets as sn
 from spherenets.distances.l2.posterior_flow import _chains, _streams, bound, plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
-from spherenets.networks.features import features
-from spherenets.networks.neuron import Neuron
+from spherenets.networks.two_layer.harmonics.features import features
+from spherenets.networks.two_layer.neuron import Neuron
 
 SQUARE = features(Neuron(sn.Activation("t^2")), 2, 2)
 TRUTH = {1: 0.84, 2: 0.51, 4: 0.30, 8: 0.17}  # t^2 at n = 2, each +- 0.01, by transport on a fine grid

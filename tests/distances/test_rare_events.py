@@ -9,8 +9,8 @@ import spherenets as sn
 from spherenets.distances.method import Draws, Problem
 from spherenets.distances.points import limit
 from spherenets.distances.points.true_kernels import true_kernels
+from spherenets.networks.deep.variance_chain import chance_of_straying
 from spherenets.networks.domains import Points
-from spherenets.networks.variance_chain import chance_of_straying
 
 AVALANCHE = sn.DeepNetwork("step(t) + 15*step(t-4.6)", [1024] * 8)
 

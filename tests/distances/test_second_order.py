@@ -19,8 +19,8 @@ from spherenets.distances.method import Problem
 from spherenets.exact.second_order import second_order_terms
 from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import READOUTS
-from spherenets.networks.power_law import runs_beyond
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.power_law import runs_beyond
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.sphere.gegenbauer import gauss_rule, log_harmonic_counts, orthonormal, product_weights
 
 
@@ -30,7 +30,7 @@ def upper(*network, **options):
 
 def total_costs(network, last=math.inf):
     """A and B over the degrees up to `last`."""
-    neuron = network._neuron
+    neuron = network.neuron
     spectrum = spectrum_of(neuron, network.dim)
     layout = blocks.layout_of(neuron, spectrum)
     count = int(np.sum(layout.runs.first[layout.starts[:-1]] <= last))
@@ -121,7 +121,7 @@ def test_the_costs_of_linear_networks_with_other_laws():
 
 @pytest.mark.parametrize(("dim", "bias_var"), [(2, 0), (30, 0), (100, 0), (784, 0), (3, 1)])
 def test_a_field_integrates_by_parts(dim, bias_var):
-    rule = spectrum_of(sn.Network("t^3", dim, 1, bias_var=bias_var)._neuron, dim).fine
+    rule = spectrum_of(sn.Network("t^3", dim, 1, bias_var=bias_var).neuron, dim).fine
     r, z = rule.radii * (1 + bias_var) ** 0.5, 0 * rule.radii if rule.biases is None else rule.biases * 2**0.5
     g, f, gradient = r**2 * (1 + z), np.sin(r + z / 2), np.cos(r + z / 2) * np.array([[1], [0.5]])
     field = fields_of(rule, g[None])[:, 0]
@@ -149,7 +149,7 @@ def test_bands_cost_a_little_more_than_their_degrees(name, dim, monkeypatch, req
 
 @pytest.mark.parametrize(("name", "dim"), [("relu", 2), ("sign", 3), ("max(t, 0)^1.5", 7)])
 def test_the_power_law_holds_the_computed_spectrum(name, dim):
-    neuron = sn.Network(name, dim, 1)._neuron
+    neuron = sn.Network(name, dim, 1).neuron
     short, long = spectrum_of(neuron, dim), spectrum_of(neuron, dim, 700)
     runs, rest = runs_beyond(short)
     near = runs.at(runs.last <= 700)
@@ -161,7 +161,7 @@ def test_the_power_law_holds_the_computed_spectrum(name, dim):
 
 
 def test_a_small_tail_keeps_its_digits():
-    neuron = sn.Network("tanh", 3, 1)._neuron
+    neuron = sn.Network("tanh", 3, 1).neuron
     tail = spectrum_of(neuron, 3).variances[45:].sum()
     assert tail < 1e-13
     assert tail < spectrum_of(neuron, 3, 44).small_beyond < 1.01 * tail
@@ -206,12 +206,12 @@ def test_a_tiny_bias_changes_nothing():
 
 @pytest.mark.parametrize("name", ["tanh(1e8 t)", "tanh(1e8 t) + 1000"])
 def test_a_constant_does_not_hide_a_slope_that_is_missed(name):
-    neuron = sn.Network(name, 2, 1, weights="sphere", bias_var=1)._neuron
+    neuron = sn.Network(name, 2, 1, weights="sphere", bias_var=1).neuron
     assert not blocks.layout_of(neuron, spectrum_of(neuron, 2)).smooth
 
 
 def test_other_kinks_take_a_longer_spectrum():
-    neuron = sn.Network("max(t - 1, 0)", 3, 1, weights="sphere")._neuron
+    neuron = sn.Network("max(t - 1, 0)", 3, 1, weights="sphere").neuron
     floors = [math.sqrt(2 * spectrum_of(neuron, 3, degree).beyond[0]) for degree in (160, bound._LONG_DEGREE)]
     assert floors[1] < upper("max(t - 1, 0)", 3, 10**12, "gaussian", weights="sphere") < floors[0] / 4
 
@@ -228,7 +228,7 @@ def test_a_bias_on_the_sphere_keeps_the_bracket_near_the_standard_one(width, fir
 
 
 def test_every_row_of_the_kernel_has_its_variance_as_its_mean():
-    neuron = sn.Network("relu", 3, 1, weights="sphere", bias_var=0.5)._neuron
+    neuron = sn.Network("relu", 3, 1, weights="sphere", bias_var=0.5).neuron
     spectrum = spectrum_of(neuron, 3)
     means = blocks.blocks_of(neuron, spectrum, spectrum.fine, 6).diagonal @ spectrum.fine.weights
     np.testing.assert_allclose(means**2, blocks.layout_of(neuron, spectrum).runs.low[:6], rtol=1e-6)

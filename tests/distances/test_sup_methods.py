@@ -39,7 +39,7 @@ def alone(method, *network, effort=0.05, **options):
 def test_the_velocity_has_the_mean_square_of_steins_bound(name, options, monkeypatch):
     monkeypatch.setattr(velocity, "typical_supremum", lambda dim, degree: 1.0)
     network, rng = sn.Network(name, 3, 12, **options), np.random.default_rng(0)
-    terms = terms_of(network._neuron, 3)
+    terms = terms_of(network.neuron, 3)
     kept, variances, deviations = terms.degrees[:3], np.exp(terms.log_variances[:3]), np.zeros(6)
     deviations[kept] = np.sqrt(variances)
     deviations = deviations[degrees_of(3, kept[-1])]

@@ -12,9 +12,9 @@ from spherenets.distances.mixture.flow import flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.runner import run
-from spherenets.networks.features import features
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.variances import ORDERS
+from spherenets.networks.deep.variances import ORDERS
+from spherenets.networks.two_layer.harmonics.features import features
+from spherenets.networks.two_layer.neuron import Neuron
 
 POINTS = np.array([[1, 0, 0], [0, 1, 1], [-1, 1, 0.0]])
 VARIANCES, COVARIANCE = np.array([2.0, 0.5]), np.array([[1.0, 0.4], [0.4, 0.9]])

@@ -9,7 +9,7 @@ from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.stein import stein_terms
 from spherenets.distances.sup import stein as sup_upper
 from spherenets.distances.sup.independent import by_variation
-from spherenets.networks.neuron import Neuron
+from spherenets.networks.two_layer.neuron import Neuron
 from tensors.moments import harmonic_count
 
 
@@ -51,12 +51,12 @@ def test_relu_falls_with_the_width():
 @pytest.mark.parametrize("readout", ["signs", "gaussian"])
 def test_the_tails_cover_their_simulated_suprema(readout):
     network, points = sn.Network("relu", 2, 2000, readout), sn.Grid.circle(400).points
-    cut = sup_upper.cuts_of(network._neuron, 2)[4]  # it keeps the degrees 0, 1, 2 and 4
+    cut = sup_upper.cuts_of(network.neuron, 2)[4]  # it keeps the degrees 0, 1, 2 and 4
     weights, signs = network.sample_weights(60, rng=0)
     tail = sn.evaluate("relu", weights, signs, points) - sn.embed_harmonics("relu", weights, signs, 4)(points)
     simulated = np.abs(tail).max(axis=1).mean()  # at this width the limit's tail is much the same
     assert simulated < cut.fixed < 2.4 * simulated
-    assert 2 * simulated < cut.tails[0].expected_supremum(2000, network._neuron.readout) < 3.2 * simulated
+    assert 2 * simulated < cut.tails[0].expected_supremum(2000, network.neuron.readout) < 3.2 * simulated
 
 
 def test_a_jump_keeps_what_still_holds():

@@ -51,10 +51,10 @@ def test_exact_and_floating_point_routes_agree(coefficients, dim, readout):
     found = sn.Network(sigma, dim, 1).spectrum(degree)
     assert found == pytest.approx(np.array(exact.spectrum(sigma, degree, dim), float), rel=1e-10, abs=0)
     constant = float(exact.stein_constant(sigma, dim, readout))
-    assert stein_terms(sn.Network(sigma, dim, 1, readout)._neuron, dim).constants()[-1] == pytest.approx(
+    assert stein_terms(sn.Network(sigma, dim, 1, readout).neuron, dim).constants()[-1] == pytest.approx(
         constant, rel=1e-10
     )
-    if (asymptote := asymptote_constant(sn.Network(sigma, dim, 1, readout)._neuron, dim)) is not None:
+    if (asymptote := asymptote_constant(sn.Network(sigma, dim, 1, readout).neuron, dim)) is not None:
         assert asymptote == pytest.approx(float(exact.asymptote_constant(sigma, dim, readout)), rel=1e-10)
 
 

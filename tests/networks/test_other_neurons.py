@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spherenets as sn
-from spherenets.networks.features import features
+from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.sphere.points import uniform_points
 
 OTHERS = [{"weights": "sphere"}, {"bias_var": 0.5}, {"weights": "sphere", "bias_var": 0.5}]
@@ -41,8 +41,8 @@ def test_embeddings_take_the_bias():
 @pytest.mark.parametrize("options", OTHERS, ids=str)
 def test_the_table_of_features_is_within_its_error(options):
     network = sn.Network("relu", 3, 1, **options)
-    kept, normals = features(network._neuron, 3, 2), np.random.default_rng(0).standard_normal((4, 500))
-    weights, bias = network._neuron.weights.from_normals(normals[:3].T), normals[3] * network.bias_var**0.5
+    kept, normals = features(network.neuron, 3, 2), np.random.default_rng(0).standard_normal((4, 500))
+    weights, bias = network.neuron.weights.from_normals(normals[:3].T), normals[3] * network.bias_var**0.5
     exact = sn.embed_harmonics("relu", weights[:, None], np.ones((500, 1)), 2, bias=bias[:, None]).coefficients
     gaps = kept(normals[: kept.inputs]).T * kept.variances**0.5 - exact
     assert np.sqrt(np.mean(np.sum(gaps**2, axis=1))) < kept.error < 5e-4

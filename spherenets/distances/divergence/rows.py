@@ -10,7 +10,7 @@ from spherenets.activations.catalogue import T
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.distances.points import limit
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points
 
 _ORDINARY = 32  # binary digits; a row that is smaller or larger is rescaled, where that changes nothing
@@ -27,7 +27,7 @@ def distinct(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
     rows = finite_array("points", cast(Points, problem.domain).rows, "points, inputs")
     if not (moving := np.flatnonzero(_moves(problem, rows))).size:
         return Problem(network, Points(rows[:1] * 0))
-    if network.activation._shape.homogeneity is not None and not any(layer.bias_var for layer in layers):
+    if network.activation.facts.homogeneity is not None and not any(layer.bias_var for layer in layers):
         powers = np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1]
         exact = (np.ldexp(np.ldexp(rows, -powers), powers) == rows).all(axis=1, keepdims=True)  # no entry underflows
         rows = np.ldexp(rows, -powers * (exact & (np.abs(powers) > _ORDINARY)))

@@ -13,7 +13,7 @@ from spherenets.distances import needs
 from spherenets.distances.divergence.whitened import rank
 from spherenets.distances.method import Finding, Method, Need, Problem
 from spherenets.distances.points import limit
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 
 _NAME = "singular law"
 
@@ -53,7 +53,7 @@ def _parameters(problem: Problem[DeepNetwork]) -> int:
         return _last_layer(problem)
     bias, redundant = (
         any(layer.bias_var for layer in limit.layers(problem)),
-        network.activation._shape.homogeneity is not None,
+        network.activation.facts.homogeneity is not None,
     )
     first = network.widths[0] * (int(limit.inputs(problem).any(axis=1).sum()) - redundant)
     inner = sum(width * (below + bias - redundant) for below, width in pairwise(network.widths))

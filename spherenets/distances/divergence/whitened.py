@@ -17,8 +17,8 @@ from spherenets.distances.mixture.unseen import MISSED, Watch
 from spherenets.distances.points import limit
 from spherenets.distances.points.laws import GAUSSIAN_OUTPUT
 from spherenets.distances.points.mixtures import SAMPLEABLE, mixture_at
-from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.feature_network import FeatureNetwork
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.features.network import FeatureNetwork
 
 _NEGLIGIBLE = 1e-4  # directions per neuron; below it the divergences are too small to be worth minutes
 _KERNEL_ERROR = 1e-13  # of a correlation

@@ -10,9 +10,9 @@ from scipy import optimize
 from spherenets._support.checks import as_generator, finite_array, real_number, reserve, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.costs import l2_distances, sup_distances
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.interface import require_kind
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.points import spread_points
 
 _MAX_WORK = 10**12  # samples x width x (points + dim)
@@ -66,7 +66,7 @@ def sampled_wp(
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
     found = compare(f"W_{power:g}", lambda a, b: l2_distances(a, b, np.ones(a.shape[1])), power, networks, limits)
-    return replace(found, points=found.points // network.outputs, notes=network._assumptions)
+    return replace(found, points=found.points // network.outputs, notes=network.assumptions)
 
 
 def _on_sphere(
@@ -85,7 +85,7 @@ def _on_sphere(
     rows = spread_points(network.dim, points, generator)
     limits = network.sample_limit(rows, 2 * samples, rng=generator)
     found = compare(metric, distances, power, network.sample(rows, samples, rng=generator), limits)
-    return replace(found, notes=network._assumptions)
+    return replace(found, notes=network.assumptions)
 
 
 def checked_samples(samples: int) -> int:

@@ -13,7 +13,7 @@ from spherenets._support.types import Array, Progress, Seed
 from spherenets.distances.empirical._tree import tree_signs
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.interface import require_kind
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import on_sphere
 
@@ -65,7 +65,7 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     roots = np.sqrt(points.weights if isinstance(points, Grid) else np.full(count, 1 / count))
     variances, vectors = eigen(network.kernel(rows) * np.outer(roots, roots))
     factor = vectors[:, variances > 0] * np.sqrt(variances[variances > 0])
-    neuron, leading = network._neuron, (factor[:, :_COUPLED] * roots[:, None]).T
+    neuron, leading = network.neuron, (factor[:, :_COUPLED] * roots[:, None]).T
 
     def pair(_: int, generator: np.random.Generator) -> tuple[Array, ...]:
         weights = neuron.weights.from_normals(generator.standard_normal((network.width, network.dim)))

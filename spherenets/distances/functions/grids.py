@@ -22,10 +22,10 @@ from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
 from spherenets.distances.mixture.norms import norms_lower
 from spherenets.distances.points import laws, limit
 from spherenets.distances.points.mixtures import SAMPLEABLE, Square, distance, flow_upper, watch_for
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.zonal_limit import MOST_DEGREE
 from spherenets.networks.domains import Points
 from spherenets.networks.gaussian import eigen
-from spherenets.networks.zonal_limit import MOST_DEGREE
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.harmonics import count_up_to, harmonics
 

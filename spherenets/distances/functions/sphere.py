@@ -8,9 +8,9 @@ import numpy as np
 
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.distances.points import limit, moments, poincare
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.zonal_limit import ZonalSpectrum, zonal_spectra
 from spherenets.networks.domains import Points, UnitSphere
-from spherenets.networks.zonal_limit import ZonalSpectrum, zonal_spectra
 
 
 def dim_of(problem: Problem[DeepNetwork]) -> int:

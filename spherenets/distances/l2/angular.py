@@ -13,14 +13,14 @@ from spherenets._support.threads import serial_blas
 from spherenets.distances import needs
 from spherenets.distances.l2.stein import STEIN, Moments, SteinTerms, readout_moments, safe_terms
 from spherenets.distances.method import Method, Need, Problem
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Rule, Spectrum, long_spectrum
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, long_spectrum
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 
 def _upper(problem: Problem[Network]) -> float:
-    neuron, dim = problem.network._neuron, problem.network.dim
+    neuron, dim = problem.network.neuron, problem.network.dim
     return math.sqrt(angular_terms(neuron, long_spectrum(neuron, dim)).square(problem.network.width))
 
 

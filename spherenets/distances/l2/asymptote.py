@@ -8,9 +8,9 @@ import numpy as np
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.distances.method import Problem
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Spectrum, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import gauss_rule, orthonormal
 
 _DEGREES = 24  # the sum runs over all fours of them
@@ -18,7 +18,7 @@ _SETTLED = 0.005  # the most that the second half of the degrees may change c
 
 
 def asymptote(problem: Problem[Network]) -> float | None:
-    constant = asymptote_constant(problem.network._neuron, problem.network.dim)
+    constant = asymptote_constant(problem.network.neuron, problem.network.dim)
     return None if constant is None else constant / problem.network.width
 
 
@@ -27,7 +27,7 @@ def asymptote_constant(neuron: Neuron, dim: int) -> float | None:
     """c, or None where its series in the degree has not converged."""
     activation, spectrum = neuron.unit, spectrum_of(neuron, dim)
     live = spectrum.live if spectrum.complete else spectrum.live[:_DEGREES]
-    if not activation._shape.has_fourth_moment or activation._shape.roughness or not len(live):
+    if not activation.facts.has_fourth_moment or activation.facts.roughness or not len(live):
         return None
     if neuron.readout.is_sign and live[0] == 0 and np.ptp(spectrum.fine.values[:, 0]) ** 2 < 1e-20 * spectrum.total:
         return None  # the mean over the sphere lives on a lattice, where the expansion does not hold

@@ -5,7 +5,7 @@ from spherenets.distances.l2.lattice import lattice_shares
 from spherenets.distances.l2.projection import BANDS, band_gaps
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.shares import Share, best_sum
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 
 def shares_by_degree(problem: Problem[Network]) -> list[Share]:

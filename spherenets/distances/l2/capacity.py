@@ -10,10 +10,10 @@ from scipy import special
 
 from spherenets._support.types import Array
 from spherenets.distances.shares import Share
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.power_law import follows_power_law, runs_beyond
-from spherenets.networks.spectrum import Spectrum, long_spectrum, spectrum_of
+from spherenets.networks.two_layer.harmonics.power_law import follows_power_law, runs_beyond
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, long_spectrum, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 _NET_RADII = np.append(np.geomspace(1e-14, 1e-7, 40, endpoint=False), np.geomspace(1e-7, 2, 200))
@@ -37,7 +37,7 @@ class _Bands(NamedTuple):
 
 
 def capacity_shares(network: Network) -> list[Share]:
-    bands = _bands(network._neuron.hidden, network.dim)
+    bands = _bands(network.neuron.hidden, network.dim)
     squares = 2 * (bands.variance - math.sqrt(network.width) * bands.reach) * (1 - 1e-10)
     return [
         Share(int(bands.first[i]), int(bands.last[i]), float(squares[i]), "capacity")
@@ -47,7 +47,7 @@ def capacity_shares(network: Network) -> list[Share]:
 
 def first_moment_shares(network: Network) -> list[Share]:
     """Squares of lower bounds on E |X_l - G_l|, from E <G - X, G> and the concentration of |G|."""
-    bands, spectrum = _bands(network._neuron.hidden, network.dim), long_spectrum(network._neuron, network.dim)
+    bands, spectrum = _bands(network.neuron.hidden, network.dim), long_spectrum(network.neuron, network.dim)
     degrees, variance, reach = (x[: len(spectrum.live)] for x in (bands.first, bands.variance, bands.reach))
     logs = spectrum.log_counts[spectrum.live]
     gaps = variance * (1 - 8**0.5 * np.exp(-logs)) - math.sqrt(network.width) * reach

@@ -5,13 +5,13 @@ import sympy as sp
 from spherenets.activations.catalogue import T
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import mean_square
+from spherenets.networks.two_layer.harmonics.spectrum import mean_square
+from spherenets.networks.two_layer.network import Network
 
 
 def equals_its_limit(problem: Problem[Network]) -> Trust | None:
     """So do sigma = c t with signs and Gaussian weights, a constant with Gaussian readouts, and 0."""
-    neuron, dim = problem.network._neuron, problem.network.dim
+    neuron, dim = problem.network.neuron, problem.network.dim
     activation, readout = neuron.activation, neuron.readout
     if activation.formula is not None and activation.degree is not None:
         # By its form: a coefficient that is 0 as a float need not be 0.

@@ -11,8 +11,8 @@ from spherenets.distances.mixture.budget import TOO_LARGE
 from spherenets.distances.mixture.entropy import entropy_upper
 from spherenets.distances.mixture.mixtures import Mixture, harmonic_mixture
 from spherenets.distances.mixture.norms import norms_lower
-from spherenets.networks.features import Features, feature_counts, features
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.harmonics.features import Features, feature_counts, features
+from spherenets.networks.two_layer.network import Network
 
 # Numbers of harmonics to try
 _FOR_BURES, _FOR_FLOW = (400, 160, 64, 24, 8), (monte_carlo.MOST_COORDINATES, 32, 20, 10, 5)
@@ -24,9 +24,9 @@ _WIDTH_PER_EFFORT, _HELPS_BELOW_DIM = 10**4, 10  # measured, and used for advice
 
 def _within(network: Network, most: float) -> Features | None:
     """As many whole degrees as have `most` harmonics or fewer."""
-    counts = feature_counts(network._neuron, network.dim, _FOR_BURES[0])
+    counts = feature_counts(network.neuron, network.dim, _FOR_BURES[0])
     fitting = [last for last, count in counts.items() if count <= most]
-    return features(network._neuron.hidden, network.dim, max(fitting)) if fitting else None
+    return features(network.neuron.hidden, network.dim, max(fitting)) if fitting else None
 
 
 def _affordable(network: Network, most: float, effort: float) -> tuple[Features, Mixture]:
@@ -82,7 +82,7 @@ def _least_effort(problem: Problem[Network], sure: Bracket) -> float:
 
 _FEW_HARMONICS = Need(
     f"a first degree of at most {_FOR_BURES[0]} harmonics",
-    lambda p: feature_counts(p.network._neuron, p.network.dim, _FOR_BURES[0]),
+    lambda p: feature_counts(p.network.neuron, p.network.dim, _FOR_BURES[0]),
     lambda p: "there are too many harmonics",
 )
 _NEEDS = (needs.GAUSSIAN_READOUTS, needs.LIGHT_TAILS, _FEW_HARMONICS)

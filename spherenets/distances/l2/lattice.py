@@ -11,8 +11,8 @@ from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.distances.shares import Share
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import mean_square, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import mean_square, spectrum_of
+from spherenets.networks.two_layer.network import Network
 
 TUSNADY = 83 / 16  # k b_k is at most this for every k
 _CLOSED_FORM_WIDTH = 2**14  # above it the closed form cancels
@@ -56,21 +56,21 @@ def blurred_sign_sum_gap(mean_square: float, variance: float, width: int) -> flo
 
 
 def _sizes(problem: Problem[Network]) -> Array:
-    return np.unique(np.abs(problem.network._neuron.unit._shape.values))
+    return np.unique(np.abs(problem.network.neuron.unit.facts.values))
 
 
 def lattice_lower(problem: Problem[Network], power: int = 2) -> float:
     """With sign readouts, an activation whose values are 0 and +-c keeps the network's value on a lattice."""
     network, sizes = problem.network, _sizes(problem)
     spacing = sizes[-1] * (2 if len(sizes) == 1 else 1) / math.sqrt(network.width)
-    return _lattice_gap(spacing, mean_square(network._neuron, network.dim), power)
+    return _lattice_gap(spacing, mean_square(network.neuron, network.dim), power)
 
 
 def lattice_shares(network: Network, power: int = 2) -> list[Share]:
     """The mean over the sphere is s_0 times the sum of signs, up to a term of variance v_0, which is 0 for sigmoid."""
-    spectrum = spectrum_of(network._neuron, network.dim)
+    spectrum = spectrum_of(network.neuron, network.dim)
     mean, rule = spectrum.fine.mean, spectrum.fine
-    if not network._neuron.readout.is_sign or abs(mean) < 1e-10 * math.sqrt(spectrum.total):
+    if not network.neuron.readout.is_sign or abs(mean) < 1e-10 * math.sqrt(spectrum.total):
         return []
     blur = 2 * math.sqrt(rule.weights @ (rule.values[:, 0] - mean) ** 2) * (1 + 1e-6) + 1e-13 * abs(mean)
     gap = _lattice_gap(2 * abs(mean) / math.sqrt(network.width), mean**2, power) - blur

@@ -11,10 +11,10 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.evidence import RANGE
 from spherenets.distances.l2.line import Gaps, Term
 from spherenets.distances.method import Method
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import elevation_edges, elevation_rule
-from spherenets.networks.spectrum import Rule, spectrum_of
+from spherenets.networks.two_layer.harmonics.profiles import elevation_edges, elevation_rule
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import elevation_density, orthonormal
 
 BANDS = "band projections"
@@ -26,16 +26,16 @@ _BAND_DIM, _BAND_DEGREE = 12, 64  # in higher dimension the capacity bound takes
 
 def one_point(network: Network) -> Gaps:
     """The filter f = 1: the network's value at a point, whose law with Gaussian weights is that of any dimension."""
-    neuron = network._neuron
+    neuron = network.neuron
     law = _one_point_law(neuron.unit) if neuron.weights.is_gaussian else _on_sphere_law(neuron.hidden, network.dim)
     return law.gaps(network.width, neuron.readout)
 
 
 def band_gaps(network: Network) -> dict[tuple[int, int], Gaps]:
     """The gaps for each band of degrees, under the filter sign(c_l) on the band and 0 outside it."""
-    laws = _band_laws(network._neuron.hidden, network.dim)
+    laws = _band_laws(network.neuron.hidden, network.dim)
     return dict(
-        zip(laws, thread_map(lambda law: law.gaps(network.width, network._neuron.readout), laws.values()), strict=True)
+        zip(laws, thread_map(lambda law: law.gaps(network.width, network.neuron.readout), laws.values()), strict=True)
     )
 
 
@@ -54,7 +54,7 @@ def _on_sphere_law(neuron: Neuron, dim: int) -> Term:
 
 @lru_cache(maxsize=64)
 def _one_point_law(activation: Activation) -> Term:
-    shape = activation._shape
+    shape = activation.facts
     fine, coarse = (normal_rule(shape.reach, step, shape.edges, order) for step, order in ((1 / 32, 16), (1 / 23, 11)))
     return Term((activation(fine[0]), fine[1]), (activation(coarse[0]), coarse[1]), _POINT_FREQUENCIES)
 

@@ -10,9 +10,9 @@ from spherenets.distances.confidence import lower_limit
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
 from spherenets.distances.mixture import witness
 from spherenets.distances.mixture.unseen import rare_neurons
-from spherenets.networks.features import Features, feature_counts, features, variance_above
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import mean_square
+from spherenets.networks.two_layer.harmonics.features import Features, feature_counts, features, variance_above
+from spherenets.networks.two_layer.harmonics.spectrum import mean_square
+from spherenets.networks.two_layer.network import Network
 
 _MOST_COORDINATES = 10  # random frequencies cannot fill a larger space
 _MOST_LEFT_OUT = 0.02  # of the variance; past it the projections are far better
@@ -21,13 +21,13 @@ _NEURONS, _GROUPS = 256, 200  # to a round, and groups enough for a confidence l
 
 
 def _last_degree(network: Network) -> int:
-    return max(feature_counts(network._neuron, network.dim, _MOST_COORDINATES), default=-1)
+    return max(feature_counts(network.neuron, network.dim, _MOST_COORDINATES), default=-1)
 
 
 def _few_harmonics(problem: Problem[Network]) -> bool:
     network = problem.network
-    left_out = variance_above(network._neuron, network.dim, _last_degree(network))
-    return left_out <= _MOST_LEFT_OUT * mean_square(network._neuron, network.dim) and network.width <= _MOST_WIDTH
+    left_out = variance_above(network.neuron, network.dim, _last_degree(network))
+    return left_out <= _MOST_LEFT_OUT * mean_square(network.neuron, network.dim) and network.width <= _MOST_WIDTH
 
 
 def _lower(problem: Problem[Network], draws: Draws) -> float:
@@ -35,7 +35,7 @@ def _lower(problem: Problem[Network], draws: Draws) -> float:
     network, generator = problem.network, draws.rng
     if not (rounds := round(2 * draws.effort**0.5)):
         raise StepAside("the effort is too small")
-    kept = features(network._neuron.hidden, network.dim, _last_degree(network))
+    kept = features(network.neuron.hidden, network.dim, _last_degree(network))
     frequencies = witness.random_frequencies(kept.variances, generator)
     gaps, _ = _gaps(kept, frequencies, network.width, (rounds + 1) // 2, generator)
     fitted = witness.fit_witness(frequencies, kept.variances, gaps.mean(axis=0), np.cov(gaps.T) / len(gaps))

@@ -15,9 +15,9 @@ from spherenets.activations.activation import Activation
 from spherenets.distances import needs
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.method import Method, StepAside
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Rule, Spectrum, bracketed, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, bracketed, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 # E |S_lm|^2 for the block of the Stein kernel between the degrees l and m, and N_l v_l
@@ -51,7 +51,7 @@ class SteinTerms(NamedTuple):
 
 
 def stein_square(network: Network) -> float:
-    return stein_terms(network._neuron, network.dim).square(network.width)
+    return stein_terms(network.neuron, network.dim).square(network.width)
 
 
 @lru_cache(maxsize=64)
@@ -130,13 +130,13 @@ def _sign_moments(activation: Activation, rule: Rule) -> Moments:
 
 
 def stein_slope(activation: Activation) -> Function:
-    return activation._shape.slope if activation.degree is None else _series(activation).deriv()
+    return activation.facts.slope if activation.degree is None else _series(activation).deriv()
 
 
 def stein_potential(activation: Activation) -> tuple[Function, Function]:
     """Psi = sum_m s_m h_m / m, and Psi'."""
     if activation.degree is None:
-        return activation._shape.stein_potential, activation._shape.stein_solution
+        return activation.facts.stein_potential, activation.facts.stein_solution
     coefficients: Array = _series(activation).coef
     potential = HermiteE(np.append(0, coefficients[1:] / np.arange(1, len(coefficients))))
     return potential, potential.deriv()

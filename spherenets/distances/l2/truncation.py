@@ -12,7 +12,7 @@ from spherenets.activations.formula import rational
 from spherenets.distances import needs
 from spherenets.distances.l2.stein import STEIN, stein_square
 from spherenets.distances.method import Method, Problem
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 _LAST_DEGREE = 9  # a Hermite polynomial's Stein constant grows like 9^degree
 

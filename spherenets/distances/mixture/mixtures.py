@@ -10,13 +10,13 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.mixture.unseen import DeepWatch, Watch, unseen_on_sphere
-from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.feature_draws import FeatureDraws
-from spherenets.networks.features import Features
+from spherenets.networks.deep.hidden import draw_cost
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.variances import mean_square_norms
+from spherenets.networks.features.checked_draws import FeatureDraws
 from spherenets.networks.gaussian import square_roots
-from spherenets.networks.hidden import draw_cost
-from spherenets.networks.network import Network
-from spherenets.networks.variances import mean_square_norms
+from spherenets.networks.two_layer.harmonics.features import Features
+from spherenets.networks.two_layer.network import Network
 
 _BLOCK = 120_000  # values held at once, so that they stay in the cache
 _CALL, _PER_FEATURE = 5e5, 100  # guesses at the cost of a user's function, since effort never counts time
@@ -119,7 +119,5 @@ def harmonic_mixture(features: Features, network: Network) -> Mixture:
         return unseen_on_sphere(features.spectrum, features.kept, width, count * width)
 
     batch = math.ceil(_BLOCK / (width * size))
-    traces = mean_square_norms(
-        network._neuron.unit._shape, width
-    )  # tr C is at most the variance's mean over the sphere
+    traces = mean_square_norms(network.neuron.unit.facts, width)  # tr C is at most the variance's mean over the sphere
     return Mixture(features.variances[order], factors, batch, cost, width, unseen, traces, unbiased=True)

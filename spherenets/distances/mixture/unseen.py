@@ -12,8 +12,8 @@ from scipy import special
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.networks.spectrum import Spectrum
-from spherenets.networks.variances import VarianceBounds, mean_on
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum
+from spherenets.networks.deep.variances import VarianceBounds, mean_on
 
 MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
@@ -131,10 +131,10 @@ def is_steep(activation: Activation, limits: Array) -> bool:
     """
     if activation.degree is not None:
         return False
-    if (slope := activation._shape.lipschitz) is None:
+    if (slope := activation.facts.lipschitz) is None:
         return True
     variances = np.unique(limits[limits > 0])
-    spreads = activation._shape.function(np.outer(np.sqrt(variances), _USUAL)).var(axis=1)
+    spreads = activation.facts.function(np.outer(np.sqrt(variances), _USUAL)).var(axis=1)
     return bool((slope**2 * variances > _STEEP * spreads).any())
 
 

@@ -11,7 +11,7 @@ from spherenets.activations.covariance import gaussian_moments, mean_squares
 from spherenets.activations.scales import overflows
 from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.points import laws, limit
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.gaussian import eigen
 
 _PAIRED_POINTS = 24  # above it, Cauchy-Schwarz stands in for a quadrature for each pair
@@ -36,7 +36,7 @@ def _upper(problem: Problem[DeepNetwork]) -> float:
         dropped = 2 * (np.append(np.cumsum(values[::-1])[::-1], 0)[1:] + rounding * np.arange(len(values))[::-1])
         usable = np.flatnonzero(values > 10 * rounding)[-1:]
         square = float(np.sum(spread / (values[usable] - rounding) + dropped[usable]))
-        total = total * (sigma._shape.lipschitz or 0.0) * math.sqrt(c) + math.sqrt(c * square)
+        total = total * (sigma.facts.lipschitz or 0.0) * math.sqrt(c) + math.sqrt(c * square)
     return total * math.sqrt(network.outputs) if math.isfinite(total) else math.inf
 
 
@@ -44,8 +44,8 @@ def _fourth_moment(sigma: Activation, below: Array) -> float:
     """At least E |s|^4."""
     deviations = np.sqrt(np.diag(below))
     try:
-        squared = sigma._squared
-        if overflows(squared._shape, deviations.max()):
+        squared = sigma.squared
+        if overflows(squared.facts, deviations.max()):
             raise ValueError("it overflows")
         if len(below) <= _PAIRED_POINTS:
             found = gaussian_moments(squared, below).sum()
@@ -53,12 +53,12 @@ def _fourth_moment(sigma: Activation, below: Array) -> float:
             found = np.sqrt(mean_squares(squared, deviations)).sum() ** 2
     except ValueError:
         raise StepAside(f"quadrature does not reach the fourth moment of {sigma.name}") from None
-    lost = math.exp(min(sigma._shape.evidence.log_moment_beyond(deviations.max(), 4), 700))
+    lost = math.exp(min(sigma.facts.evidence.log_moment_beyond(deviations.max(), 4), 700))
     return float(found) * (sigma.second_moment or 1.0) ** 2 + len(below) ** 2 * lost
 
 
 def _errors_pass_on(problem: Problem[DeepNetwork]) -> bool:
-    shape = problem.network.activation._shape
+    shape = problem.network.activation.facts
     return shape.lipschitz is not None or (len(problem.network.widths) == 1 and shape.has_fourth_moment)
 
 

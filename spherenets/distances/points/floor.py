@@ -18,7 +18,7 @@ from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap
 from spherenets.distances.points.mixtures import SAMPLEABLE, has_steep_layer
 from spherenets.distances.points.true_kernels import TrueKernels, true_kernels
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import Law

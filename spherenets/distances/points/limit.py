@@ -9,13 +9,13 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.activations.covariance import paired_moments
 from spherenets.distances.method import Problem
-from spherenets.networks.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.variances import VarianceBounds
 from spherenets.networks.domains import Points, UnitSphere
-from spherenets.networks.feature_network import FeatureNetwork, GivenKernel
+from spherenets.networks.features.network import FeatureNetwork, GivenKernel
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.layers import Layer
-from spherenets.networks.variances import VarianceBounds
 
 LEAST_VARIANCE = 1e-100  # its cube must not underflow
 _RESOLVED_ANGLE = 1e-6  # below it, a cosine hardly differs from 1 in double precision
@@ -59,7 +59,7 @@ def variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
 
 
 def _variance_bounds(problem: Problem[DeepNetwork]) -> VarianceBounds:
-    return VarianceBounds(problem.network.activation._shape, layers(problem), inputs(problem), kernels(problem))
+    return VarianceBounds(problem.network.activation.facts, layers(problem), inputs(problem), kernels(problem))
 
 
 def principal(problem: Problem[Any]) -> tuple[Array, Array]:
@@ -89,7 +89,7 @@ def _require_resolved(network: DeepNetwork, first: Array, kernels: list[Array]) 
     for layer, kernel in enumerate(kernels):
         if kernel.max() < LEAST_VARIANCE and (kernel if layer else first).any():
             raise ValueError(f"the kernel underflows at layer {layer + 1}: raise weight_var or the points' scale")
-    angles, roughness = small_angles(first, kernels[0]), network.activation._shape.roughness
+    angles, roughness = small_angles(first, kernels[0]), network.activation.facts.roughness
     close = np.argwhere((angles > SAME_ANGLE) & (angles < (_RESOLVED_ANGLE if roughness else SMALL_ANGLE)))
     if len(close) and (
         roughness or _magnification(network, len(first) - 1, kernels, close[0, 0]) > _MOST_MAGNIFICATION

@@ -19,10 +19,10 @@ from spherenets.distances.mixture.mixtures import Mixture, deep_mixture, feature
 from spherenets.distances.mixture.norms import norms_lower
 from spherenets.distances.mixture.unseen import DeepWatch, Watch, is_steady, is_steep
 from spherenets.distances.points import laws, limit, output_layer
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.variances import ORDERS
 from spherenets.networks.domains import Points
-from spherenets.networks.feature_network import FeatureNetwork
-from spherenets.networks.variances import ORDERS
+from spherenets.networks.features.network import FeatureNetwork
 
 Square = Callable[[Mixture, Draws], Limits]  # on W_2^2
 _ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero

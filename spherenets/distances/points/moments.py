@@ -11,7 +11,7 @@ from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem, StepAside
 from spherenets.distances.points import laws, limit
 from spherenets.exact import variances
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 
 _KERNEL_ERROR = 1e-11  # relative, and each layer of degree d multiplies it by d
 _LARGEST = 1e300
@@ -44,7 +44,7 @@ def _lower(problem: Problem[DeepNetwork]) -> float:
 def _upper(problem: Problem[DeepNetwork]) -> float:
     network, limits = problem.network, np.diag(limit.kernels(problem)[-1])
     gaussian = laws.GAUSSIAN_HIDDEN.holds(problem)
-    if (len(network.widths) == 1 and gaussian) or network.activation._shape.homogeneity == 1:
+    if (len(network.widths) == 1 and gaussian) or network.activation.facts.homogeneity == 1:
         squares = limits
     else:
         squares = limit.variance_bounds(problem).norms[-1][0]

@@ -20,7 +20,7 @@ from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_s
 from spherenets.distances.mixture.unseen import DeepWatch
 from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import NO_BIAS
 

@@ -10,7 +10,7 @@ from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.points import laws, limit
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.gaussian import eigen
 
 _ROUNDING = 1e-12  # of the trace
@@ -31,8 +31,8 @@ def layered_distance(problem: Problem[DeepNetwork], spectra: Sequence[Levels]) -
     """
     network = problem.network
     sigma, total = network.activation, 0.0
-    lipschitz = sigma._shape.lipschitz or 0.0
-    passed = np.mean(sigma([-1.0, 1.0]) ** 2) if sigma._shape.homogeneity == 1 else lipschitz**2
+    lipschitz = sigma.facts.lipschitz or 0.0
+    passed = np.mean(sigma([-1.0, 1.0]) ** 2) if sigma.facts.homogeneity == 1 else lipschitz**2
     for layer, below, (values, counts, left_out) in zip(limit.layers(problem)[1:], spectra, spectra[1:], strict=False):
         c, width = layer.gain, layer.fan_in
         with np.errstate(over="ignore"):

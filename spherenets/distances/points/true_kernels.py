@@ -17,12 +17,12 @@ from spherenets.distances.method import Draws, Problem
 from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import MISSED, DeepWatch
 from spherenets.distances.points import limit
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.hidden import BLOCK, activated
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.variances import VarianceBounds
 from spherenets.networks.gaussian import eigen
-from spherenets.networks.hidden import BLOCK, activated
 from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.layers import with_bias
-from spherenets.networks.variances import VarianceBounds
 
 _PILOT_GROUPS, _GROUPS = 8, 24
 _LEAST_NEURONS, _MOST_NEURONS = 2500, 100_000  # in half a group
@@ -43,7 +43,7 @@ class TrueKernels(NamedTuple):
 
 def true_kernels(problem: Problem[DeepNetwork], rows: int, last: int, draws: Draws) -> TrueKernels:
     """At the first `rows` points. The layers up to `last` are sampled."""
-    network, first, shape = problem.network, limit.inputs(problem)[:, :rows], problem.network.activation._shape
+    network, first, shape = problem.network, limit.inputs(problem)[:, :rows], problem.network.activation.facts
     layers = list(limit.layers(problem))
     cost = (2 * last + 1) * (len(first) * layers[0].weights.cost + rows * (5 + sum(first.shape) / 12))
     count = int(np.clip(BUDGET * draws.effort / cost / _GROUPS / 2, _LEAST_NEURONS, _MOST_NEURONS))

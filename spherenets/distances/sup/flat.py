@@ -16,8 +16,8 @@ from spherenets.distances import needs
 from spherenets.distances.confidence import Limits, lower_limit
 from spherenets.distances.l2.spectra.sampling import FEWEST
 from spherenets.distances.method import Draws, Method, Need, Problem
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import slope_square
+from spherenets.networks.two_layer.harmonics.spectrum import slope_square
+from spherenets.networks.two_layer.network import Network
 
 _DRAWS = 100  # an inner eigenvalue hardly varies
 _SURPLUS = 2.4  # times k^(1/2): more neurons than k / 2 plus this have one sign with a chance of 1e-5
@@ -29,7 +29,7 @@ def _codimension(network: Network) -> tuple[int, float]:
     If the even part of sigma - sigma(0) has one sign, only the neurons of one sign need vanish.
     """
     width, most = network.width, int(network.width / 2 + _SURPLUS * math.sqrt(network.width))
-    if network.activation._shape.homogeneity and most < width:
+    if network.activation.facts.homogeneity and most < width:
         return most, math.exp(-2 * (most + 1 - width / 2) ** 2 / width)
     return width, 0.0
 
@@ -42,7 +42,7 @@ def remainder(dim: int, d: Array, quartic: float, beyond: float) -> Array:
 def _plan(network: Network) -> tuple[float, int, float]:
     """About the bound, by the semicircle law; c + d; and what is to be taken from the eigenvalue's term."""
     dim, series, (codimension, chance) = network.dim, network.activation.hermite(4), _codimension(network)
-    beyond = max(slope_square(network._neuron, dim) - series**2 @ np.arange(5), 0)
+    beyond = max(slope_square(network.neuron, dim) - series**2 @ np.arange(5), 0)
     d = np.unique(np.round(np.geomspace(1, max(dim // 2 - codimension, 1), 60)))
     if codimension >= dim // 2:
         return 0.0, 0, 0.0

@@ -15,8 +15,8 @@ from spherenets.distances.method import Draws, Problem, StepAside
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
 from spherenets.distances.sup.stein import CAN_CUT
-from spherenets.networks.features import feature_counts
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.harmonics.features import feature_counts
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
 _TIMES = 4  # the budget of the flow for WF_2, which shares its effort with more methods
@@ -53,7 +53,7 @@ def _planned(network: Network, path: Path, effort: float, generator: np.random.G
 
 def _paths(network: Network, upper: float) -> list[int]:
     """Last degrees, falling, each with clearly fewer harmonics than the one before."""
-    counts, chosen = feature_counts(network._neuron, network.dim, bound.MOST_COORDINATES), list[int]()
+    counts, chosen = feature_counts(network.neuron, network.dim, bound.MOST_COORDINATES), list[int]()
     for last, count in reversed(counts.items()):
         useful = expected_size(network, last) < upper and rings.cost(network.dim, last) < 2e6
         if useful and bound.fits(network, count) and (not chosen or count < 0.75 * counts[chosen[-1]]):

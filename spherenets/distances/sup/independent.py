@@ -9,9 +9,9 @@ from scipy import special
 from spherenets.activations.evidence import RANGE
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.sup.tails import gaussian_supremum, log_net_size
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import mean_square, slope_square
+from spherenets.networks.two_layer.harmonics.spectrum import mean_square, slope_square
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 
 _BEYOND_RADIUS = 40  # a weight's length exceeds its mean by this with probability exp(-800)
 _STEPS, _SLIVER = 200_000, 1e-13
@@ -20,8 +20,8 @@ _STEPS, _SLIVER = 200_000, 1e-13
 def _upper(problem: Problem[Network]) -> float:
     """By contraction, a Lipschitz sigma has E sup |X| <= |sigma(0)| + 2 Lip (sqrt n + sqrt bias_var)."""
     network = problem.network
-    neuron, dim, value = network._neuron, network.dim, by_variation(network)
-    if lipschitz := neuron.unit._shape.lipschitz:
+    neuron, dim, value = network.neuron, network.dim, by_variation(network)
+    if lipschitz := neuron.unit.facts.lipschitz:
         limit = gaussian_supremum(mean_square(neuron, dim), slope_square(neuron, dim), dim)
         reach = (math.sqrt(dim) + math.sqrt(neuron.bias_var)) / neuron.deviation
         value = min(value, abs(float(neuron.activation(0.0))) + 2 * lipschitz * reach + limit)
@@ -35,7 +35,7 @@ def by_variation(network: Network) -> float:
     increments of variance at most exp(-b^2 / 2) angle / pi, and is chained along nets.
     """
     dim = network.dim
-    neuron = network._neuron
+    neuron = network.neuron
     dim += bool(neuron.bias_var)  # a bias is the weight of one more input
     at_zero, for_network, for_limit = _variations(neuron, dim)
     radii = 16.0 ** -np.arange(40)
@@ -49,7 +49,7 @@ def by_variation(network: Network) -> float:
 def _variations(neuron: Neuron, dim: int) -> tuple[float, float, float]:
     """|sigma(0)|, and sigma's total variation weighted by P(r > |b|)^(1/2) and by exp(-b^2 / 4)."""
     sigma = neuron.unit
-    shape, reach = sigma._shape, math.sqrt(dim) + _BEYOND_RADIUS
+    shape, reach = sigma.facts, math.sqrt(dim) + _BEYOND_RADIUS
     try:
         nodes, kinks = shape.evidence.survey(np.linspace(-reach, reach, 17), 1.0, math.sqrt(sigma.second_moment))
     except ValueError:

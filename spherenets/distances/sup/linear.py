@@ -12,15 +12,15 @@ from spherenets.activations.catalogue import T
 from spherenets.activations.formula import rational
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import slope_square
+from spherenets.networks.two_layer.harmonics.spectrum import slope_square
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 
 _LEAST_DIM = 8  # below it, coupling more degrees does better
 
 
 def _upper(problem: Problem[Network]) -> float:
-    neuron, width = problem.network._neuron, problem.network.width
+    neuron, width = problem.network.neuron, problem.network.width
     sigma, dim = neuron.unit, problem.network.dim + bool(neuron.bias_var)  # a bias is the weight of one more input
     (mean, linear), lipschitz = sigma.hermite(1), _bent_slope(sigma)
     slope = max(slope_square(Neuron(sigma), dim) - linear**2, 0)
@@ -37,11 +37,11 @@ def _upper(problem: Problem[Network]) -> float:
 def _bent_slope(sigma: Activation) -> float:
     """At least the Lipschitz constant of sigma - s_1 t."""
     linear = float(sigma.hermite(1)[1])
-    plain = (sigma._shape.lipschitz or 0.0) + abs(linear)
+    plain = (sigma.facts.lipschitz or 0.0) + abs(linear)
     if sigma.formula is None:
         return plain
     try:
-        found = Activation(sigma.formula - rational(linear) * T)._shape.lipschitz
+        found = Activation(sigma.formula - rational(linear) * T).facts.lipschitz
     except ValueError:  # of a nearly linear sigma, little but rounding error is left
         return plain
     return plain if found is None else min(found, plain)

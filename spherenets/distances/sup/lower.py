@@ -6,7 +6,7 @@ from spherenets.distances.l2 import lattice, projection
 from spherenets.distances.l2.capacity import first_moment_shares
 from spherenets.distances.method import Finding, Method, Problem
 from spherenets.distances.shares import Share, best_sum
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 
 def _by_degree(problem: Problem[Network]) -> Finding:

@@ -12,8 +12,8 @@ from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup import coefficients
 from spherenets.distances.sup.stein import cut_after, rests, terms_of
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
 _SHARE, _DRAWS = 0.6, 48  # of the budget; a supremum varies little, so few draws will do
@@ -27,7 +27,7 @@ ON_A_GRID = Need(
 
 def expected_size(network: Network, last: int) -> float:
     """About the tails' cost. It guides choices, and bounds nothing."""
-    terms = terms_of(network._neuron, network.dim)
+    terms = terms_of(network.neuron, network.dim)
     left_out = terms.left_out[np.searchsorted(terms.degrees, last, side="right")]
     return math.sqrt(2 * left_out) * typical_supremum(network.dim, 2 * last + 2)
 
@@ -40,8 +40,8 @@ def typical_supremum(dim: int, degree: float) -> float:
 def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws) -> float:
     """For the degrees above `last`, and any below it that have no variance."""
     network, options = problem.network, problem.shared(rests)
-    coupled = int(np.sum(terms_of(network._neuron, network.dim).degrees <= last))
-    bounded = cut_after(network._neuron, network.dim, coupled).rest(network)
+    coupled = int(np.sum(terms_of(network.neuron, network.dim).degrees <= last))
+    bounded = cut_after(network.neuron, network.dim, coupled).rest(network)
     budget, small, chosen = _SHARE * BUDGET * draws.effort, _SMALL * expected_size(network, last), None
     for cut, rest in options:
         if (top := int(cut.kept.max(initial=-1))) > last:
@@ -62,5 +62,5 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
         return grid.suprema(gaps * np.isin(grid.degrees, degrees))[0]
 
     limit = upper_limit(np.array(seeded_map(supremum, range(count), draws.rng)), risk)
-    unseen = unseen_supremum(spectrum_of(network._neuron, network.dim), degrees, network.width, count * network.width)
+    unseen = unseen_supremum(spectrum_of(network.neuron, network.dim), degrees, network.width, count * network.width)
     return min(bounded, limit + unseen + coefficients.spectrum_error(network, degrees) + rest)

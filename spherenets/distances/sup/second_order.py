@@ -8,14 +8,14 @@ from spherenets.distances.l2.second_order.blocks import layout_of
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, cuts_of
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, rests
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
 
 
 def _upper(problem: Problem[Network]) -> float:
     network, best = problem.network, math.inf
-    spectrum = spectrum_of(network._neuron, network.dim)
-    travelling, paths = layout_of(network._neuron, spectrum).runs.first, cuts_of(network._neuron, spectrum)
+    spectrum = spectrum_of(network.neuron, network.dim)
+    travelling, paths = layout_of(network.neuron, spectrum).runs.first, cuts_of(network.neuron, spectrum)
     path = next(paths, None)
     for cut, rest in problem.shared(rests):
         if not len(cut.kept) or not np.isin(cut.kept, travelling).all():

@@ -11,7 +11,7 @@ from spherenets.distances.l2.spectra import bounds
 from spherenets.distances.l2.spectra.sampling import can_couple, gap_along, mean_gaps, prepared, sampled
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 
 def _lower(problem: Problem[Network], draws: Draws) -> Limits:

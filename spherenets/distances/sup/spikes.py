@@ -12,14 +12,14 @@ from spherenets._support.quadrature import normal_rule
 from spherenets._support.types import Array
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.distances.sup.tails import gaussian_supremum
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import slope_square, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import slope_square, spectrum_of
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 
 def _lower(problem: Problem[Network]) -> float:
     network = problem.network
-    neuron, dim, sigma = network._neuron, network.dim, network.activation
+    neuron, dim, sigma = network.neuron, network.dim, network.activation
     spectrum, (sizes, masses) = spectrum_of(neuron, dim), neuron.readout.sizes(8)
     degrees, low = np.arange(spectrum.degree + 1), spectrum.variance_range[0]
     slopes, gaps = low * laplace_eigenvalues(dim, degrees) / (dim - 1), [0.0]
@@ -37,7 +37,7 @@ def _lower(problem: Problem[Network]) -> float:
 
 def _longest(network: Network, order: int) -> tuple[Array, Array]:
     """Nodes and probabilities for the greatest of k lengths."""
-    if not network._neuron.weights.is_gaussian:
+    if not network.neuron.weights.is_gaussian:
         return np.array([math.sqrt(network.dim)]), np.ones(1)
     z, chances = normal_rule(10, 1, np.empty(0), order)
     return np.sqrt(special.chdtri(network.dim, -np.expm1(special.log_ndtr(z) / network.width))), chances
@@ -45,7 +45,7 @@ def _longest(network: Network, order: int) -> tuple[Array, Array]:
 
 def _is_a_sum_of_powers(problem: Problem[Network]) -> bool:
     sigma = problem.network.activation
-    return not problem.network.bias_var and (sigma.degree is not None or (sigma._shape.homogeneity or 0) > 1)
+    return not problem.network.bias_var and (sigma.degree is not None or (sigma.facts.homogeneity or 0) > 1)
 
 
 _POWERS = Need("a polynomial, or homogeneous of a degree above 1, with no bias", _is_a_sum_of_powers)

@@ -16,9 +16,9 @@ from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.stein import SteinTerms, stein_terms
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Spectrum, slope_square, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, slope_square, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 _MOST_HARMONICS = 1e17  # more cannot pay at any width that is accepted
@@ -34,7 +34,7 @@ class Cut(NamedTuple):
 
     def rest(self, network: Network) -> float:
         """At least E sup of the network and of the limit together, over the other degrees."""
-        fine, coarse = [tail.expected_supremum(network.width, network._neuron.readout) for tail in self.tails] or [
+        fine, coarse = [tail.expected_supremum(network.width, network.neuron.readout) for tail in self.tails] or [
             0.0,
             0.0,
         ]
@@ -43,18 +43,18 @@ class Cut(NamedTuple):
 
 def rests(problem: Problem[Network]) -> list[tuple[Cut, float]]:
     network = problem.network
-    return [(cut, cut.rest(network)) for cut in cuts_of(network._neuron, network.dim)]
+    return [(cut, cut.rest(network)) for cut in cuts_of(network.neuron, network.dim)]
 
 
 def _upper(problem: Problem[Network]) -> float:
     network = problem.network
     best = min(math.sqrt(cut.constant / network.width) + rest for cut, rest in problem.shared(rests))
-    return best + math.sqrt(terms_of(network._neuron, network.dim).mean_square * sign_sum_gap(network.width))
+    return best + math.sqrt(terms_of(network.neuron, network.dim).mean_square * sign_sum_gap(network.width))
 
 
 def cost_of_mean(network: Network) -> float:
     """With signs, once degree 0 has reached s_0 S + N(0, v_0)."""
-    terms, width = terms_of(network._neuron, network.dim), network.width
+    terms, width = terms_of(network.neuron, network.dim), network.width
     if not terms.mean_square:
         return 0.0
     lattice = math.sqrt(terms.mean_square * sign_sum_gap(width))
@@ -136,7 +136,7 @@ def _network_tails(spectrum: Spectrum, kept: Array, terms: SteinTerms) -> tuple[
 
 
 def _not_lipschitz(problem: Problem[Network]) -> str:
-    shape = problem.network.activation._shape
+    shape = problem.network.activation.facts
     return f"{shape.label} has {shape.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
 
 

@@ -19,8 +19,8 @@ from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup import coefficients
 from spherenets.distances.sup.sampled_tails import ON_A_GRID
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 from spherenets.sphere.gegenbauer import elevation_density, log_harmonic_counts, orthonormal
 
@@ -62,7 +62,7 @@ def _cost(network: Network, last: int, count: int) -> float:
 
 def _lower(problem: Problem[Network], draws: Draws) -> Limits:
     network, budget = problem.network, BUDGET * draws.effort
-    spectrum, options = spectrum_of(network._neuron, network.dim), []
+    spectrum, options = spectrum_of(network.neuron, network.dim), []
     lasts = [spectrum.degree] if spectrum.complete else [last for last in _LAST_DEGREES if last <= spectrum.degree]
     for last in lasts:
         shapes = filters(network.dim, last, spectrum.complete) * np.isin(np.arange(last + 1), spectrum.live)

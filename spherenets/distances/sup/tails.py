@@ -11,9 +11,9 @@ from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.l2.capacity import expected_supremum
 from spherenets.networks.laws import Readout
-from spherenets.networks.profiles import radial_range
-from spherenets.networks.spectrum import Rule
-from spherenets.networks.states import bias_range
+from spherenets.networks.two_layer.harmonics.profiles import radial_range
+from spherenets.networks.two_layer.harmonics.spectrum import Rule
+from spherenets.networks.two_layer.harmonics.states import bias_range
 from spherenets.sphere.gegenbauer import log_harmonic_counts, orthonormal
 
 _ANGLES = 4096  # the gaps between them then cost under 0.1% of the slope

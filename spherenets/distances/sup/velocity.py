@@ -22,10 +22,10 @@ from spherenets.distances.sup import coefficients
 from spherenets.distances.sup.flow import FLOW
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
 from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, terms_of
-from spherenets.networks.embeddings import profiles_at
-from spherenets.networks.network import Network
-from spherenets.networks.profiles import radial_profiles
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.embeddings import profiles_at
+from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 from spherenets.sphere.harmonics import count_up_to, harmonic_gradients, harmonic_rows
 
@@ -44,11 +44,11 @@ class _Profiles(NamedTuple):
 
 
 def _profiles(network: Network, last: int, drawn: coefficients.Neurons) -> _Profiles:
-    neuron, dim = network._neuron, network.dim
+    neuron, dim = network.neuron, network.dim
     if not neuron.readout.is_sign:
         values = profiles_at(neuron.unit, dim, last, drawn.radii, drawn.biases)[None]
         return _Profiles(values * neuron.readout.kernel(drawn.readouts)[:, None], values)
-    shape, (potential, solution), slope = neuron.unit._shape, stein_potential(neuron.unit), stein_slope(neuron.unit)
+    shape, (potential, solution), slope = neuron.unit.facts, stein_potential(neuron.unit), stein_slope(neuron.unit)
     functions = [potential, shape.function] + [solution, slope] * bool(neuron.bias_var)
     found = radial_profiles(functions, [solution, slope], shape, dim, last, drawn.radii, 16, drawn.biases)
     found *= np.exp(-spectrum_of(neuron, dim).log_counts[: last + 1] / 2)
@@ -79,14 +79,14 @@ def velocities(network: Network, kept: Array, variances: Array, limits: Array, g
 
 
 def _cost(network: Network, last: int) -> float:
-    count, signs = count_up_to(network.dim, last), network._neuron.readout.is_sign
+    count, signs = count_up_to(network.dim, last), network.neuron.readout.is_sign
     own = network.width * (4 * coefficients.profile_cost(network, last) + 14 * count * network.dim) if signs else 0
     return own + 2 * coefficients.network_cost(network, last) + _LIMITS * rings.cost(network.dim, last) + 3e5
 
 
 def _best_degrees(network: Network, effort: float) -> tuple[float, Array]:
     """About the bound, and the degrees to keep for it."""
-    terms, options = terms_of(network._neuron, network.dim), list[tuple[float, int]]()
+    terms, options = terms_of(network.neuron, network.dim), list[tuple[float, int]]()
     for count, constant in enumerate(terms.constants()[1:], 1):
         last = int(terms.degrees[count - 1])
         if (cost := _cost(network, last)) == math.inf or (options and _FEWEST * cost > BUDGET * effort):
@@ -102,7 +102,7 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
     size, kept = _best_degrees(network, draws.effort)
     if not len(kept) or size > _HOPELESS * draws.sure.upper:
         raise StepAside("at this effort it would exceed the deterministic bound")
-    last, variances = int(kept[-1]), np.exp(terms_of(network._neuron, network.dim).log_variances[: len(kept)])
+    last, variances = int(kept[-1]), np.exp(terms_of(network.neuron, network.dim).log_variances[: len(kept)])
     count = affordable(_cost(network, last), _SHARE, _FEWEST, draws.effort)
     grid, deviations = rings.rings(network.dim, last), np.zeros(last + 1)
     deviations[kept] = np.sqrt(variances)
@@ -112,7 +112,7 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
         return grid.suprema(velocities(network, kept, variances, limits, rng)).mean()
 
     limit = upper_limit(np.array(seeded_map(mean_supremum, range(count), draws.rng, draws.progress)), draws.risk / 2)
-    unseen = unseen_supremum(spectrum_of(network._neuron, network.dim), kept, network.width, count * network.width)
+    unseen = unseen_supremum(spectrum_of(network.neuron, network.dim), kept, network.width, count * network.width)
     coupled = limit + unseen + coefficients.spectrum_error(network, kept) + cost_of_mean(network)
     return coupled + tails_upper(problem, last, draws.risk / 2, draws)
 

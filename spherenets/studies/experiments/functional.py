@@ -9,7 +9,7 @@ import numpy as np
 
 from spherenets._support.checks import as_generator, finite_array, whole_number
 from spherenets._support.types import Array, Seed
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.interface import require_kind
 from spherenets.studies.sweeps.sweep import checked_widths
 
@@ -82,8 +82,8 @@ def functional_limit(
         return PathSummary(width, _mean(np.abs(paths).max(axis=1)), _mean(slopes), _mean(products), moments, paths[:4])
 
     bound = None
-    if network.activation._shape.lipschitz is not None and network._is_plain(points.shape[1]):
+    if network.activation.facts.lipschitz is not None and network._is_plain(points.shape[1]):
         bound = np.array([network.increment_bound(gap, power, input_dim=points.shape[1]).mean() for gap in gaps])
     summaries = tuple(map(summary, [*checked_widths(widths), None]))
     distances = np.array([gap.mean() for gap in gaps])
-    return FunctionalLimit(summaries, power, distances, bound, network._assumptions)
+    return FunctionalLimit(summaries, power, distances, bound, network.assumptions)

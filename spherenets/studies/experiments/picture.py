@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from spherenets._support.checks import as_generator, reserve
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.twins import Twins, twins
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import uniform_points
 from spherenets.studies.figures.twins import curves_figure, maps_figure
@@ -41,12 +41,12 @@ class Picture:
         about = {"activation": network.activation.name, "dim": network.dim, "width": network.width}
         measured = {"l2": float(self.pair.l2[0]), "sup": float(self.pair.sup[0]), "points": self.pair.networks.shape[1]}
         rows = [dict(zip(columns, cells, strict=True)) for cells in np.transpose(list(columns.values())).tolist()]
-        return about | {"readout": network.readout} | network._options | measured | {"rows": rows}
+        return about | {"readout": network.readout} | network.options | measured | {"rows": rows}
 
     def figure(self) -> Figure:
         network = self.network
         title = f"{network.activation.name}, dimension {network.dim}, width {network.width}, readout: {network.readout}"
-        title += in_words(network._options)
+        title += in_words(network.options)
         if network.dim == 2:
             return curves_figure(title, self.summary, self.values)
         return maps_figure(title + ", on a great 2-sphere" * (network.dim > 3), self.summary, self.shown, self.values)

@@ -17,9 +17,9 @@ from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
 from spherenets.distances.runner import run
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 Record = dict[str, Any]  # a cell's parameters, its stream's seed, and its result or its error
 # Options that came after the first release. At its default an option is left out of a cell, so old keys still hold.

@@ -17,11 +17,11 @@ from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.metrics import METRICS, W_2, WF_2, WF_INF, metric_named
 from spherenets.io.tables import Table
 from spherenets.io.text import TextFile
-from spherenets.networks.deep import MAX_DEPTH, DeepNetwork
+from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
-from spherenets.networks.network import MAX_DIM, Network
+from spherenets.networks.two_layer.network import MAX_DIM, Network
 from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell, digest
 from spherenets.studies.runs.points import TABLE_KEYS, points_of
 
@@ -129,7 +129,7 @@ def _neuron_options(block: Block) -> list[dict[str, Any]]:
     if not all(values):
         raise ValueError(f"{' or '.join(SPHERE_OPTIONS)} is empty")
     whole_number("the number of cells", math.prod(map(len, values)), 1, MAX_CELLS)
-    return [Network("t", 2, 1, weights=law, bias_var=variance)._options for law, variance in product(*values)]
+    return [Network("t", 2, 1, weights=law, bias_var=variance).options for law, variance in product(*values)]
 
 
 def _sampling(block: Block, effort: float) -> dict[str, Any]:
@@ -230,7 +230,7 @@ def _deep(block: Block, folder: Path, seed: int, tables: list[Table]) -> Block:
     block = defaults | block
     given = {key: block.pop(key) for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
     network, *_ = (DeepNetwork("t", [1] * depth, **given) for depth in block["depths"])
-    options = {key: getattr(network, key) for key in DEEP_OPTIONS} | network._options
+    options = {key: getattr(network, key) for key in DEEP_OPTIONS} | network.options
     block |= {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
     whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
     return block | {"points": rows.tolist()}

@@ -5,7 +5,7 @@ import math
 from spherenets._support.threads import thread_count
 from spherenets.distances.metrics import WF_2, WF_INF
 from spherenets.distances.runner import unmet_need
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sweep import Sweep
 

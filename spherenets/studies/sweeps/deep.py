@@ -10,10 +10,10 @@ from spherenets.distances.confidence import checked_effort
 from spherenets.distances.empirical.sampled import checked_samples, sampled_wp
 from spherenets.distances.method import Metric
 from spherenets.distances.metrics import DEEP_WF_2, W_2, metric_named
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Domain, Points, UnitSphere
 from spherenets.networks.interface import require_kind
-from spherenets.networks.network import MAX_DIM
+from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
@@ -43,12 +43,12 @@ def deep_sweep(
     chosen, widths = metric_named(metric or usual.key, type(domain)), checked_widths(widths)
     if samples is not None and chosen is not W_2:
         raise ValueError(f"a sampled estimate goes with the metric {W_2.key}, not with {chosen.key}")
-    name, depth, widest = network.activation.name, len(network.widths), network._with_width(widths[-1])
+    name, depth, widest = network.activation.name, len(network.widths), network.at_width(widths[-1])
     settings = {"activation": name, "depth": depth, place: size, "metric": chosen.key, "effort": checked_effort(effort)}
     settings |= {key: getattr(network, key) for key in ("weight_var", "bias_var", "outputs", "first_layer")}
-    settings |= network._options
+    settings |= network.options
     settings["proportions"] = proportions = [width / min(network.widths) for width in network.widths]
-    title = deep_title(chosen, name, depth, size) + in_words(network._options)
+    title = deep_title(chosen, name, depth, size) + in_words(network.options)
     if len(set(widest.widths)) > 1:
         title += f", widths {' : '.join(f'{share:.3g}k' if share > 1 else 'k' for share in proportions)}"
     sampled = (

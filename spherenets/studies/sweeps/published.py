@@ -11,9 +11,9 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import NAMED, T
 from spherenets.distances.method import Metric
 from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.interface import RandomNetwork
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 _EMS = "Eldan-Mikulincer-Schramm"
 _KLUKOWSKI = "Klukowski"
@@ -42,7 +42,7 @@ def published_rates(metric: Metric, network: RandomNetwork, widths: list[int]) -
 
 def _for_signs(rates: list[PublishedRate], network: Network) -> list[PublishedRate]:
     """Every rate in print for two-layer networks assumes sign readouts, no bias, and one law of weights."""
-    neuron, signs = network._neuron, "" if network._readout.is_sign else ", for sign readouts"
+    neuron, signs = network.neuron, "" if network._readout.is_sign else ", for sign readouts"
 
     def caveat(rate: PublishedRate) -> str:
         on_sphere = rate.source == _KLUKOWSKI

@@ -6,15 +6,15 @@ from typing import Any
 from spherenets._support.checks import whole_number
 from spherenets.activations.activation import ActivationLike
 from spherenets.activations.catalogue import T
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.network import Network
 
 
 def spectrum_document(network: Network, degree: int) -> dict[str, Any]:
     """For each degree: s_m, R(m), lam_l, and the variance N_l lam_l of the whole degree."""
     degree = whole_number("degree", degree, 0, MAX_DEGREE)
     sigma = network.activation
-    spectrum = spectrum_of(network._neuron, network.dim, degree)
+    spectrum = spectrum_of(network.neuron, network.dim, degree)
     columns = {
         "degree": range(degree + 1),
         "hermite": sigma.hermite(degree).tolist(),
@@ -24,7 +24,7 @@ def spectrum_document(network: Network, degree: int) -> dict[str, Any]:
     }
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     about = {"activation": sigma.name, "dim": network.dim, "second_moment": spectrum.total, "trust": "computed"}
-    return about | network._options | {"rows": rows}
+    return about | network.options | {"rows": rows}
 
 
 def exact_document(activation: ActivationLike, dim: int | None, degree: int, digits: int) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from spherenets.distances.method import Metric
 from spherenets.distances.metrics import WF_2, WF_INF, metric_named
 from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import Law
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
@@ -24,11 +24,11 @@ def rates_sweep(
     network: Network, widths: Iterable[int], metric: str, effort: float | None, proved: bool, samples: int | None
 ) -> Sweep:
     widths, chosen = checked_widths(widths), metric_named(metric, Sphere)
-    name, law = network.activation.name, network._neuron.readout
+    name, law = network.activation.name, network.neuron.readout
     effort = chosen.default_effort(law) if effort is None else checked_effort(effort)
     settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
-    title = sphere_title(name, network.dim, law, chosen) + in_words(network._options)
-    empty = Rates(title, settings | network._options, published_rates(chosen, network, widths))
+    title = sphere_title(name, network.dim, law, chosen) + in_words(network.options)
+    empty = Rates(title, settings | network.options, published_rates(chosen, network, widths))
     sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
     return Sweep(empty, chosen, network, Sphere(), widths, sampled, proved)
 

@@ -35,7 +35,7 @@ class Sweep:
         return self.empty.settings["effort"]
 
     def problem(self, width: int) -> Problem[Any]:
-        return Problem(self.network._with_width(width), self.domain)
+        return Problem(self.network.at_width(width), self.domain)
 
     def steps(self, rng: Seed, progress: Progress | None = None) -> Iterator[Rates]:
         """The result so far, after each width."""

@@ -14,8 +14,8 @@ from spherenets.distances.metrics import WF_2
 from spherenets.distances.points import floor as floors
 from spherenets.distances.points import limit
 from spherenets.distances.runner import run
-from spherenets.networks.deep import DeepNetwork
-from spherenets.networks.network import Network
+from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.two_layer.network import Network
 from spherenets.studies.sweeps.deep import deep_sweep
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
@@ -196,7 +196,7 @@ def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float
 
 
 def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float) -> WidthNeeded:
-    enough, floor, notes = _enough(found, error), _floor(sweep, found), list(sweep.network._assumptions)
+    enough, floor, notes = _enough(found, error), _floor(sweep, found), list(sweep.network.assumptions)
     narrow = (width for width, b in found.items() if _relative(b, "lower") > error and width < (enough or math.inf))
     sampled = bool(floor) and floors.is_sampled(sweep.problem(1))
     if floor and floor > error:

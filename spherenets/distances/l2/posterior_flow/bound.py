@@ -11,8 +11,8 @@ from spherenets.distances.l2.posterior_flow import plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Path
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.unseen import unseen_on_sphere
-from spherenets.networks.features import feature_counts, features, variance_above
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.harmonics.features import feature_counts, features, variance_above
+from spherenets.networks.two_layer.network import Network
 
 BUDGET = 2e9  # operations at effort 1
 _HASTE = 0.5  # at 1 the path is shortest, but the chains stick where the small degrees have left and the large have not
@@ -33,7 +33,7 @@ def candidates(network: Network, lower: float, upper: float) -> list[Path]:
 
 
 def path_to(network: Network, last: int) -> Path:
-    return Path(features(network._neuron.hidden, network.dim, last), network.width, _HASTE)
+    return Path(features(network.neuron.hidden, network.dim, last), network.width, _HASTE)
 
 
 def fits(network: Network, count: int) -> bool:
@@ -44,9 +44,9 @@ def fits(network: Network, count: int) -> bool:
 def _last_degrees(network: Network, lower: float, upper: float) -> list[int]:
     """Degrees to stop at that might beat `upper`, up to where those left out are small beside `lower`."""
     neuron, dim, counts = (
-        network._neuron,
+        network.neuron,
         network.dim,
-        feature_counts(network._neuron, network.dim, MOST_COORDINATES),
+        feature_counts(network.neuron, network.dim, MOST_COORDINATES),
     )
     useful = [last for last in counts if 2 * variance_above(neuron, dim, last) < 0.9 * upper**2]
     if not useful:
@@ -72,7 +72,7 @@ def _effort_needed(problem: Problem[Network], sure: Bracket) -> float:
         last = _last_degrees(network, sure.lower, sure.upper)[0]
     except StepAside:
         return math.inf
-    count = feature_counts(network._neuron, network.dim, MOST_COORDINATES)[last]
+    count = feature_counts(network.neuron, network.dim, MOST_COORDINATES)[last]
     return _UPDATES * network.width * (14 + 4 * network.dim + 3.4 * count) / BUDGET
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.l2.posterior_flow import _chains
 from spherenets.distances.l2.posterior_flow._streams import new_streams
-from spherenets.networks.features import Features
+from spherenets.networks.two_layer.harmonics.features import Features
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 BATCH = 32  # replicates that run side by side

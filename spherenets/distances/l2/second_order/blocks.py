@@ -9,9 +9,9 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.l2.second_order.fields import fields_of
 from spherenets.distances.l2.stein import gradients, potential_fields
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.power_law import Runs, follows_power_law, runs_beyond
-from spherenets.networks.spectrum import Rule, Spectrum
+from spherenets.networks.two_layer.harmonics.power_law import Runs, follows_power_law, runs_beyond
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 _SINGLES, _SINGLES_WITH_MANY_NODES, _MANY_NODES = 36, 16, 4000

@@ -18,10 +18,10 @@ from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.second_order.blocks import blocks_of, layout_of
 from spherenets.distances.l2.second_order.parts import costs
 from spherenets.distances.method import Method, Problem, StepAside
-from spherenets.networks.network import Network
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.power_law import follows_power_law
-from spherenets.networks.spectrum import Rule, Spectrum, bracketed, spectrum_of
+from spherenets.networks.two_layer.harmonics.power_law import follows_power_law
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, bracketed, spectrum_of
+from spherenets.networks.two_layer.network import Network
+from spherenets.networks.two_layer.neuron import Neuron
 
 _TIERS = (0, 12, 44, 72, 1000)  # numbers of blocks; a tier is computed only once a width can use it
 _EVERY_CUT = 16  # and every second one from there on, among the single degrees
@@ -63,7 +63,7 @@ class Cut(NamedTuple):
 
 
 def _upper(problem: Problem[Network]) -> float:
-    neuron, dim, width = problem.network._neuron, problem.network.dim, problem.network.width
+    neuron, dim, width = problem.network.neuron, problem.network.dim, problem.network.width
     spectrum = spectrum_of(neuron, dim)
     square, beyond = _square(neuron, spectrum, width)
     reaches = math.log(10 * width) > spectrum.log_counts[-1] + math.log(spectrum.degree + 1)

@@ -10,7 +10,7 @@ from scipy import special
 
 from spherenets._support.quadrature import normal_density
 from spherenets._support.types import Array
-from spherenets.networks.spectrum import Rule
+from spherenets.networks.two_layer.harmonics.spectrum import Rule
 
 
 def fields_of(rule: Rule, values: Array) -> Array:

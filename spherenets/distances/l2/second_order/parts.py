@@ -12,8 +12,8 @@ from scipy import special
 from spherenets._support.types import Array
 from spherenets.distances.l2.second_order.blocks import Blocks, Layout
 from spherenets.distances.l2.second_order.fields import fields_of
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import Rule
+from spherenets.networks.two_layer.harmonics.spectrum import Rule
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import laplace_eigenvalues, product_weights
 
 _CANCELLED = 1e-12  # of the squares in a quadratic form

@@ -27,8 +27,8 @@ from spherenets.distances.mixture.budget import least_effort
 from spherenets.distances.mixture.unseen import rare_neurons, unseen_on_sphere
 from spherenets.distances.runner import unmet_need
 from spherenets.distances.shares import Share, best_sum
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.network import Network
 
 SPECTRA = "spectra"
 SHARE = 0.5  # of the budget
@@ -81,8 +81,8 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
 
 def other_degrees(network: Network) -> float:
     """The mean is coupled on its own, which is possible since it ignores rotations. The rest is drawn independently."""
-    spectrum, width = spectrum_of(network._neuron, network.dim), network.width
-    terms = angular_terms(network._neuron, spectrum)
+    spectrum, width = spectrum_of(network.neuron, network.dim), network.width
+    terms = angular_terms(network.neuron, spectrum)
     kept = 1 + (0 in terms.degrees)
     square = np.min(terms.constants()[:kept] / width + 2 * terms.left_out[:kept]) - 2 * spectrum.variance_range[0][2]
     return max(float(square), 0) + (terms.mean_square * sign_sum_gap(width) if terms.mean_square else 0)
@@ -90,7 +90,7 @@ def other_degrees(network: Network) -> float:
 
 def _shares_of_variance(problem: Problem[Network]) -> tuple[float, float]:
     """Of the degrees 0 and 2."""
-    spectrum = spectrum_of(problem.network._neuron, problem.network.dim)
+    spectrum = spectrum_of(problem.network.neuron, problem.network.dim)
     shares = np.append(spectrum.variances, [0, 0]) / spectrum.total
     return shares[0], shares[2]
 
@@ -106,8 +106,8 @@ def _effort_needed(problem: Problem[Network]) -> float:
 
 def _to_raise(problem: Problem[Network], sure: Bracket) -> float:
     network = problem.network
-    near = _SLOPE * network._neuron.readout.fourth_moment * network.dim / network.width
-    square = spectrum_of(network._neuron, network.dim).variances[2] * near**2 / (1 + (near / _LEVEL) ** 2)
+    near = _SLOPE * network.neuron.readout.fourth_moment * network.dim / network.width
+    square = spectrum_of(network.neuron, network.dim).variances[2] * near**2 / (1 + (near / _LEVEL) ** 2)
     expected = best_sum([Share(2, 2, square, SPECTRA), *problem.shared(shares_by_degree)]).value
     return _effort_needed(problem) if min(expected, sure.upper) > _WORTH_A_NOTE * sure.lower else math.inf
 

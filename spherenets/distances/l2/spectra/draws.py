@@ -10,9 +10,9 @@ from scipy.linalg import lapack
 
 from spherenets._support.normals import normals
 from spherenets._support.types import Array
-from spherenets.networks.embeddings import profiles_at
-from spherenets.networks.network import Network
-from spherenets.networks.spectrum import Spectrum, spectrum_of
+from spherenets.networks.two_layer.embeddings import profiles_at
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
+from spherenets.networks.two_layer.network import Network
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Spectra(ABC):
 
     @property
     def spectrum(self) -> Spectrum:
-        return spectrum_of(self.network._neuron, self.network.dim)
+        return spectrum_of(self.network.neuron, self.network.dim)
 
     @property
     def norm_of_matrix(self) -> float:
@@ -51,7 +51,7 @@ class Independent(Spectra):
 
     @property
     def cost(self) -> float:
-        n, k, neuron = self.network.dim, self.network.width, self.network._neuron
+        n, k, neuron = self.network.dim, self.network.width, self.network.neuron
         rank, profile = (
             min(n, k),
             100 if neuron.activation.degree or (neuron.is_standard and neuron.has_one_profile) else 20_000,
@@ -59,7 +59,7 @@ class Independent(Spectra):
         return rank**2 * (0.06 * k + 0.08 * rank) + k * (12 * rank + profile) + 25 * n**2 + 6e4
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[Array, Array, Array]:
-        n, k, neuron = self.network.dim, self.network.width, self.network._neuron
+        n, k, neuron = self.network.dim, self.network.width, self.network.neuron
         rank, index = min(n, k), np.arange(min(n, k))
         weights = np.triu(normals(generator, count, rank, k))  # Bartlett's factor has the same inner products
         weights[:, index, index] = np.sqrt(generator.chisquare(n - index, (count, rank)))
@@ -75,7 +75,7 @@ class Independent(Spectra):
 
     def _profile(self, radii: Array, generator: np.random.Generator) -> Array:
         """c_2 at each neuron."""
-        n, neuron = self.network.dim, self.network._neuron
+        n, neuron = self.network.dim, self.network.neuron
         radii = radii if neuron.weights.is_gaussian else np.full(len(radii), math.sqrt(n))
         biases = normals(generator, len(radii)) * math.sqrt(neuron.bias_var) / neuron.deviation
         return profiles_at(neuron.unit, n, 2, radii / neuron.deviation, biases if neuron.bias_var else None)[:, 2]

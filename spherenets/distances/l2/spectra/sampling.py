@@ -13,7 +13,7 @@ from spherenets.distances.l2.spectra.coupled import Coupled
 from spherenets.distances.l2.spectra.draws import Independent, Spectra
 from spherenets.distances.method import Draws, StepAside
 from spherenets.distances.mixture.budget import affordable
-from spherenets.networks.network import Network
+from spherenets.networks.two_layer.network import Network
 
 FEWEST = 24  # draws behind a confidence limit
 _MOST_COUPLED_WIDTH = 10**10  # rounding grows like k^(1/2)
@@ -24,7 +24,7 @@ _WINDOW_DRAWS, _MOST_DRAWS = 50, 10**7
 
 
 def can_couple(network: Network) -> bool:
-    neuron, sigma = network._neuron, network.activation
+    neuron, sigma = network.neuron, network.activation
     even_square = sigma.degree == 2 and sigma.hermite(1)[1] == 0
     return even_square and neuron.is_standard and neuron.readout.is_sign and network.width <= _MOST_COUPLED_WIDTH
 

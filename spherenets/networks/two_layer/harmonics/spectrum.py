@@ -9,9 +9,9 @@ from scipy import special
 
 from spherenets._support.types import Array, Function
 from spherenets.activations.shape import LOST_SHARE
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import radial_profiles, squares_above
-from spherenets.networks.states import state_rule
+from spherenets.networks.two_layer.harmonics.profiles import radial_profiles, squares_above
+from spherenets.networks.two_layer.harmonics.states import state_rule
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import log_harmonic_counts
 
 MAX_DEGREE = 2048
@@ -29,7 +29,7 @@ class Rule:
     """Profiles C_l = N_l^(1/2) c_l at the nodes of one quadrature rule, and the variances V_l = N_l lam_l."""
 
     def __init__(self, neuron: Neuron, dim: int, degree: int, orders: tuple[int, int]) -> None:
-        self.neuron, self.shape, self.dim, self.degree, self.order = neuron, neuron.unit._shape, dim, degree, orders[0]
+        self.neuron, self.shape, self.dim, self.degree, self.order = neuron, neuron.unit.facts, dim, degree, orders[0]
         self.radii, self.biases, self.weights, self.panel_orders = state_rule(neuron, dim, degree, orders[1])
         if neuron.bias_var and neuron.weights.is_gaussian:  # its nodes are many, and its degrees few
             self.order = self.order * 2 // 3
@@ -163,7 +163,7 @@ def mean_square(neuron: Neuron, dim: int) -> float:
 
 def slope_square(neuron: Neuron, dim: int) -> float:
     """At least sum_l V_l kappa_l, the kernel's slope at 1: E sigma'^2 r^2 (1 - t^2) / (n - 1)."""
-    shape = neuron.unit._shape
+    shape = neuron.unit.facts
     if neuron.weights.is_gaussian:
         return float(shape.weights @ shape.slope(shape.nodes) ** 2) / neuron.deviation**2 * (1 + 1e-9)
     spectrum, found = spectrum_of(neuron, dim), []

@@ -39,9 +39,9 @@ class Neuron:
     @property
     def has_one_profile(self) -> bool:
         """Whether the neurons differ only in direction and by a factor."""
-        return not self.bias_var and (not self.weights.is_gaussian or self.activation._shape.homogeneity is not None)
+        return not self.bias_var and (not self.weights.is_gaussian or self.activation.facts.homogeneity is not None)
 
 
 @lru_cache(maxsize=64)
-def _stretched(activation: Activation, bias_var: float) -> Activation:
-    return activation._stretched(math.sqrt(1 + bias_var), f"{activation.name}, stretched for bias_var {bias_var:g},")
+def stretched(activation: Activation, bias_var: float) -> Activation:
+    return activation.stretched(math.sqrt(1 + bias_var), f"{activation.name}, stretched for bias_var {bias_var:g},")

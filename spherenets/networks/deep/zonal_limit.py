@@ -8,7 +8,7 @@ import numpy as np
 from spherenets._support.quadrature import panel_rule
 from spherenets._support.types import Array
 from spherenets.activations.covariance import paired_moments
-from spherenets.networks.deep import DeepNetwork
+from spherenets.networks.deep.network import DeepNetwork
 from spherenets.sphere import gegenbauer
 
 MOST_DEGREE = 96

@@ -9,8 +9,8 @@ import numpy as np
 
 from spherenets._support.checks import finite_array
 from spherenets._support.types import Array
-from spherenets.networks.hidden import LARGEST
-from spherenets.networks.variances import ORDERS
+from spherenets.networks.deep.hidden import LARGEST
+from spherenets.networks.deep.variances import ORDERS
 
 Moments = tuple[tuple[float, float], ...]  # (p, at least E |feature|^p); for an infinite p, at least |feature|
 _TRIALS = 32

@@ -10,7 +10,7 @@ from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array, Function
 from spherenets.activations.evidence import RANGE
 from spherenets.activations.shape import Shape
-from spherenets.networks._zonal import project, residuals
+from spherenets.networks.two_layer.harmonics._zonal import project, residuals
 from spherenets.sphere.gegenbauer import elevation_density, elevation_range, recurrence
 
 _GRADED_KINKS = 6

@@ -20,9 +20,9 @@ from spherenets._support.types import Array
 from spherenets.activations.evidence import RANGE
 from spherenets.activations.intervals import Interval
 from spherenets.activations.shape import Shape
+from spherenets.networks.deep.variance_chain import chance_of_straying, far_margins
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
-from spherenets.networks.variance_chain import chance_of_straying, far_margins
 
 ORDERS = np.arange(1, 65)  # Markov's inequality needs them this high at 11 standard deviations
 _CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long

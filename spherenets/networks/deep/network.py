@@ -24,9 +24,9 @@ from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.covariance import gaussian_moments, made_parallel
 from spherenets.activations.scales import overflows
-from spherenets.networks.angles import SAME_ANGLE, small_angles
+from spherenets.networks.deep.angles import SAME_ANGLE, small_angles
 from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
+from spherenets.networks.deep.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
 from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
@@ -145,7 +145,7 @@ class DeepNetwork(RandomNetwork):
         It is (C_p weight_var^p)^(H+1) Lip^(2Hp) |x - y|^(2p), with C_p = E |N(0,1)|^(2p) and H hidden layers, divided
         by input_dim^p if the first layer is scaled. It needs Gaussian layers.
         """
-        p, lipschitz = real_number("power", power, 1), self.activation._shape.lipschitz
+        p, lipschitz = real_number("power", power, 1), self.activation.facts.lipschitz
         if lipschitz is None:
             raise ValueError(f"the increment bound needs a Lipschitz activation, and {self.activation.name} is none")
         layers = self._layers(whole_number("input_dim", input_dim, 1))
@@ -161,11 +161,11 @@ class DeepNetwork(RandomNetwork):
         return self._layers(1)[-1].weights
 
     @property
-    def _assumptions(self) -> tuple[str, ...]:
-        return (*self.activation._shape.assumptions, *self.notes)
+    def assumptions(self) -> tuple[str, ...]:
+        return (*self.activation.facts.assumptions, *self.notes)
 
     @property
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
         """The laws and the initialisation, where they are not the usual ones."""
         given = {name: getattr(self, name) for name in ("init", "weights", "biases")}
         return {name: value for name, value in given.items() if value and (self.init or value != GAUSSIAN.name)}
@@ -180,7 +180,7 @@ class DeepNetwork(RandomNetwork):
         alike = all((layer.gain, layer.bias_var) == (first.gain, first.bias_var) for layer in rest)
         return alike and all(layer.is_gaussian for layer in layers)
 
-    def _with_width(self, width: int) -> Self:
+    def at_width(self, width: int) -> Self:
         least = min(self.widths)
         return replace(self, widths=tuple((2 * own * width + least) // (2 * least) for own in self.widths))
 
@@ -207,7 +207,7 @@ class DeepNetwork(RandomNetwork):
 
     def _kernels_from(self, kernel: Array, start: int, dim: int) -> list[Array]:
         """K_start..K_H."""
-        kernels, shape = [kernel], self.activation._shape
+        kernels, shape = [kernel], self.activation.facts
         for index, layer in enumerate(self._layers(dim)[start + 1 :], start + 1):
             if overflows(shape, deviation := math.sqrt(kernels[-1].max())):
                 raise overflow(index)

@@ -8,11 +8,11 @@ from scipy import special
 
 from spherenets._support.quadrature import normal_density, panel_rule
 from spherenets._support.types import Array
-from spherenets.networks._features import biquadratic, many_features
-from spherenets.networks.embeddings import profiles_at
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import chi_rule, radial_profiles, radial_range
-from spherenets.networks.spectrum import Rule, spectrum_of
+from spherenets.networks.two_layer.embeddings import profiles_at
+from spherenets.networks.two_layer.harmonics._features import biquadratic, many_features
+from spherenets.networks.two_layer.harmonics.profiles import chi_rule, radial_profiles, radial_range
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, spectrum_of
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.harmonics import count_up_to, degrees_of, program
 
 _INTERVALS = 640  # the table then stays in the cache, and errs by about 1e-6
@@ -46,7 +46,7 @@ class Features:
     def _tabulate(self, neuron: Neuron, deviations: Array) -> tuple[Array, Array]:
         """Makes the table. It gives each degree's mean square misfit, and the norm by which it was divided."""
         dim, last = self.dim, self.last
-        start, stop = radial_range(neuron.activation._shape, dim)
+        start, stop = radial_range(neuron.activation.facts, dim)
         radii = np.linspace(start, stop, 4 * _INTERVALS + 1)
         exact = profiles_at(neuron.activation, dim, last, radii.clip(min=1e-12))[:, self.kept] / deviations
         left, middle, right = exact[:-1:4], exact[2::4], exact[4::4]
@@ -91,7 +91,7 @@ class StateFeatures(Features):
     """For weights on a sphere, or a bias. The table is biquadratic in the length and the bias."""
 
     def _tabulate(self, neuron: Neuron, deviations: Array) -> tuple[Array, Array]:
-        dim, shape, gaussian = self.dim, neuron.unit._shape, neuron.weights.is_gaussian
+        dim, shape, gaussian = self.dim, neuron.unit.facts, neuron.weights.is_gaussian
         self.ranges = np.array([radial_range(shape, dim), (-shape.reach, shape.reach)])
         cells = (_PLANE_CELLS, 2 * _PLANE_CELLS) if gaussian else (1, _INTERVALS if neuron.bias_var else 1)
         axes = [np.linspace(low, high, 2 * count + 1) for (low, high), count in zip(self.ranges, cells, strict=True)]

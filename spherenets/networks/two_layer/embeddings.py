@@ -19,9 +19,9 @@ from spherenets.activations.activation import Activation, ActivationLike, as_act
 from spherenets.activations.catalogue import T
 from spherenets.activations.evidence import RANGE
 from spherenets.activations.hermite import hermite_terms
-from spherenets.networks._hermite_sums import hermite_sums
-from spherenets.networks.evaluation import checked_bias
-from spherenets.networks.profiles import radial_profiles
+from spherenets.networks.two_layer._hermite_sums import hermite_sums
+from spherenets.networks.two_layer.evaluation import checked_bias
+from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
 from spherenets.sphere.gegenbauer import elevation_range, gauss_rule, log_harmonic_counts, orthonormal
 from spherenets.sphere.harmonics import checked_degree, count_up_to, degrees_of, harmonic_rows
 from spherenets.sphere.series import HarmonicSeries, TensorSeries
@@ -74,8 +74,8 @@ def _shifted_series(sigma: Activation, bias: Array, degree: int) -> dict[int, Ar
     """s_m(b) = int sigma(t) h_m(t - b) phi(t - b) dt."""
     if (reach := np.abs(bias).max() + _NORMAL_REACH) > RANGE:
         raise ValueError(f"a bias of {np.abs(bias).max():.3g} reaches past the range where {sigma.name} is resolved")
-    t, lengths = panel_rule(merged_edges(-RANGE, RANGE, 0.5, sigma._shape.edges), 16)
-    kept = np.abs(t) < reach + sigma._shape.reach
+    t, lengths = panel_rule(merged_edges(-RANGE, RANGE, 0.5, sigma.facts.edges), 16)
+    kept = np.abs(t) < reach + sigma.facts.reach
     t, masses, found = t[kept], (lengths * sigma(t))[kept], np.empty((degree + 1, bias.size))
     for part in blocks(bias.size, _BLOCK // len(t)):
         shifted = t - bias.ravel()[part, None]
@@ -115,7 +115,7 @@ def neuron_harmonics(sigma: Activation, weights: Array, degree: int, biases: Arr
 
 def profiles_at(sigma: Activation, dim: int, degree: int, radii: Array, biases: Array | None = None) -> Array:
     """c_l(r, b) for each neuron and each l <= degree."""
-    shape, scales = sigma._shape, np.exp(-log_harmonic_counts(dim, degree) / 2)
+    shape, scales = sigma.facts, np.exp(-log_harmonic_counts(dim, degree) / 2)
     if sigma.degree is not None:
         cosines, shares = gauss_rule(dim, (sigma.degree + degree) // 2 + 1)
         shift = 0.0 if biases is None else biases[:, None]

@@ -54,7 +54,7 @@ def last_factors(
 
     def drawn(layer: Layer, number: int) -> Array:
         if layer.weights.is_sign or layer.biases.is_sign:
-            return activated(sigma._shape, layer, factor, count, number, generator)
+            return activated(sigma.facts, layer, factor, count, number, generator)
         return sigma._function(neurons(layer, factor, count, number, generator))  # which needs no fact about it
 
     factor, points = first[None], first.shape[1]

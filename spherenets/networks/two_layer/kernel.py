@@ -8,15 +8,15 @@ from scipy import special
 
 from spherenets._support.types import Array, Function
 from spherenets.activations.covariance import sphere_kernel
-from spherenets.networks._zonal import gegenbauer_sum
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.harmonics._zonal import gegenbauer_sum
+from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.neuron import Neuron
 
 _BIASED_DEGREE = 768  # ReLU's variance above it is 1e-9
 
 
 def zonal_kernel(neuron: Neuron, dim: int) -> Function:
-    power = neuron.activation._shape.homogeneity
+    power = neuron.activation.facts.homogeneity
     if neuron.weights.is_gaussian:
         standard = sphere_kernel(neuron.unit)
         return lambda cosines: standard((cosines + neuron.bias_var) / (1 + neuron.bias_var))

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
-from spherenets.networks.spectrum import Spectrum
+from spherenets.networks.two_layer.harmonics.spectrum import Spectrum
 
 _LAST_DEGREE, _RUN_RATIO = 10**13, 1.01
 _ROUNDING = 1e-5  # of the logarithms of gamma functions

@@ -10,7 +10,7 @@ import numpy as np
 from spherenets._support.checks import as_generator, real_number, reserve, unmasked, whole_number
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Seed
-from spherenets.networks.feature_draws import FeatureDraws, Moments, numbers
+from spherenets.networks.features.checked_draws import FeatureDraws, Moments, numbers
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law
@@ -106,14 +106,14 @@ class FeatureNetwork(RandomNetwork):
         return GAUSSIAN
 
     @property
-    def _assumptions(self) -> tuple[str, ...]:
+    def assumptions(self) -> tuple[str, ...]:
         facts = [
             f"E |feature|^{p:g} <= {most:g}" if p < math.inf else f"|feature| <= {most:g}" for p, most in self.moments
         ]
         shown = facts if len(facts) < 4 else [facts[0], "...", facts[-1]]
         return (f"The bounds rest on what you declared: {', '.join(shown)}.",) * bool(facts)
 
-    def _with_width(self, width: int) -> Self:
+    def at_width(self, width: int) -> Self:
         raise ValueError("the width of a FeatureNetwork is fixed by its draw function")
 
 

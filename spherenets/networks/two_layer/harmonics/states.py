@@ -8,8 +8,8 @@ import numpy as np
 from spherenets._support.quadrature import merged_edges, normal_density, panel_rule
 from spherenets._support.types import Array
 from spherenets.activations.shape import Shape
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.profiles import chi_rule, elevation_edges, radial_range, radial_rule
+from spherenets.networks.two_layer.harmonics.profiles import chi_rule, elevation_edges, radial_range, radial_rule
+from spherenets.networks.two_layer.neuron import Neuron
 
 _MOST_STATES = 200_000  # each holds a profile for every degree
 _BULK = 7.5  # deviations; further out, long panels will do
@@ -31,7 +31,7 @@ def bias_range(shape: Shape) -> float:
 
 
 def state_rule(neuron: Neuron, dim: int, degree: int, order: int) -> States:
-    shape, unit, orders = neuron.unit._shape, neuron.deviation, (order, order)
+    shape, unit, orders = neuron.unit.facts, neuron.deviation, (order, order)
     if not neuron.weights.is_gaussian:
         radii, weights = np.array([math.sqrt(dim)]), np.ones(1)
     elif not neuron.bias_var:
@@ -50,7 +50,7 @@ def state_rule(neuron: Neuron, dim: int, degree: int, order: int) -> States:
 
 
 def _smoothed_radii(neuron: Neuron, dim: int, order: int) -> tuple[Array, Array]:
-    shape, blur = neuron.unit._shape, math.sqrt(neuron.bias_var)
+    shape, blur = neuron.unit.facts, math.sqrt(neuron.bias_var)
     (low, high), bulk = radial_range(shape, dim), math.sqrt(dim) + _BULK
     offsets = blur * np.array([-4, -1, 0, 1, 4])  # a small bias smooths little
     kinks = np.abs(shape.sharp_places[:, None]) * neuron.deviation + offsets[np.abs(offsets) < 1]
@@ -60,7 +60,7 @@ def _smoothed_radii(neuron: Neuron, dim: int, order: int) -> tuple[Array, Array]
 
 def _bias_rule(neuron: Neuron, dim: int, degree: int, radius: float, order: int) -> tuple[Array, Array]:
     """C_l has edges where a kink lies at a pole, and oscillates between them as p_l does."""
-    shape, spread = neuron.unit._shape, math.sqrt(neuron.bias_var) / neuron.deviation
+    shape, spread = neuron.unit.facts, math.sqrt(neuron.bias_var) / neuron.deviation
     kinks = shape.sharp_places[np.argsort(np.abs(shape.sharp_places))]
     cosines = np.sin(elevation_edges(dim, degree, _BULK))
     graded = kinks[:_GRADED_KINKS, None] + radius * np.append(-cosines, cosines)

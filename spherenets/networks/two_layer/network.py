@@ -9,13 +9,13 @@ from spherenets._support.checks import as_generator, real_number, reserve, whole
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.networks.evaluation import evaluate
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
-from spherenets.networks.kernels import zonal_kernel
 from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_law, weight_law
-from spherenets.networks.neuron import Neuron
-from spherenets.networks.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.evaluation import evaluate
+from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.kernel import zonal_kernel
+from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.points import on_sphere
 
 MAX_DIM, MAX_BIAS_VAR = 10**6, 100
@@ -53,7 +53,7 @@ class Network(RandomNetwork):
         """K(x, y) = E sigma(w . x + b) sigma(w . y + b), the (m, m) covariance of the network and its limit."""
         rows = on_sphere(points, self.dim)
         reserve(f"the kernel at {len(rows):,} points", len(rows) ** 2)
-        function, kernel = zonal_kernel(self._neuron, self.dim), np.empty((len(rows), len(rows)))
+        function, kernel = zonal_kernel(self.neuron, self.dim), np.empty((len(rows), len(rows)))
         with serial_blas():
             for block in blocks(len(rows), 256):
                 cosines = rows[block] @ rows[: block.stop].T
@@ -66,7 +66,7 @@ class Network(RandomNetwork):
         """lam_0..lam_degree: the variance of each harmonic of degree l, under the uniform probability measure."""
         degree = whole_number("degree", degree, 0, MAX_DEGREE)
         last = degree if self.activation.degree is None else min(degree, self.activation.degree)
-        return np.pad(spectrum_of(self._neuron, self.dim, last).eigenvalues, (0, degree - last))
+        return np.pad(spectrum_of(self.neuron, self.dim, last).eigenvalues, (0, degree - last))
 
     def sample_weights(self, size: int = 1, *, rng: Seed = None) -> tuple[Array, ...]:
         """Weights of shape (size, k, n) and readouts of shape (size, k), as `evaluate` takes them.
@@ -75,7 +75,7 @@ class Network(RandomNetwork):
         """
         size, columns = whole_number("size", size, 1), self.dim + 1 + bool(self.bias_var)
         reserve(f"the weights of {size:,} x {self.width:,} neurons", size * self.width * (columns + 1))
-        neuron, draws = self._neuron, as_generator(rng).standard_normal((size, self.width, columns))
+        neuron, draws = self.neuron, as_generator(rng).standard_normal((size, self.width, columns))
         drawn = neuron.weights.from_normals(draws[..., : self.dim]), neuron.readout.from_normals(draws[..., self.dim])
         return (*drawn, draws[..., -1] * self.bias_var**0.5) if self.bias_var else drawn
 
@@ -96,7 +96,7 @@ class Network(RandomNetwork):
         return sample_gaussian(self.kernel(rows), size, as_generator(rng))
 
     @property
-    def _neuron(self) -> Neuron:
+    def neuron(self) -> Neuron:
         return Neuron(self.activation, READOUTS[self.readout], WEIGHTS[self.weights], self.bias_var)
 
     @property
@@ -104,15 +104,15 @@ class Network(RandomNetwork):
         return READOUTS[self.readout]
 
     @property
-    def _assumptions(self) -> tuple[str, ...]:
-        return self.activation._shape.assumptions
+    def assumptions(self) -> tuple[str, ...]:
+        return self.activation.facts.assumptions
 
     @property
-    def _options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
         """The weights and the bias, where they are not the usual ones."""
-        return ({} if self._neuron.weights.is_gaussian else {"weights": self.weights}) | (
+        return ({} if self.neuron.weights.is_gaussian else {"weights": self.weights}) | (
             {"bias_var": self.bias_var} if self.bias_var else {}
         )
 
-    def _with_width(self, width: int) -> Self:
+    def at_width(self, width: int) -> Self:
         return replace(self, width=width)

@@ -1,0 +1,1 @@
+"""A neuron's expansion in spherical harmonics: its radial profiles, their spectrum, and tables of them."""
