@@ -106,8 +106,9 @@ CASES: dict[str, Callable[[], Truth]] = {
 def bounds(truth: Truth, seeds: int, effort: float, risk: float = 0.01) -> Array:
     """The bounds on W_2 and on log mu(g) as `posterior` finds them, a row for each, without the estimates' sampler."""
     network, x, y, noise_var = truth[:4]
-    limit, inputs = limit_posterior(network, x, y, x, noise_var), network._inputs(x)
-    model = Model(network, inputs, y, inputs, noise_var)
+    stack = network.stack(x.shape[1])
+    limit, inputs = limit_posterior(network, x, y, x, noise_var), stack.inputs(x)
+    model = Model(stack, inputs, y, inputs, noise_var)
     count, found = prior_count(model, effort), []
     for seed in range(seeds):
         draws = from_prior(model, limit, count, np.random.default_rng(seed), lambda done, total: None).draws

@@ -11,8 +11,9 @@ from scipy import integrate, signal, special, stats
 import spherenets as sn
 from spherenets._support.types import Array
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import DEEP_WF_2, FOR_FEATURES, KL, METRICS, TV, W_2
-from spherenets.networks.domains import Points, Sphere, UnitSphere
+from spherenets.distances.metrics import KL, METRICS, TV, W_2, WF_2
+from spherenets.distances.public import on_sphere
+from spherenets.networks.domains import Points, Sphere
 
 Mixture = tuple[Array, Array]  # variances, and their probabilities
 
@@ -158,11 +159,11 @@ def _divergences() -> dict[str, Known]:
 
 
 def _functions() -> dict[str, Known]:
-    linear = Problem(sn.DeepNetwork("t", [16], 1, 0, first_layer="unscaled"), UnitSphere(3))
-    polynomial = Problem(sn.DeepNetwork("t^2", [64] * 6, 0.5, 0.1), UnitSphere(25))
+    linear = Problem(sn.DeepNetwork("t", [16], 1, 0, first_layer="unscaled"), Sphere(3))
+    polynomial = Problem(sn.DeepNetwork("t^2", [64] * 6, 0.5, 0.1), Sphere(25))
     return {
-        "deep wf2, linear": Known(DEEP_WF_2, linear, 0.0434, 0.0436),
-        "deep wf2, t^2": Known(DEEP_WF_2, polynomial, 3.876, 4.25),
+        "deep wf2, linear": Known(WF_2, linear, 0.0434, 0.0436),
+        "deep wf2, t^2": Known(WF_2, polynomial, 3.876, 4.25),
     }
 
 
@@ -177,7 +178,7 @@ def _on_other_spheres() -> dict[str, Known]:
     """A linear network is a vector whose law is invariant under rotation, so only its length counts."""
 
     def case(metric: str, value: float, *network: Any, **options: Any) -> tuple[str, Known]:
-        problem = Problem(sn.Network(*network, **options), Sphere())
+        problem = on_sphere(sn.Network(*network, **options))
         return f"{metric} {network} {options}", Known(METRICS[metric], problem, 0.995 * value, 1.005 * value)
 
     root, length, sizes = 3**0.5, stats.chi(3).ppf, np.linspace(0, 1, 2001)[1::2]
@@ -247,10 +248,25 @@ def _by_features() -> dict[str, Known]:
     linear = sn.FeatureNetwork(lambda x, rng: x @ rng.standard_normal((3, 8)), lambda x: x @ x.T, moments=moments)
     squares, masses = _chi_squares(8)
     return {
-        f"{metric.key} of features": Known(
-            FOR_FEATURES[metric], Problem(linear, Points(np.eye(3))), 0.995 * x, 1.005 * x
-        )
+        f"{metric.key} of features": Known(metric, Problem(linear, Points(np.eye(3))), 0.995 * x, 1.005 * x)
         for metric, x in radial_distances(squares / 8, masses, 3).items()
+    }
+
+
+def _two_layers_at_points() -> dict[str, Known]:
+    """A linear network at orthonormal inputs is a scale mixture."""
+    squares, masses = _chi_squares(8)
+    network, signs = sn.Network("t", 3, 8, "gaussian"), sn.Network("2", 3, 9)
+    cases = {
+        f"{metric.key} of two layers": Known(metric, Problem(network, Points(np.eye(3))), 0.995 * x, 1.005 * x)
+        for metric, x in radial_distances(squares / 8, masses, 3).items()
+    }
+    # In R^3, one coordinate of a uniform direction is uniform, so a sign times it is too.
+    uniform, lattice = sum_distance(LAWS["uniform"]), 2 * 3**0.5 * _signs_distance(9, 2)
+    fixed = Problem(sn.Network("t", 3, 1, weights="sphere"), Points(np.eye(1, 3)))
+    return cases | {
+        "w2 of a constant with signs": Known(W_2, Problem(signs, Points(np.eye(3))), 0.998 * lattice, 1.002 * lattice),
+        "w2 with weights on a sphere": Known(W_2, fixed, 0.98 * uniform, 1.02 * uniform),
     }
 
 
@@ -265,7 +281,7 @@ def _one_square(dim: int) -> dict[str, Known]:
     own, limit = np.sort(own), np.linalg.eigvalsh(square + square.swapaxes(1, 2)) / 2**0.5
     gaps = own - own.mean(axis=1, keepdims=True) - limit + limit.mean(axis=1, keepdims=True)
     means = own.mean(axis=1) - np.sort(rng.normal(0, math.sqrt(1 + 2 / dim), count))
-    unit, problem = math.sqrt(2 / (dim * (dim + 2))), Problem(sn.Network("t^2", dim, 1), Sphere())
+    unit, problem = math.sqrt(2 / (dim * (dim + 2))), on_sphere(sn.Network("t^2", dim, 1))
     ends = {
         "wf2": (
             unit * np.linalg.norm(gaps.mean(axis=0)),
@@ -285,7 +301,7 @@ def known_distances() -> dict[str, Known]:
         return 0.998 * value, 1.002 * value
 
     def sphere(metric: str, *network: Any, ends: tuple[float, float]) -> tuple[str, Known]:
-        return f"{metric} {network}", Known(METRICS[metric], Problem(sn.Network(*network), Sphere()), *ends)
+        return f"{metric} {network}", Known(METRICS[metric], on_sphere(sn.Network(*network)), *ends)
 
     def deep(x: float, *network: Any, law: Mixture, limit: float | None = None) -> tuple[str, Known]:
         problem = Problem(sn.DeepNetwork(*network), Points([[x]]))
@@ -341,6 +357,7 @@ def known_distances() -> dict[str, Known]:
         | _on_other_spheres()
         | _by_layer()
         | _by_features()
+        | _two_layers_at_points()
         | _one_square(2)
         | _one_square(12)
         | {"w2 t^2, six layers": Known(W_2, polynomial, 3.876, 4.25)}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from spherenets.distances.method import Method
-from spherenets.distances.metrics import ALL_METRICS
+from spherenets.distances.metrics import METRICS
 
 PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
 HEAD = """# Methods
@@ -19,15 +19,15 @@ run on request. A name with plus signs lists parts, and a bound keeps the names 
 
 def row(method: Method) -> str:
     needs = [need.text if need.failure else f"*{need.text}*" for need in method.needs]
-    needs += [f"*{method.instead_of.name} stepped aside*"] if method.instead_of else []
+    needs += [f"*{other.name} stepped aside*" for other in method.instead_of]
     return f"| {method.name} | {method.side} | {method.trust} | {'; '.join(needs) or 'none'} |\n"
 
 
 def page() -> str:
     return HEAD + "".join(
-        f"\n## {metric.name}, for a `{metric.kind.__name__}`\n\n| Method | Side | Trust | Needs |\n|---|---|---|---|\n"
+        f"\n## {metric.name}\n\n| Method | Side | Trust | Needs |\n|---|---|---|---|\n"
         + "".join(map(row, metric.methods))
-        for metric in ALL_METRICS
+        for metric in METRICS.values()
     )
 
 

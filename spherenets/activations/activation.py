@@ -76,7 +76,7 @@ class Activation:
 
     def _take(self, formula: sp.Expr) -> None:
         self._known: Shape | None = _formula_shape(self.name, formula)
-        self._function: Function = self._known.function
+        self.function: Function = self._known.function
         self.formula = formula
 
     def _read(self, function: UserFunction) -> None:
@@ -99,7 +99,7 @@ class Activation:
         self._declare(function)
 
     def _declare(self, function: Function) -> None:
-        declaration, self._function = self._declaration, function
+        declaration, self.function = self._declaration, function
         self._known = Shape(Declared(self.name, function, declaration)) if declaration.is_enough else None
         if self._known and declaration.lipschitz is not None and self._known.lipschitz is None:
             raise ValueError(f"{self.name} is not Lipschitz: it has {self._known.roughness}")
@@ -117,7 +117,7 @@ class Activation:
     def __call__(self, t: Any) -> Array:
         if isinstance(t, Tracer) and self.formula is not None:  # within a callable that is being traced
             return cast(Array, t.holding(self.formula.xreplace({T: as_number(t.value)})))
-        return self._function(np.array(unmasked("t", t), dtype=np.float64))[()]
+        return self.function(np.array(unmasked("t", t), dtype=np.float64))[()]
 
     def __repr__(self) -> str:
         return f"Activation({self.name!r})"
@@ -137,7 +137,7 @@ class Activation:
     @property
     def _key(self) -> Hashable:
         # A callable may change its parameters, so what is cached for it belongs to this one reading.
-        return self._function if self.formula is None else self.formula
+        return self.function if self.formula is None else self.formula
 
     @cached_property
     def degree(self) -> int | None:

@@ -45,8 +45,8 @@ def bound_w2(model: Model, limit: Limit, prior: Draws, level: float) -> Bound | 
     network, y = model.network, model.targets
     if limit.noise_var < _LEAST_NOISE * (limit.trace + y @ y):
         return None
-    frontier = Frontier.of(limit, y, network._layers(1)[-1].bias_var)
-    error = min(_KERNEL_ERROR * float(network.activation.degree or 1) ** min(len(network.widths), 100), 1.0)
+    frontier = Frontier.of(limit, y, network.layers[-1].bias_var)
+    error = min(_KERNEL_ERROR * float(network.activation.degree or 1) ** min(network.depth, 100), 1.0)
     value = bound_cost(prior.logs, prior.coupled, frontier, 1 - level) + limit.shift(y, error)
     return Bound("upper", value, "Bures", "statistical", level, finite_sample=True)
 

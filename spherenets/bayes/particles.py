@@ -14,14 +14,14 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.bayes._inverse import ridge_inverses
 from spherenets.networks._cholesky import forward_substitution
-from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.deep.hidden import LARGEST
+from spherenets.networks.deep.stack import Stack
 from spherenets.networks.layers import with_bias
 
 
 @dataclass(frozen=True)
 class Model:
-    network: DeepNetwork
+    network: Stack
     train: Array  # first-layer features, a column for each input
     targets: Array
     queries: Array
@@ -30,7 +30,7 @@ class Model:
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
-        rows, widths = len(self.targets), self.network.widths
+        rows, widths = len(self.targets), self.network.hidden_widths
         below = [min(width + 1, rows) if self.reduced else width + 1 for width in widths[:-1]]
         return list(zip(widths, [min(len(self.train), rows), *below], strict=True))
 
@@ -49,7 +49,7 @@ class Model:
         return [states[:, a:b].reshape(-1, *shape) for (a, b), shape in zip(ends, self.shapes, strict=True)]
 
     def _next(self, values: Array) -> Array:
-        layer = self.network._layers(1)[-1]  # all have the same variances
+        layer = self.network.layers[-1]  # all have the same variances
         activated = self.network.activation.facts.function(values)
         if not np.abs(activated).max(initial=0) < LARGEST:
             raise ValueError("a network drawn from the prior overflows: lower weight_var, the depth or the inputs")
@@ -105,7 +105,7 @@ class Model:
         slope is a difference quotient over `blur` prior deviations each way, with one `blur` for each state.
         It only steers proposals, so the hidden layers are in single precision.
         """
-        layer, function, single = self.network._layers(1)[-1], self.network.activation.facts.function, np.float32
+        layer, function, single = self.network.layers[-1], self.network.activation.facts.function, np.float32
         layers, features, rises = self._layers(states.astype(single)), [self._first.astype(single)], []
         blur = np.maximum(blur, 1e-4).astype(single)[:, None, None]
         for weights in layers:

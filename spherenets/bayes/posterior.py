@@ -20,7 +20,7 @@ from spherenets.bayes.tempering import RUNS, for_chains
 from spherenets.distances.bracket import Bound
 from spherenets.distances.confidence import checked_effort
 from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.interface import require_kind
+from spherenets.networks.interface import require
 
 MAX_ROWS = 500  # every particle factorises a matrix of that size
 SMALL_SAMPLE = 100  # a mean of fewer errs by a tenth of a standard deviation
@@ -61,7 +61,7 @@ def posterior(
     If draws from the prior get too uneven weights, the layers are moved by tempering. The two bounds use draws
     from the prior alone, and each holds with probability `level`.
     """
-    require_kind("posterior", network, DeepNetwork)
+    require("posterior", network, "a DeepNetwork", "stack")
     x, y = finite_array("x", x, "rows, inputs"), finite_array("y", y, "rows")
     queries = x if queries is None else finite_array("queries", queries, "rows, inputs")
     if len(y) != len(x) or queries.shape[1] != x.shape[1]:
@@ -70,16 +70,16 @@ def posterior(
         )
     if network.outputs != 1:
         raise ValueError(f"a posterior needs a network with one output, not {network.outputs}")
-    if not network._is_plain(x.shape[1]):
+    if not (stack := network.stack(network.checked(x).shape[1])) or not stack.is_plain:
         raise ValueError("a posterior needs Gaussian weights and biases, with the same variances in every layer")
     rows, noise_var = (
         whole_number("the number of training rows", len(x), 1, MAX_ROWS),
         real_number("noise_var", noise_var, 1e-100),
     )
     effort, level = checked_effort(real_number("effort", effort, 1e-3)), real_number("level", level, 0.5, 0.9998)
-    train, draws = network._inputs(x), max(200, int(_DRAWS * effort))
-    at_queries = train if queries is x else network._inputs(np.vstack([x, queries]))[:, rows:]
-    model, points, widest = Model(network, train, y, at_queries, noise_var), rows + len(queries), max(network.widths)
+    train, draws = stack.inputs(x), max(200, int(_DRAWS * effort))
+    at_queries = train if queries is x else stack.inputs(np.vstack([x, queries]))[:, rows:]
+    model, points, widest = Model(stack, train, y, at_queries, noise_var), rows + len(queries), max(stack.hidden_widths)
     count = prior_count(model, effort)
     held = 6 * draws * (len(queries) + 3) + 8 * RUNS * (for_chains(model).state_size + rows * max(rows, widest))
     reserve(f"a posterior at {points:,} points and width {widest:,}", held + 8 * widest * points + 40 * count)

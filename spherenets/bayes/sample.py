@@ -74,8 +74,8 @@ class Sample:
 
 def prior_count(model: Model, effort: float) -> int:
     """How many draws `from_prior` can afford. It depends on sizes alone, so it cannot favour any outcome."""
-    rows, last = len(model.targets), model.network.widths[-1]
-    layers = model.network._layers(len(model.train) - 1)
+    rows, last = len(model.targets), model.network.hidden_widths[-1]
+    layers = model.network.layers
     cost = draw_cost(layers, model.train) + rows * (10 * last + 120 * min(last + 1, rows))
     return max(200, int(effort * np.clip(_PRIOR_WORK / cost, *_PRIOR_DRAWS)))
 
@@ -88,7 +88,7 @@ def from_prior(model: Model, limit: Limit, count: int, generator: np.random.Gene
         nothing = np.empty((len(features), 0))
         return Draws(nothing, nothing, *limit.compare(features, model.targets))
 
-    batch = _BLOCK // ((max(model.network.widths) + 1) * len(model.targets))
+    batch = _BLOCK // ((max(model.network.hidden_widths) + 1) * len(model.targets))
     return _weighed(seeded_map(work, blocks(count, batch), generator, progress))
 
 
@@ -112,7 +112,7 @@ def tempered(model: Model, limit: Limit, effort: float, generator: np.random.Gen
 
 
 def _batch(model: Model) -> int:
-    return min(250, _BLOCK // (max(model.network.widths) * (len(model.targets) + model.queries.shape[1])))
+    return min(250, _BLOCK // (max(model.network.hidden_widths) * (len(model.targets) + model.queries.shape[1])))
 
 
 def _describe(model: Model, limit: Limit, states: Array, generator: np.random.Generator) -> Draws:

@@ -37,7 +37,7 @@ def temper(
     rows, draws = len(model.targets), max(6, int(_DRAWS * effort))
     thinning = int(np.clip(4e5 / (model.state_size * (rows + 20)), 1, 3))  # more moves where they are cheap
     warm_up = thinning * max(8, int(_WARM_UP * effort))
-    parts, total = blocks(RUNS, _BLOCK // (max(model.network.widths) * rows)), warm_up + thinning * draws
+    parts, total = blocks(RUNS, _BLOCK // (max(model.network.hidden_widths) * rows)), warm_up + thinning * draws
     batches = seeded_map(lambda part, rng: _Chains(model, part.stop - part.start, rng, warm_up), parts, generator)
     for done in range(1, total + 1):
         thread_map(_Chains.sweep, batches)

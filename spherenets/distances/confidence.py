@@ -10,7 +10,7 @@ from scipy import special
 from spherenets._support.checks import real_number
 from spherenets._support.types import Array
 from spherenets.distances.betting import betting_lower, betting_upper
-from spherenets.networks.deep.variances import ORDERS
+from spherenets.networks.tails import ORDERS
 
 DEFAULT_LEVEL = 0.99
 MAX_EFFORT = 10_000  # about a day

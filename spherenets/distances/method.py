@@ -1,7 +1,7 @@
 """What a method declares, and what the runner hands it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -82,17 +82,24 @@ class Method:
     needs: tuple[Need, ...]
     compute: Callable[..., float | Finding | Limits]
     trust: Trust = "computed"
-    instead_of: "Method | None" = None  # it runs only where that one gave nothing
+    instead_of: "tuple[Method, ...]" = ()  # it runs only where none of those gave a bound
     least_effort: Callable[[Problem[Any], Bracket], float] | None = None  # about the least at which it helps
     sharpens: bool = False  # whether its bound, and not only its margin, improves with the effort
+
+
+def given(need: Need, *methods: Method) -> tuple[Method, ...]:
+    """The methods with one more need, which comes before their own."""
+    return tuple(
+        replace(method, needs=(need, *method.needs), instead_of=given(need, *method.instead_of)) for method in methods
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
     key: str  # in arguments and in JSON
     name: str
-    kind: type[RandomNetwork]
     domain: type[Domain]
+    takes: tuple[str, ...]  # the networks that it serves, in words, and then the capabilities of which they have one
     methods: tuple[Method, ...]
     scale: Callable[[Problem[Any]], float]
     simplified: Callable[[Problem[Any]], Problem[Any]] = lambda problem: problem  # one with the same distance
@@ -102,4 +109,4 @@ class Metric:
     # What the distance keeps at every large width. Its risk is its own, apart from the bracket's.
     floor: Callable[[Problem[Any], Callable[[], Draws]], Finding | None] = lambda problem, draws: None
     # What would narrow a bracket, given the effort spent and the least that a method asked for
-    advice: Callable[["Metric", Problem[Any], Bracket, float, float | None], str | None] = lambda *known: None
+    advice: Callable[[Problem[Any], "Metric", Bracket, float, float | None], str | None] = lambda *known: None

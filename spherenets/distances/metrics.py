@@ -1,6 +1,7 @@
 """Each metric is a domain and a table of methods."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,12 @@ from spherenets._support.checks import choice
 from spherenets.distances import proved
 from spherenets.distances.advice import to_narrow
 from spherenets.distances.divergence import norm_witness, pairs, rows, sampled_mixture, support
-from spherenets.distances.functions import grids, sphere
+from spherenets.distances.functions import sphere
+from spherenets.distances.functions.adaptor import METHODS as THROUGH_GRIDS
 from spherenets.distances.l2 import (
     angular,
     asymptote,
     by_degree,
-    gaussian_readout,
     independent,
     lattice,
     projection,
@@ -21,21 +22,23 @@ from spherenets.distances.l2 import (
     stein,
     truncation,
 )  # fmt: skip
+from spherenets.distances.l2.adaptor import METHODS as THROUGH_HARMONICS
 from spherenets.distances.l2.gaussian import equals_its_limit
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
-from spherenets.distances.method import Method, Metric, Need, Problem
-from spherenets.distances.points import basteri_trevisan, floor, laws, limit, mixtures, moments, poincare
+from spherenets.distances.method import Metric, Need, Problem, given
+from spherenets.distances.needs import NEURON
+from spherenets.distances.points import basteri_trevisan, floor, from_sphere, limit, moments, output_layer, poincare
+from spherenets.distances.points.adaptor import METHODS as AT_POINTS
+from spherenets.distances.points.hypotheses import LAYERS
 from spherenets.distances.sup import flat, flow, linear, spikes, suprema, velocity
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import spectra as sup_spectra
 from spherenets.distances.sup import stein as sup_stein
 from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.domains import Points, Sphere, UnitSphere
-from spherenets.networks.features.network import FeatureNetwork
+from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
@@ -49,43 +52,47 @@ def _root_mean_square(problem: Problem[Network]) -> float:
     return math.sqrt(mean_square(problem.network.neuron, problem.network.dim))
 
 
+def _with_neuron(function: Callable[..., Any], otherwise: Callable[..., Any] = lambda *known: None) -> Any:
+    """One of two functions, whose first argument is the problem."""
+    return lambda problem, *rest: (function if NEURON.holds(problem) else otherwise)(problem, *rest)
+
+
+_FOR_A_NEURON = (
+    projection.ONE_POINT,
+    by_degree.BY_DEGREE,
+    lattice.LATTICE,
+    independent.INDEPENDENT,
+    stein.STEIN,
+    angular.ANGULAR,
+    angular.FOR_UNIFORM,
+    SECOND_ORDER,
+    truncation.HERMITE,
+    POSTERIOR_FLOW,
+    sign_witness.SIGN_WITNESS,
+    spectra.LOWER,
+    spectra.UPPER,
+    *THROUGH_HARMONICS.values(),
+    *proved.FOR_WF_2,
+)
+_FOR_LAYERS = (moments.NO_WITNESS, sphere.SECOND_MOMENTS, sphere.INDEPENDENT, sphere.POINCARE, *THROUGH_GRIDS.values())
+_LAYERS_ALONE = Need("layers, and no neuron", lambda p: not NEURON.holds(p) and LAYERS.holds(p))
 WF_2 = Metric(
     "wf2",
     "WF_2",
-    Network,
     Sphere,
-    methods=(
-        projection.ONE_POINT,
-        by_degree.BY_DEGREE,
-        lattice.LATTICE,
-        independent.INDEPENDENT,
-        stein.STEIN,
-        angular.ANGULAR,
-        angular.FOR_UNIFORM,
-        SECOND_ORDER,
-        truncation.HERMITE,
-        POSTERIOR_FLOW,
-        sign_witness.SIGN_WITNESS,
-        spectra.LOWER,
-        spectra.UPPER,
-        gaussian_readout.BURES,
-        gaussian_readout.MIXTURE_FLOW,
-        gaussian_readout.ENTROPY,
-        gaussian_readout.WITNESS,
-        gaussian_readout.NORM_WITNESSES,
-        *proved.FOR_WF_2,
-    ),
-    scale=_root_mean_square,
+    ("a Network or a DeepNetwork", "neuron", "stack"),
+    methods=(*given(NEURON, *_FOR_A_NEURON), *given(_LAYERS_ALONE, *_FOR_LAYERS)),
+    scale=_with_neuron(_root_mean_square, sphere.scale),
     default_effort=lambda readout: float(readout.is_gaussian),
-    asymptote=asymptote.asymptote,
-    advice=spectra.advice,
-    vanishes=equals_its_limit,
+    asymptote=_with_neuron(asymptote.asymptote),
+    advice=_with_neuron(spectra.advice, to_narrow),
+    vanishes=_with_neuron(equals_its_limit),
 )
 WF_INF = Metric(
     "wfinf",
     "WF_inf",
-    Network,
     Sphere,
+    ("a Network", "neuron"),
     methods=(
         sup_lower.ONE_POINT,
         sup_lower.BY_DEGREE,
@@ -108,24 +115,20 @@ WF_INF = Metric(
     scale=_root_mean_square,
     vanishes=equals_its_limit,
 )
+_WITH_A_LAST_LAYER = ("a Network, a DeepNetwork or a FeatureNetwork", "stack", "draws")
 W_2 = Metric(
     "w2",
     "W_2",
-    DeepNetwork,
     Points,
+    _WITH_A_LAST_LAYER,
     methods=(
         moments.NO_WITNESS,
-        moments.SECOND_MOMENTS,
-        moments.INDEPENDENT,
-        basteri_trevisan.BASTERI_TREVISAN,
-        poincare.POINCARE,
-        mixtures.BURES,
-        mixtures.ENTROPY,
-        mixtures.MIXTURE_FLOW,
-        mixtures.WITNESS,
-        mixtures.MARGINAL_WITNESSES,
-        mixtures.NORM_WITNESSES,
-        mixtures.PRODUCT_WITNESS,
+        *given(
+            LAYERS, moments.SECOND_MOMENTS, moments.INDEPENDENT, basteri_trevisan.BASTERI_TREVISAN, poincare.POINCARE
+        ),
+        *given(NEURON, *from_sphere.methods(WF_2)),
+        *AT_POINTS.values(),
+        output_layer.PRODUCT_WITNESS,
     ),
     floor=floor.floor,
     scale=limit.scale,
@@ -135,11 +138,11 @@ W_2 = Metric(
 TV = Metric(
     "tv",
     "TV",
-    DeepNetwork,
     Points,
+    _WITH_A_LAST_LAYER,
     methods=(
         moments.NO_WITNESS,
-        support.SINGULAR_TV,
+        *given(LAYERS, support.SINGULAR_TV),
         support.AT_MOST_ONE,
         sampled_mixture.FOR_TV,
         pairs.FOR_TV,
@@ -158,56 +161,18 @@ KL = replace(
     name="KL",
     methods=(
         moments.NO_WITNESS,
-        support.SINGULAR_KL,
-        support.SINGULAR_PART,
+        *given(LAYERS, support.SINGULAR_KL, support.SINGULAR_PART),
         sampled_mixture.FOR_KL,
         pairs.FOR_KL,
         pairs.CONVEXITY,
         norm_witness.FOR_KL,
     ),
 )
-DEEP_WF_2 = Metric(
-    "wf2",
-    "WF_2",
-    DeepNetwork,
-    UnitSphere,
-    methods=(moments.NO_WITNESS, sphere.SECOND_MOMENTS, sphere.INDEPENDENT, sphere.POINCARE, *grids.METHODS),
-    scale=sphere.scale,
-    default_effort=lambda readout: 1.0,
-    advice=to_narrow,
-)
-
-
-def _for_features(metric: Metric, *deterministic: Method) -> Metric:
-    """The methods that need only draws. A user's declaration takes the place of established moments.
-
-    Lower sides need none, since their witnesses have floors, and nor does total variation, which is bounded.
-    """
-
-    def needs(method: Method) -> tuple[Need, ...]:
-        kept = (need for need in method.needs if need not in (laws.GAUSSIAN_OUTPUT, mixtures.FOURTH_MOMENT))
-        return (*kept, *[mixtures.DECLARED_MOMENTS] * (metric is W_2 and method.side == "upper"))
-
-    sampling = [
-        replace(method, needs=needs(method))
-        for method in metric.methods
-        if method.trust == "statistical"
-        and method is not mixtures.PRODUCT_WITNESS
-        and support.FLOORED not in method.needs
-    ]
-    methods = (moments.NO_WITNESS, *deterministic, *sampling)
-    return Metric(
-        metric.key, metric.name, FeatureNetwork, Points, methods, metric.scale, default_effort=metric.default_effort
-    )
-
-
-FOR_FEATURES = {W_2: _for_features(W_2), TV: _for_features(TV, support.AT_MOST_ONE), KL: _for_features(KL)}
-METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}  # those of studies
-ALL_METRICS = (*METRICS.values(), DEEP_WF_2, *FOR_FEATURES.values())
+METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}
 
 
 def metric_named(name: Any, *domains: type) -> Metric:
-    options = {metric.key: metric for metric in (*METRICS.values(), DEEP_WF_2) if metric.domain in domains}
+    options = {metric.key: metric for metric in METRICS.values() if metric.domain in domains}
     word = str(name).replace("_", "")
     if Points not in domains and (known := METRICS.get(word.lower())) and known.domain is Points:
         raise ValueError(f"the metric {known.key} needs points; on the whole sphere there is {' or '.join(options)}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from spherenets.activations.shape import Shape
 from spherenets.distances.method import Need, Problem
+from spherenets.networks.interface import offers
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.networks.two_layer.neuron import Neuron
@@ -19,7 +20,7 @@ def neuron(problem: Problem[Network]) -> Neuron:
 
 def facts(problem: Problem[Any]) -> Shape:
     network = problem.network
-    return (network.neuron.unit if isinstance(network, Network) else network.activation).facts
+    return (network.neuron.unit if NEURON.holds(problem) else network.activation).facts
 
 
 def _kurtosis(problem: Problem[Network]) -> float:
@@ -37,6 +38,7 @@ def silent(need: Need) -> Need:
     return replace(need, failure=None)
 
 
+NEURON = Need("a neuron", lambda p: offers(p.network, "neuron"))
 GAUSSIAN_WEIGHTS = Need(
     "Gaussian weights", lambda p: _neuron(p).weights.is_gaussian, lambda p: "the weights are not Gaussian"
 )

@@ -15,24 +15,19 @@ from spherenets.distances.bracket import Bound, Bracket, Side, Skipped, Trust, c
 from spherenets.distances.confidence import DEFAULT_LEVEL, Limits, checked_effort, checked_level
 from spherenets.distances.levels import finite_where_cheap
 from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem, StepAside
-from spherenets.networks.interface import require_kind
 
 NO_DISTANCE = "the network is Gaussian"
 _TRIVIAL = {"lower": 0.0, "upper": math.inf}
 
 
 def run(
-    metric: Metric, problem: Problem[Any], *, effort: float | None = None, level: float = DEFAULT_LEVEL,
+    metric: Metric, given: Problem[Any], *, effort: float | None = None, level: float = DEFAULT_LEVEL,
     rng: Seed = None, progress: Progress | None = None, proved: bool = False,
 ) -> Bracket:  # fmt: skip
     """Run the metric's methods. With `proved`, an upper bound in ball arithmetic stands in for the other upper ones."""
-    require_kind(metric.name, problem.network, metric.kind)
-    if not isinstance(problem.domain, metric.domain):
-        raise TypeError(f"{metric.name} is measured on {metric.domain.__name__}, not on {problem.domain}")
-    problem = metric.simplified(problem)
-    effort = metric.default_effort(problem.network._readout) if effort is None else checked_effort(effort)
+    effort = metric.default_effort(given.network.readout_law) if effort is None else checked_effort(effort)
+    problem, assumed = metric.simplified(given), given.network.assumptions
     level, generator, scale = checked_level(level), as_generator(rng), metric.scale(problem)
-    assumed = problem.network.assumptions
     if trust := metric.vanishes(problem):
         zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
         return Bracket(metric.name, zeros, 0.0, assumed, scale=scale)
@@ -52,15 +47,15 @@ def run(
         with serial_blas():
             for index, method in enumerate(random):
                 within = part_of(progress, index, len(random))
-                if method.instead_of not in tally.finished:
+                if not tally.is_spare(method):
                     tally.run(method, Draws(effort, risk, stream(method.name), within, sure))
                 within(1, 1)
         tally.settle(level)
 
     bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
-    floor = metric.floor(problem, lambda: Draws(effort, 1 - level, streams()("floor"), lambda done, total: None, sure))
+    floor = metric.floor(given, lambda: Draws(effort, 1 - level, streams()("floor"), lambda done, total: None, sure))
     notes += [floor.note] if floor else []
-    advice = metric.advice(metric, problem, bracket, effort, max(tally.asked, default=None))
+    advice = metric.advice(problem, metric, bracket, effort, max(tally.asked, default=None))
     return replace(
         bracket,
         asymptote=asymptote if asymptote is not None and bracket.lower <= asymptote <= bracket.upper else None,
@@ -90,8 +85,11 @@ class _Tally:
     notes: list[str] = field(default_factory=list)
     sampled: list[tuple[Side, str, Limits]] = field(default_factory=list)
 
+    def is_spare(self, method: Method) -> bool:
+        return any(other in self.finished for other in method.instead_of)
+
     def admits(self, method: Method) -> bool:
-        if method.instead_of in self.finished:
+        if self.is_spare(method):
             return False
         if (need := unmet_need(method, self.problem)) and need.failure:
             self.skipped.append(Skipped(method.name, need.failure(self.problem)))

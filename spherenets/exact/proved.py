@@ -19,7 +19,7 @@ from spherenets.exact.enclosures import Enclosure, series_balls
 from spherenets.exact.polynomials import Algebra, checked_algebra
 from spherenets.exact.reading import NoClosedForm, formula_of
 from spherenets.exact.second_order import SECOND_ORDER, second_order_terms
-from spherenets.networks.interface import require_kind
+from spherenets.networks.interface import require
 from spherenets.networks.laws import EXACT_READOUTS, Readout
 from spherenets.networks.two_layer.network import Network
 from tensors.moments import harmonic_count
@@ -56,7 +56,7 @@ def proved_upper(network: Network, metric: str = "wf2") -> ProvedBound:
 
 
 def require_exact_laws(caller: str, network: Network) -> None:
-    require_kind(caller, network, Network)
+    require(caller, network, "a Network", "neuron")
     if not network.neuron.is_standard or network.readout not in EXACT_READOUTS:
         raise ValueError("proved bounds need Gaussian weights, no bias, and sign or Gaussian readouts")
 

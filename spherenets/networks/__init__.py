@@ -1,1 +1,4 @@
-"""A network's description, its samples, its limit, its spectrum and its embeddings."""
+"""Random networks. The interface, the laws and the domains are at the top, and each kind of network has a room.
+
+`two_layer/` is on the sphere, `deep/` is fully connected, and `features/` is known only through a user's draws.
+"""

@@ -3,10 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+from spherenets._support.checks import finite_array
+
 
 @dataclass(frozen=True)
 class Sphere:
-    """The unit sphere of the network's inputs, with the uniform probability measure."""
+    """The unit sphere of R^dim, with the uniform probability measure."""
+
+    dim: int
+    count = 0  # of points
+
+    @property
+    def setting(self) -> dict[str, int]:
+        return {"dim": self.dim}
+
+    def __str__(self) -> str:
+        return f"the unit sphere of R^{self.dim}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,12 +27,21 @@ class Points:
 
     rows: Any
 
+    @property
+    def count(self) -> int:
+        return len(self.rows)
 
-@dataclass(frozen=True)
-class UnitSphere:
-    """The unit sphere of R^dim, for a network that takes inputs of any dimension."""
+    @property
+    def dim(self) -> int:
+        """For a network that takes vectors."""
+        return finite_array("points", self.rows, "points, inputs").shape[1]
 
-    dim: int
+    @property
+    def setting(self) -> dict[str, int]:
+        return {"points": self.count}
+
+    def __str__(self) -> str:
+        return f"{self.count} input{'s' * (self.count > 1)}"
 
 
-Domain = Sphere | Points | UnitSphere
+Domain = Sphere | Points

@@ -1,42 +1,146 @@
-"""What every kind of network offers."""
+"""What every network offers, and the capabilities that some have.
 
+A method asks what a network can do, and never what class it is. A capability is an attribute:
+
+- `neuron`, with `activation`, `dim` and `width`: it is a sum of independent neurons on the sphere.
+- `stack(dim)`, with `activation`: its fully connected layers, whose tails can be established.
+- `draws(points, limit, rng)`: it has a linear last layer. `LinearLastLayer` makes this from `features`.
+"""
+
+import math
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from spherenets._support.checks import as_generator, reserve, unmasked, whole_number
 from spherenets._support.types import Array, Seed
-from spherenets.networks.laws import Law
+from spherenets.networks.gaussian import sample_gaussian
+from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets.networks.tails import UNKNOWN
 
 MAX_WIDTH = 10**15  # doubles still count the neurons exactly
 
 
+class Limit(NamedTuple):
+    """The centred Gaussian that each output is compared with, at given points."""
+
+    covariance: Array
+    error: float = 0.0  # of an entry, relative to the deviations of its two points, beyond what doubles round
+    repeats: tuple[tuple[int, int], ...] = ()  # (a point, the first at which the network always has the same value)
+
+
 class RandomNetwork(ABC):
+    outputs = 1
+
     @abstractmethod
-    def kernel(self, points: Any) -> Array:
-        """The covariance of the Gaussian limit."""
+    def limit(self, points: Any) -> Limit:
+        """The Gaussian that it tends to."""
 
     @abstractmethod
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Values of independent networks."""
 
-    @abstractmethod
+    def kernel(self, points: Any) -> Array:
+        """The (m, m) covariance of the Gaussian limit."""
+        return self.limit(points).covariance
+
     def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Values of independent draws of the limit."""
+        """Draws of the Gaussian limit, in the shape of `sample`. A singular kernel gets no jitter."""
+        count, size = count_of(self.checked(points)), whole_number("size", size, 1)
+        reserve(f"{size:,} samples of the limit at {count:,} points", (3 * size * self.outputs + 5 * count) * count)
+        draws = sample_gaussian(self.kernel(points), size * self.outputs, as_generator(rng))
+        return by_output(draws.reshape(size, self.outputs, count))
 
-    @property
-    @abstractmethod
-    def _readout(self) -> Law:
-        """That of the last layer's weights."""
-
-    @property
-    @abstractmethod
-    def assumptions(self) -> tuple[str, ...]:
-        """What every result about it takes for granted."""
-
-    @abstractmethod
     def at_width(self, width: int) -> Self:
         """The same network, with its narrowest hidden layer of that width and the others in proportion."""
+        raise ValueError(f"the width of a {type(self).__name__} is fixed")
+
+    def checked(self, points: Any) -> Any:
+        """The points as the network takes them, or an error that names what is wrong with them."""
+        return points
+
+    @property
+    @abstractmethod
+    def hidden_widths(self) -> tuple[int, ...]:
+        """Those that are known without a draw."""
+
+    @property
+    def readout_law(self) -> Law:
+        """That of the last layer's weights."""
+        return GAUSSIAN
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What every result about it takes for granted."""
+        return ()
+
+    @property
+    def name(self) -> str:
+        """For titles."""
+        return type(self).__name__
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that a title should show."""
+        return {}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments that a result should record, apart from the widths."""
+        return self.options
 
 
-def require_kind(caller: str, network: object, kind: type[RandomNetwork]) -> None:
-    if not isinstance(network, kind):
-        raise ValueError(f"{caller} takes a {kind.__name__}, not {type(network).__name__}")
+class FeatureDraws(NamedTuple):
+    """`factor` draws F, of shape (width, m), such that the output is a @ F for the readouts a."""
+
+    width: int
+    factor: Callable[[np.random.Generator], Array]
+
+
+class LinearLastLayer(RandomNetwork):
+    """X = features(points) @ a / sqrt(k), with k independent readouts a of the `readout_law`."""
+
+    @abstractmethod
+    def features(self, points: Any, rng: np.random.Generator) -> Array:
+        """The last hidden layer of one fresh network, of shape (m, k)."""
+
+    @property
+    def tails(self) -> Array:
+        """At least the norms, for the `ORDERS`, of the mean of the k squared features at any one point."""
+        return UNKNOWN
+
+    def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
+        """A kind that must check its draws does so here, against `limit` if that is given."""
+        width = self.hidden_widths[-1]
+        return FeatureDraws(width, lambda generator: self.features(points, generator).T / math.sqrt(width))
+
+    def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
+        """Outputs of `size` networks, of shape (size, m)."""
+        count, size, generator = count_of(points), whole_number("size", size, 1), as_generator(rng)
+        reserve(f"{size:,} networks at {count:,} points", 2 * size * count)
+        width, factor = self.draws(self.checked(points), None, generator)
+        factors = (factor(generator) for _ in range(size))
+        return np.array([self.readout_law.from_normals(generator.standard_normal(width)) @ own for own in factors])
+
+
+def count_of(points: Any) -> int:
+    if not hasattr(points, "__len__") or not len(points):
+        raise ValueError("points must hold one input or more, along its first axis")
+    return len(unmasked("points", points))
+
+
+def by_output(values: Array) -> Array:
+    """From (size, outputs, m) to (size, m), or to (size, m, outputs) for several."""
+    return values[:, 0] if values.shape[1] == 1 else values.mT.copy()
+
+
+def offers(network: object, capability: str) -> bool:
+    return hasattr(network, capability)
+
+
+def require(caller: str, network: object, kinds: str, *capabilities: str) -> None:
+    """One of the capabilities. `kinds` names, for the user, the networks that have one."""
+    if not any(offers(network, capability) for capability in capabilities):
+        raise ValueError(f"{caller} takes {kinds}, not {type(network).__name__}")

@@ -16,6 +16,7 @@ from spherenets.bayes.tempering import RUNS
 
 X, Y, QUERIES = np.array([[-1.0], [0.5]]), np.array([2.5, -0.5]), np.array([[-2.0], [0.0], [1.5]])
 NETWORK = sn.DeepNetwork("relu", [2, 3])
+STACK = NETWORK.stack(1)
 LINE = np.linspace(-1, 1, 10)[:, None]
 
 
@@ -54,7 +55,7 @@ def test_importance_sampling_agrees_with_brute_force(brute_force):
 @pytest.mark.parametrize("reduced", [False, True], ids=["with a gradient", "without"])
 def test_tempering_agrees_with_brute_force(brute_force, monkeypatch, reduced):
     values, weights, _ = brute_force
-    model = Model(NETWORK, NETWORK._inputs(X), Y, NETWORK._inputs(QUERIES), 0.3, reduced)
+    model = Model(STACK, STACK.inputs(X), Y, STACK.inputs(QUERIES), 0.3, reduced)
     monkeypatch.setattr(sampling, "for_chains", lambda model: model)
     limit = limit_posterior(NETWORK, X, Y, QUERIES, 0.3)
     found = sampling.tempered(model, limit, 1.5, np.random.default_rng(0), lambda done, total: None)
@@ -66,8 +67,8 @@ def test_tempering_agrees_with_brute_force(brute_force, monkeypatch, reduced):
 
 @pytest.mark.parametrize(("rows", "inputs"), [(9, 2), (3, 7)])
 def test_the_slope_is_that_of_the_log_likelihood(rows, inputs):
-    rng, network = np.random.default_rng(0), sn.DeepNetwork("tanh", [6, 5, 4])
-    train = network._inputs(rng.standard_normal((rows, inputs)))
+    rng, network = np.random.default_rng(0), sn.DeepNetwork("tanh", [6, 5, 4]).stack(inputs)
+    train = network.inputs(rng.standard_normal((rows, inputs)))
     model = Model(network, train, rng.standard_normal(rows), train, 0.3, reduced=False)
     states, steps = rng.standard_normal((2, model.state_size)), 1e-5 * np.eye(model.state_size)
     for state, slope in zip(states, model.slope(states, np.full(2, 0.005)), strict=True):
@@ -192,7 +193,7 @@ def test_quantiles_invert_the_mixture():
 def test_both_forms_of_the_linear_algebra_give_the_textbook_posterior(rank):
     rng = np.random.default_rng(0)
     train, queries, y = rng.standard_normal((rank, 5)), rng.standard_normal((rank, 3)), rng.standard_normal(5)
-    means, variances, logs = Model(NETWORK, train, y, queries, 0.3).solve(train[None], queries[None])
+    means, variances, logs = Model(STACK, train, y, queries, 0.3).solve(train[None], queries[None])
     covariance, cross = train.T @ train + 0.3 * np.eye(5), train.T @ queries
     np.testing.assert_allclose(means[0], y @ np.linalg.solve(covariance, cross))
     np.testing.assert_allclose(

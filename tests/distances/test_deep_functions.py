@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import spherenets as sn
-from spherenets.distances.functions import grids
+from spherenets.distances.functions import adaptor
 from spherenets.distances.method import Draws
 from spherenets.networks.deep.zonal_limit import zonal_spectra
 
@@ -20,7 +20,7 @@ def test_one_layers_spectrum_is_the_two_layer_networks(activation, dim):
 def test_a_deep_spectrum_is_the_fourier_series_of_the_kernel():
     network, circle = sn.DeepNetwork("relu", [4] * 3), sn.Grid.circle(512)
     truth = np.fft.rfft(network.kernel(circle.points)[0]).real[:9] / 512 * np.r_[1, [2] * 8]
-    np.testing.assert_allclose(zonal_spectra(network, 2)[-1].low[:9], truth, atol=1e-8)
+    np.testing.assert_allclose(zonal_spectra(network.stack(2), 2)[-1].low[:9], truth, atol=1e-8)
 
 
 def test_the_loss_in_rebuilding_is_the_finite_networks_own():
@@ -29,7 +29,9 @@ def test_the_loss_in_rebuilding_is_the_finite_networks_own():
     linear = grid.weights[:, None] * sn.harmonics(grid.points, 2)
     values = network.sample_with_weights(fine.points, 4000, rng=0)
     losses = np.mean((values - values[:, ::20] @ linear @ sn.harmonics(fine.points, 2).T) ** 2, axis=1)
-    found = grids._rebuilding_loss(network, grid, 2, linear, Draws(2, 0.001, np.random.default_rng(0), None, None))
+    found = adaptor._rebuilding_loss(
+        network.stack(2), grid, 2, linear, Draws(2, 0.001, np.random.default_rng(0), None, None)
+    )
     assert losses.mean() - 4 * stats.sem(losses) < found < 1.4 * losses.mean()
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from known_distances import known_distances, scale_mixture_distance
 
 import spherenets as sn
-from spherenets.distances.metrics import ALL_METRICS, WF_2
+from spherenets.distances.metrics import METRICS, WF_2
 from spherenets.distances.runner import run, unmet_need
 
 KNOWN = known_distances()
@@ -24,10 +24,10 @@ def admitted(known):
 def test_every_method_holds(known):
     found = []
     for method in admitted(known):
-        alone = replace(known.metric, methods=(replace(method, instead_of=None),))
+        alone = replace(known.metric, methods=(replace(method, instead_of=()),))
         effort = 0.1 if method.name in ("posterior flow", "witness") and known.metric is WF_2 else 0.02
         effort = 0.05 if method.name == "posterior flow" and known.metric is not WF_2 else effort
-        effort = 0.3 if "witness" in method.name and known.metric.kind is sn.FeatureNetwork else effort
+        effort = 0.3 if "witness" in method.name and isinstance(known.problem.network, sn.FeatureNetwork) else effort
         found += run(alone, known.problem, effort=effort, level=0.9995, rng=0, proved=method.trust == "proved").bounds
     assert {bound.side for bound in found} == {method.side for method in admitted(known)}
     assert [b for b in found if (b.value > known.high if b.side == "lower" else b.value < known.low)] == []
@@ -35,7 +35,7 @@ def test_every_method_holds(known):
 
 def test_every_method_meets_a_known_distance():
     met = {(known.metric, method) for known in KNOWN.values() for method in admitted(known)}
-    assert [(metric.key, m.name) for metric in ALL_METRICS for m in metric.methods if (metric, m) not in met] == []
+    assert [(metric.key, m.name) for metric in METRICS.values() for m in metric.methods if (metric, m) not in met] == []
 
 
 def test_the_quadrature_itself():

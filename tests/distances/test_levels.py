@@ -12,11 +12,11 @@ from scipy import special, stats
 import spherenets as sn
 from spherenets.distances.betting import betting_lower, betting_upper
 from spherenets.distances.confidence import Limits, lipschitz_gap, upper_limits
-from spherenets.distances.method import Method, Problem
+from spherenets.distances.method import Method
 from spherenets.distances.metrics import WF_2
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.networks.deep.variances import ORDERS
-from spherenets.networks.domains import Sphere
+from spherenets.networks.tails import ORDERS
 
 
 @pytest.mark.parametrize(("count", "risk"), [(16, 0.01), (20, 0.2), (300, 0.01)])
@@ -55,7 +55,7 @@ def settled(side, *limits):
     methods = [
         Method(str(i), side, (), lambda p, d, own=own: Limits(*own), "statistical") for i, own in enumerate(limits)
     ]
-    bracket = run(replace(WF_2, methods=tuple(methods)), Problem(sn.Network("t^2", 2, 4), Sphere()), effort=1)
+    bracket = run(replace(WF_2, methods=tuple(methods)), on_sphere(sn.Network("t^2", 2, 4)), effort=1)
     return getattr(bracket, f"{side}_bound")
 
 

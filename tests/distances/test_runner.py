@@ -7,15 +7,16 @@ import pytest
 import spherenets as sn
 from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.metrics import METRICS, WF_2
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run, unmet_need
-from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.domains import Points
 
 NETWORK, DEEP = sn.Network("t^2", 2, 4), sn.DeepNetwork("relu", [4])
 NEVER = Need("the impossible", lambda problem: False, lambda problem: "it is impossible")
 
 
 def run_these(*methods, **options):
-    return run(replace(WF_2, methods=methods), Problem(NETWORK, Sphere()), **{"effort": 1} | options)
+    return run(replace(WF_2, methods=methods), on_sphere(NETWORK), **{"effort": 1} | options)
 
 
 def random_method(name, *needs):
@@ -59,8 +60,8 @@ def test_who_steps_aside_is_data_and_words():
     bracket = run_these(
         first,
         Method("second", "upper", (), gives_up),
-        stand_in := Method("stand-in", "upper", (), lambda problem: 2.0, instead_of=first),
-        Method("idle", "upper", (), None, instead_of=stand_in),
+        stand_in := Method("stand-in", "upper", (), lambda problem: 2.0, instead_of=(first,)),
+        Method("idle", "upper", (), None, instead_of=(stand_in,)),
         Method("for others", "upper", (replace(NEVER, failure=None),), None),
     )
     assert bracket.skipped == (("first", "it is impossible"), ("second", "it is tired"))
@@ -89,7 +90,7 @@ def test_an_asymptote_outside_the_bracket_is_withheld():
 @pytest.mark.parametrize("change", [{"weights": "sphere"}, {"bias_var": 0.5}, {"readout": "uniform"}])
 @pytest.mark.parametrize("metric", ["wf2", "wfinf"])
 def test_proofs_step_aside_for_other_laws(metric, change):
-    problem = Problem(sn.Network("t^2", 2, 4, **change), Sphere())
+    problem = on_sphere(sn.Network("t^2", 2, 4, **change))
     proved = [method for method in METRICS[metric].methods if method.trust == "proved"]
     assert proved and all(unmet_need(method, problem) for method in proved)
 

@@ -15,9 +15,8 @@ from spherenets.distances.l2.second_order import blocks, bound
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, Path
 from spherenets.distances.l2.second_order.fields import fields_of
 from spherenets.distances.l2.second_order.parts import costs
-from spherenets.distances.method import Problem
+from spherenets.distances.public import on_sphere
 from spherenets.exact.second_order import second_order_terms
-from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import READOUTS
 from spherenets.networks.two_layer.harmonics.power_law import runs_beyond
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
@@ -25,7 +24,7 @@ from spherenets.sphere.gegenbauer import gauss_rule, log_harmonic_counts, orthon
 
 
 def upper(*network, **options):
-    return SECOND_ORDER.compute(Problem(sn.Network(*network, **options), Sphere()))
+    return SECOND_ORDER.compute(on_sphere(sn.Network(*network, **options)))
 
 
 def total_costs(network, last=math.inf):

@@ -10,15 +10,14 @@ import spherenets as sn
 from spherenets.distances.l2.spectra import bounds, coupled, quantiles
 from spherenets.distances.l2.spectra.draws import Independent
 from spherenets.distances.levels import WIDENING
-from spherenets.distances.method import Problem
 from spherenets.distances.metrics import WF_2
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.networks.domains import Sphere
 
 
 def by_spectra(*network, effort=0.05, **options):
     alone = replace(WF_2, methods=(bounds.LOWER, bounds.UPPER))
-    return run(alone, Problem(sn.Network(*network, **options), Sphere()), effort=effort, rng=0)
+    return run(alone, on_sphere(sn.Network(*network, **options)), effort=effort, rng=0)
 
 
 def assert_same_law(first, second):

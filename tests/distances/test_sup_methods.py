@@ -14,20 +14,20 @@ import spherenets as sn
 from spherenets.activations.activation import he_coefficients
 from spherenets.activations.catalogue import T
 from spherenets.distances.l2.capacity import first_moment_shares
-from spherenets.distances.method import Draws, Problem
+from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
 from spherenets.distances.sup import flat, flow, linear, spectra, spikes, suprema, velocity
 from spherenets.distances.sup.sampled_tails import tails_upper
 from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
 from spherenets.distances.sup.stein import terms_of
 from spherenets.exact.concentration import Norms, monomial_constant, without_mean
-from spherenets.networks.domains import Sphere
 from spherenets.sphere.harmonics import degrees_of
 
 
 def alone(method, *network, effort=0.05, **options):
-    problem = Problem(sn.Network(*network, **options), Sphere())
+    problem = on_sphere(sn.Network(*network, **options))
     (bound,) = run(replace(WF_INF, methods=(method,)), problem, effort=effort, rng=0).bounds
     return bound.value
 
@@ -85,7 +85,7 @@ def test_the_sampled_tails_against_values_on_a_grid():
     waves[:, :5] = 0
     simulated = np.abs(np.fft.irfft(waves)).max(axis=1).mean()
     draws = Draws(0.1, 0.01, np.random.default_rng(0), lambda done, total: None, None)
-    assert simulated < tails_upper(Problem(network, Sphere()), 4, 0.01, draws) < 1.2 * simulated
+    assert simulated < tails_upper(on_sphere(network), 4, 0.01, draws) < 1.2 * simulated
 
 
 @pytest.mark.parametrize(("dim", "width", "least"), [(3, 2, 0.65), (5, 1, 0.75)])
@@ -206,5 +206,5 @@ def test_a_short_spectrum_limits_the_filters():
 
 def test_the_tails_are_those_of_the_degrees_that_were_coupled():
     """Here a cut that keeps nothing has a smaller rest, which does not bound the degrees above 1."""
-    problem, draws = Problem(sn.Network("sin(4t)", 7, 1), Sphere()), Draws(1e-6, 0.01, None, None, None)
+    problem, draws = on_sphere(sn.Network("sin(4t)", 7, 1)), Draws(1e-6, 0.01, None, None, None)
     assert tails_upper(problem, 1, 0.01, draws) > 1.1 * tails_upper(problem, -1, 0.01, draws)

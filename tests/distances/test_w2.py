@@ -12,7 +12,7 @@ from spherenets.distances.mixture.flow import flow_square
 from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.runner import run
-from spherenets.networks.deep.variances import ORDERS
+from spherenets.networks.tails import ORDERS
 from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.networks.two_layer.neuron import Neuron
 
@@ -138,7 +138,7 @@ def test_a_skewed_mixture_gets_enough_draws():
     narrow = sn.DeepNetwork("relu", [1, 1, 1], 2, 0)
     traces = Mixture(
         np.array([2.0]),
-        lambda count, rng: narrow._factors(narrow._inputs([[1.0]]), count, rng),
+        lambda count, rng: narrow.stack(1).factors(narrow.stack(1).inputs([[1.0]]), count, rng),
         999,
         1,
         1,

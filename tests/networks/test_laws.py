@@ -7,9 +7,9 @@ import spherenets as sn
 from spherenets.distances.method import Problem
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
 from spherenets.distances.points.limit import variance_bounds
-from spherenets.networks.deep.variances import ORDERS
 from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
+from spherenets.networks.tails import ORDERS
 
 SMOOTH = [name for name in LAWS if name != "signs"]
 POINTS = np.array([[1.0, 0.0], [0.5, 1.0]])

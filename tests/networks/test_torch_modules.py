@@ -209,7 +209,7 @@ def test_the_chance_of_a_false_refusal_is_overstated(nn, monkeypatch):
     refused = 0
     for dtype, width in list(product((torch.float32, torch.bfloat16), (1, 2, 3, 20))) * 25:
         blocks = parameters.blocks_of(stack(nn, width, width, width, dtype=dtype)[::2])
-        layers = sn.DeepNetwork("t", [width], outputs=width, init="pytorch")._layers(width)
+        layers = sn.DeepNetwork("t", [width], outputs=width, init="pytorch").stack(width).layers
         refused += any(
             [*parameters.misfits_of_law(blocks, layers), *parameters.misfits_of_independence(blocks, layers)]
         )

@@ -91,5 +91,5 @@ def test_a_deep_polynomial_network_gets_a_bracket_and_a_deeper_one_a_lower_side(
 
 def test_many_inputs_keep_their_own_moments_where_those_fall_with_the_variance():
     network = sn.DeepNetwork("exp(-t^2)+exp(t)/1000", [5], 1, 0)
-    kernels = network._kernels(points := np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
+    kernels = network.stack(1).kernels(points := np.r_[0.01, 0.02, np.linspace(1, 1.5, 70)][:, None])
     assert (variance_bounds(Problem(network, Points(points))).norms[1][0] >= np.diag(kernels[1])).all()

@@ -84,7 +84,7 @@ class Matern(Marginal):
         return -((parameters / self._deviations) ** 2) / 2, -parameters / self._deviations**2
 
 
-def stretched(state: Array, x: Array) -> Array:
+def _stretched(state: Array, x: Array) -> Array:
     return x * (math.sqrt(5 / x.shape[1]) * np.exp(state[:-2]))
 
 

@@ -15,10 +15,8 @@ from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.unseen import MISSED, Watch
 from spherenets.distances.points import limit
-from spherenets.distances.points.laws import GAUSSIAN_OUTPUT
-from spherenets.distances.points.mixtures import SAMPLEABLE, mixture_at
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.features.network import FeatureNetwork
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, SAMPLEABLE
+from spherenets.distances.points.last_layer import mixture_at
 
 _NEGLIGIBLE = 1e-4  # directions per neuron; below it the divergences are too small to be worth minutes
 _KERNEL_ERROR = 1e-13  # of a correlation
@@ -29,10 +27,8 @@ _RESOLVED: dict[Side, float] = {"lower": 1e-7, "upper": 1e-10}
 
 def _whitening(problem: Problem[Any]) -> tuple[Array, Array]:
     """The eigenvalues of the distinct rows' correlations, and the map to their eigenvectors' coordinates."""
-    kernel = limit.kernels(problem)[-1]
-    kept = np.arange(len(kernel))
-    if isinstance(problem.network, FeatureNetwork):  # its draws may depend on the whole batch, so all rows are drawn
-        kept = np.unique(limit.given_kernel(problem).originals)
+    kernel, _, repeats = limit.gaussian(problem)
+    kept = np.delete(np.arange(len(kernel)), [point for point, _ in repeats])
     deviations = np.sqrt(np.diag(kernel)[kept].clip(min=1e-300))
     with serial_blas():
         values, vectors = np.linalg.eigh(kernel[np.ix_(kept, kept)] / deviations / deviations[:, None])
@@ -41,7 +37,7 @@ def _whitening(problem: Problem[Any]) -> tuple[Array, Array]:
     return values[::-1], whitening
 
 
-def rank(problem: Problem[DeepNetwork], side: Side = "upper") -> int:
+def rank(problem: Problem[Any], side: Side = "upper") -> int:
     """How many directions of the limit are resolved. Its true rank is no smaller."""
     values = problem.shared(_whitening)[0]
     return int(np.count_nonzero(values > max(_RESOLVED[side] * values[0], _ABOVE_ERROR * _spectral_error(problem))))
@@ -50,10 +46,10 @@ def rank(problem: Problem[DeepNetwork], side: Side = "upper") -> int:
 def _spectral_error(problem: Problem[Any]) -> float:
     """Of the correlations."""
     values = problem.shared(_whitening)[0]
-    return max(_KERNEL_ERROR * values[0], limit.kernel_error(problem) * len(values))
+    return max(_KERNEL_ERROR * values[0], limit.gaussian(problem).error * len(values))
 
 
-def _size(problem: Problem[DeepNetwork]) -> int:
+def _size(problem: Problem[Any]) -> int:
     return len(problem.shared(_whitening)[0])
 
 
@@ -112,7 +108,7 @@ def whitened(problem: Problem[Any], side: Side, generator: np.random.Generator) 
     stretch = float(np.linalg.norm(whitening, 2)) ** 2
     mixture, watch = mixture_at(problem, (np.ones(size), whitening), generator, stretch)
     rounding = _spectral_error(problem) * math.sqrt(problem.network.outputs * np.sum(values**-2.0))
-    bias_var = limit.layers(problem)[-1].bias_var if isinstance(problem.network, DeepNetwork) else 0.0
+    bias_var = limit.output_layer(problem).bias_var
     patient = size > _NEGLIGIBLE * mixture.width
     return Whitened(replace(mixture, patient=patient), watch, stretch, rounding, stretch * bias_var)
 

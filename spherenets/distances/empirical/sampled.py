@@ -10,8 +10,7 @@ from scipy import optimize
 from spherenets._support.checks import as_generator, finite_array, real_number, reserve, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.costs import l2_distances, sup_distances
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.interface import require_kind
+from spherenets.networks.interface import RandomNetwork, count_of, require
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.points import spread_points
 
@@ -50,18 +49,18 @@ def sampled_wf_inf(network: Network, *, samples: int = 1000, points: int = 768, 
 
 
 def sampled_wp(
-    network: DeepNetwork, points: Any, power: float = 2, *, samples: int = 1000, rng: Seed = None
+    network: RandomNetwork, points: Any, power: float = 2, *, samples: int = 1000, rng: Seed = None
 ) -> SampledDistance:
     """Estimate W_p at `points` for any p = `power` >= 1, in the Euclidean norm, beside that estimate's noise floor."""
-    require_kind("sampled_wp", network, DeepNetwork)
+    require("sampled_wp", network, "a network", "limit")
     power, samples, generator = (
         real_number("power", power, 1, 100),
         checked_samples(samples),
         as_generator(rng),
     )
-    if samples * sum(network.widths) * len(network._inputs(points).T) > _MAX_WORK / 20:
+    if samples * sum(network.hidden_widths) * count_of(network.checked(points)) > _MAX_WORK / 20:
         raise ValueError(
-            f"sampling {samples:,} networks of width {max(network.widths):,} is past the limit; ask for fewer"
+            f"sampling {samples:,} networks of width {max(network.hidden_widths):,} is past the limit; ask for fewer"
         )
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
@@ -73,7 +72,7 @@ def _on_sphere(
     metric: str, distances: Callable[[Array, Array], Array], power: float, network: Network, samples: int, points: int,
     rng: Seed,
 ) -> SampledDistance:  # fmt: skip
-    require_kind(f"the sampled {metric}", network, Network)
+    require(f"the sampled {metric}", network, "a Network", "neuron")
     samples, points = checked_samples(samples), whole_number("points", points, 1)
     reserve(f"{samples:,} samples at {points:,} points", (6 * samples + 5 * points + network.dim) * points)
     if samples * network.width * (points + 20 * network.dim) > _MAX_WORK:

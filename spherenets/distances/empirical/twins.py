@@ -12,7 +12,7 @@ from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array, Progress, Seed
 from spherenets.distances.empirical._tree import tree_signs
 from spherenets.networks.gaussian import eigen
-from spherenets.networks.interface import require_kind
+from spherenets.networks.interface import require
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import on_sphere
@@ -54,7 +54,7 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
     factor of K^(1/2) F: the Bures map. Signs are first coupled to such normals g down a k-d tree of the weights,
     and uniform readouts by their quantiles.
     """
-    require_kind("twins", network, Network)
+    require("twins", network, "a Network", "neuron")
     rows = on_sphere(points.points if isinstance(points, Grid) else points, network.dim)
     size, count = whole_number("size", size, 1), whole_number("the number of points", len(rows), 1)
     held = size * (3 * count + 2 * network.width * (network.dim + 1)) + 6 * count**2

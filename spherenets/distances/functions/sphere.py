@@ -2,39 +2,34 @@
 
 import math
 from dataclasses import replace
-from typing import cast
+from typing import Any
 
 import numpy as np
 
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.distances.points import limit, moments, poincare
-from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.deep.zonal_limit import ZonalSpectrum, zonal_spectra
-from spherenets.networks.domains import Points, UnitSphere
+from spherenets.networks.domains import Points
 
 
-def dim_of(problem: Problem[DeepNetwork]) -> int:
-    return cast(UnitSphere, problem.domain).dim
-
-
-def at_one_point(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
+def at_one_point(problem: Problem[Any]) -> Problem[Any]:
     """Both laws are invariant under rotation, so it stands for every point."""
     return problem.shared(_at_one_point)
 
 
-def _at_one_point(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    return Problem(problem.network, Points(np.eye(1, dim_of(problem))))
+def _at_one_point(problem: Problem[Any]) -> Problem[Any]:
+    return Problem(limit.stack(problem), Points(np.eye(1, problem.domain.dim)))
 
 
-def spectra(problem: Problem[DeepNetwork]) -> list[ZonalSpectrum]:
+def spectra(problem: Problem[Any]) -> list[ZonalSpectrum]:
     return problem.shared(_spectra)
 
 
-def _spectra(problem: Problem[DeepNetwork]) -> list[ZonalSpectrum]:
-    return zonal_spectra(problem.network, dim_of(problem))
+def _spectra(problem: Problem[Any]) -> list[ZonalSpectrum]:
+    return zonal_spectra(limit.stack(problem), problem.domain.dim)
 
 
-def scale(problem: Problem[DeepNetwork]) -> float:
+def scale(problem: Problem[Any]) -> float:
     return limit.scale(at_one_point(problem))
 
 
@@ -56,7 +51,7 @@ def _levels(spectrum: ZonalSpectrum) -> poincare.Levels:
     return poincare.Levels(values, np.append(spectrum.counts[order], 1), np.append(left_out, math.inf).clip(min=0))
 
 
-def _poincare(problem: Problem[DeepNetwork]) -> float:
+def _poincare(problem: Problem[Any]) -> float:
     return poincare.layered_distance(problem, [_levels(spectrum) for spectrum in spectra(problem)])
 
 

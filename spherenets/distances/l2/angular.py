@@ -60,5 +60,7 @@ def _fourth_power_of_slope(rule: Rule) -> float:
 
 
 _UNIFORM = Need("uniform readouts", lambda p: not needs.SIGN_OR_GAUSSIAN_READOUTS.holds(p))
-ANGULAR = Method("angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper, instead_of=STEIN)
+ANGULAR = Method(
+    "angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper, instead_of=(STEIN,)
+)
 FOR_UNIFORM = Method(ANGULAR.name, "upper", (_UNIFORM, needs.FOURTH_MOMENT), _upper)

@@ -38,4 +38,4 @@ def _heads(activation: Activation) -> list[tuple[Activation, float]]:
     return heads
 
 
-HERMITE = Method("Hermite truncation", "upper", needs.STANDARD_NEURON, _upper, instead_of=STEIN)
+HERMITE = Method("Hermite truncation", "upper", needs.STANDARD_NEURON, _upper, instead_of=(STEIN,))

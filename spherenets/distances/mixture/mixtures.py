@@ -11,10 +11,10 @@ from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.mixture.unseen import DeepWatch, Watch, unseen_on_sphere
 from spherenets.networks.deep.hidden import draw_cost
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.deep.variances import mean_square_norms
-from spherenets.networks.features.checked_draws import FeatureDraws
+from spherenets.networks.deep.stack import Stack
 from spherenets.networks.gaussian import square_roots
+from spherenets.networks.interface import FeatureDraws
+from spherenets.networks.layers import with_bias
 from spherenets.networks.two_layer.harmonics.features import Features
 from spherenets.networks.two_layer.network import Network
 
@@ -62,32 +62,35 @@ class Mixture:
 
 
 def deep_mixture(
-    network: DeepNetwork, first: Array, principal: tuple[Array, Array], watch: DeepWatch, stretch: float = 1
+    stack: Stack, first: Array, principal: tuple[Array, Array], watch: DeepWatch, stretch: float = 1
 ) -> Mixture:
     """`principal` holds the limit's variances and the map to its coordinates, of squared norm at most `stretch`.
 
     `watch` remembers the draws of one method.
     """
     variances, vectors = principal
-    count, layers = len(vectors), network._layers(len(first) - 1)
     return Mixture(
         variances,
-        lambda size, generator: network._factors(first, size, generator, see=watch.see) @ vectors,
-        network._batch(count),
-        draw_cost(layers, first),
-        min(network.widths),
+        lambda size, generator: stack.factors(first, size, generator, see=watch.see) @ vectors,
+        stack.batch(len(vectors)),
+        draw_cost(stack.layers, first),
+        min(stack.hidden_widths),
         lambda drawn: stretch * watch.unseen(drawn),
         stretch * watch.traces,
-        network.outputs,
-        unbiased=len(network.widths) == 1 and layers[0].is_gaussian,
+        stack.outputs,
+        unbiased=stack.depth == 1 and stack.layers[0].is_gaussian,
     )
 
 
-def feature_mixture(drawer: FeatureDraws, principal: tuple[Array, Array], watch: Watch, stretch: float = 1) -> Mixture:
-    (variances, vectors), (width, count) = principal, drawer.shape
+def feature_mixture(
+    draws: FeatureDraws, principal: tuple[Array, Array], watch: Watch, stretch: float, by_neuron: bool
+) -> Mixture:
+    (variances, vectors), width, count = principal, draws.width, len(principal[1])
 
     def factors(size: int, rng: np.random.Generator) -> Array:
-        found = np.array([drawer.factor(rng) for _ in range(size)])
+        found = np.array([draws.factor(rng) for _ in range(size)])
+        if by_neuron:
+            return with_bias(found, 1.0, 0.0) @ vectors
         return (square_roots(found.mT @ found) if width > count else found) @ vectors
 
     cost = _CALL + width * count * (_PER_FEATURE + count / 12)
@@ -119,5 +122,5 @@ def harmonic_mixture(features: Features, network: Network) -> Mixture:
         return unseen_on_sphere(features.spectrum, features.kept, width, count * width)
 
     batch = math.ceil(_BLOCK / (width * size))
-    traces = mean_square_norms(network.neuron.unit.facts, width)  # tr C is at most the variance's mean over the sphere
-    return Mixture(features.variances[order], factors, batch, cost, width, unseen, traces, unbiased=True)
+    # tr C is at most the variance's mean over the sphere, and that has the norms of one point's.
+    return Mixture(features.variances[order], factors, batch, cost, width, unseen, network.tails, unbiased=True)

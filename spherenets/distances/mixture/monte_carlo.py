@@ -17,7 +17,7 @@ from spherenets.distances.mixture.marginal_witness import fit_potential
 from spherenets.distances.mixture.mixtures import Mixture
 
 MOST_COORDINATES = 48  # that the flow moves; in more, sampled components no longer overlap
-WITNESS_COORDINATES, _MARGINALS = 24, 16  # the leading directions that the two witnesses see
+WITNESS_COORDINATES, MARGINALS = 24, 16  # the leading directions that the two witnesses see
 _REPLICATES = 48  # enough for a confidence limit; more would leave each too few components
 _BURES_DRAWS = 4000  # at effort 1; its error is then about 1%
 _USELESS = 1e6  # times the limit's variance
@@ -59,7 +59,11 @@ def bures_upper(mixture: Mixture, draws: Draws) -> Limits:
     return squares
 
 
-def flow_upper(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
+def flow_upper(mixture: Mixture, draws: Draws) -> Limits:
+    return Limits(best_flow([(mixture, size, 0.0) for size in flow_sizes(mixture.variances)], draws)[0], math.inf)
+
+
+def best_flow(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
     """A limit on W_2^2 by the flow, and the option a pilot chose. Each is (mixture, coordinates moved, fixed cost)."""
     effort, generator = draws.effort, draws.rng
     replicates = round(_REPLICATES * min(max(math.sqrt(effort), 0.6), 8))
@@ -139,7 +143,7 @@ def witness_lower(mixture: Mixture, draws: Draws) -> Limits:
 def marginal_lower(mixture: Mixture, draws: Draws) -> Limits:
     """Limits on W_2^2 by one witness for each principal direction, likewise fitted and then measured."""
     effort, generator = draws.effort, draws.rng
-    size = min(int(np.count_nonzero(mixture.variances)), _MARGINALS)
+    size = min(int(np.count_nonzero(mixture.variances)), MARGINALS)
     variances, count = mixture.variances[:size], _witness_draws(mixture, 600 * size, effort)
 
     def ratios(covariances: Array) -> Array:

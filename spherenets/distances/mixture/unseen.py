@@ -12,8 +12,9 @@ from scipy import special
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
+from spherenets.networks.deep.variances import VarianceBounds
+from spherenets.networks.tails import mean_on
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum
-from spherenets.networks.deep.variances import VarianceBounds, mean_on
 
 MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen

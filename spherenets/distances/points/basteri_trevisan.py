@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,21 +11,20 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.covariance import gaussian_moments, mean_squares
 from spherenets.activations.scales import overflows
 from spherenets.distances.method import Method, Need, Problem, StepAside
-from spherenets.distances.points import laws, limit
-from spherenets.networks.deep.network import DeepNetwork
+from spherenets.distances.points import hypotheses, limit
 from spherenets.networks.gaussian import eigen
 
 _PAIRED_POINTS = 24  # above it, Cauchy-Schwarz stands in for a quadrature for each pair
 
 
-def _upper(problem: Problem[DeepNetwork]) -> float:
+def _upper(problem: Problem[Any]) -> float:
     """The sum over hidden layers l of n_L^(1/2) (Lip c^(1/2))^(H - l) (c E |s s^T - M_l|_F^2 / (m_l n_l))^(1/2).
 
     Here s = sigma(Z_l), M_l = E s s^T has least positive eigenvalue m_l, and c = weight_var.
     """
-    network, kernels = problem.network, limit.kernels(problem)
+    network, kernels = limit.stack(problem), limit.kernels(problem)
     sigma, total = network.activation, 0.0
-    for (below, above), layer in zip(pairwise(kernels), limit.layers(problem)[1:], strict=True):
+    for (below, above), layer in zip(pairwise(kernels), limit.stack(problem).layers[1:], strict=True):
         c, width = layer.gain, layer.fan_in
         swamped = layer.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
         moments = gaussian_moments(sigma, below) if swamped else (above - layer.bias_var) / c
@@ -57,9 +57,9 @@ def _fourth_moment(sigma: Activation, below: Array) -> float:
     return float(found) * (sigma.second_moment or 1.0) ** 2 + len(below) ** 2 * lost
 
 
-def _errors_pass_on(problem: Problem[DeepNetwork]) -> bool:
+def _errors_pass_on(problem: Problem[Any]) -> bool:
     shape = problem.network.activation.facts
-    return shape.lipschitz is not None or (len(problem.network.widths) == 1 and shape.has_fourth_moment)
+    return shape.lipschitz is not None or (limit.stack(problem).depth == 1 and shape.has_fourth_moment)
 
 
 _LIPSCHITZ = Need(
@@ -67,4 +67,4 @@ _LIPSCHITZ = Need(
     _errors_pass_on,
     lambda problem: f"{problem.network.activation.name} is not Lipschitz",
 )
-BASTERI_TREVISAN = Method("Basteri-Trevisan", "upper", (*laws.ALL_GAUSSIAN, _LIPSCHITZ), _upper)
+BASTERI_TREVISAN = Method("Basteri-Trevisan", "upper", (*hypotheses.ALL_GAUSSIAN, _LIPSCHITZ), _upper)

@@ -6,7 +6,7 @@ fixed variance keeps its own law, in any layer.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from spherenets.distances.bracket import outward
 from spherenets.distances.method import Draws, Finding, Problem
 from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap
-from spherenets.distances.points.mixtures import SAMPLEABLE, has_steep_layer
+from spherenets.distances.points.hypotheses import SAMPLEABLE
+from spherenets.distances.points.last_layer import has_steep_layer
 from spherenets.distances.points.true_kernels import TrueKernels, true_kernels
-from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import Law
@@ -28,50 +28,51 @@ _MOST_ROWS = 100  # the others are left out, which can only lower a distance
 _RESOLVED = 1e-6  # of the largest eigenvalue
 
 
-def _widest(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    widths = problem.network.widths
-    if not problem.network.init:  # no variance depends on the widths
-        return problem
-    return Problem(
-        replace(problem.network, widths=tuple(w * (MAX_WIDTH // max(widths)) for w in widths)), problem.domain
-    )
+def _widest(problem: Problem[Any]) -> Problem[Any]:
+    """The problem itself, if no variance depends on the widths."""
+    widths = problem.network.hidden_widths
+    wide = Problem(problem.network.at_width(min(widths) * (MAX_WIDTH // max(widths))), problem.domain)
+    variances = [[(layer.gain, layer.bias_var) for layer in limit.stack(own).layers] for own in (problem, wide)]
+    return problem if variances[0] == variances[1] else wide
 
 
-def _odd_layers(problem: Problem[DeepNetwork]) -> list[int]:
+def _odd_layers(problem: Problem[Any]) -> list[int]:
     """The layers whose neurons stay other than Gaussian, given the limit of the layer below. The output is the last."""
-    own, widest = limit.layers(problem), limit.layers(problem.shared(_widest))
+    if not limit.has_layers(problem) or limit.stack(problem).is_gaussian:
+        return []
+    own, widest = limit.stack(problem).layers, limit.stack(problem.shared(_widest)).layers
     odd = [not a.biases.is_gaussian and a.bias_var == b.bias_var for a, b in zip(own, widest, strict=True)]
     odd[0] = not own[0].is_gaussian
     linear = problem.network.activation.degree in (0, 1)  # then only the hidden layers' variances matter
     return [index for index, found in enumerate(odd) if found and (not linear or index == len(own) - 1)]
 
 
-def is_sampled(problem: Problem[DeepNetwork]) -> bool:
+def is_sampled(problem: Problem[Any]) -> bool:
     """Whether the network tends to another kernel, which only draws can tell."""
-    return any(index < len(problem.network.widths) for index in _odd_layers(problem))
+    return any(index < limit.stack(problem).depth for index in _odd_layers(problem))
 
 
-def remark(problem: Problem[DeepNetwork], draws: Callable[[], Draws] | None = None) -> Finding | None:
+def remark(problem: Problem[Any], draws: Callable[[], Draws] | None = None) -> Finding | None:
     """For the metrics in which no floor is measured."""
-    names = {0: "the first layer", len(problem.network.widths): "the output bias"}
-    named = list(dict.fromkeys(names.get(index, "a hidden bias") for index in _odd_layers(problem)))
-    if not named:
+    if not (odd := _odd_layers(problem)):
         return None
+    names = {0: "the first layer", limit.stack(problem).depth: "the output bias"}
+    named = list(dict.fromkeys(names.get(index, "a hidden bias") for index in odd))
     cause = f"{' and '.join(named).capitalize()} {'are' if len(named) > 1 else 'is'} not Gaussian"
     return Finding(0.0, _NAME, f"{cause}, so the network need not tend to its NNGP, and the distance may have a floor.")
 
 
-def floor(problem: Problem[DeepNetwork], make_draws: Callable[[], Draws]) -> Finding | None:
+def floor(problem: Problem[Any], make_draws: Callable[[], Draws]) -> Finding | None:
     if not (words := remark(problem)):
         return None
     widest, odd, draws = problem.shared(_widest), _odd_layers(problem), make_draws()
-    other_kernel = [index for index in odd if index < len(problem.network.widths)]
+    other_kernel = [index for index in odd if index < limit.stack(problem).depth]
     if other_kernel and not (draws.effort and all(need.holds(problem) for need in SAMPLEABLE)):
         return words
     # Steep layers above a sampled one can magnify the few neurons that it misses without limit.
-    if other_kernel and other_kernel[0] < len(problem.network.widths) - 1 and has_steep_layer(widest):
+    if other_kernel and other_kernel[0] < limit.stack(problem).depth - 1 and has_steep_layer(widest):
         return words
-    kernel, last = limit.kernels(widest)[-1][:_MOST_ROWS, :_MOST_ROWS], limit.layers(widest)[-1]
+    kernel, last = limit.kernels(widest)[-1][:_MOST_ROWS, :_MOST_ROWS], limit.stack(widest).layers[-1]
     if not kernel.any():
         return words
     with serial_blas():

@@ -1,6 +1,7 @@
 """Bounds from second moments alone: the triangle inequality in L2 for each output, and independent draws."""
 
 import math
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -9,19 +10,21 @@ from spherenets._support.types import Array
 from spherenets.activations.balls import precision
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem, StepAside
-from spherenets.distances.points import laws, limit
+from spherenets.distances.points import hypotheses, limit
 from spherenets.exact import variances
-from spherenets.networks.deep.network import DeepNetwork
 
 _KERNEL_ERROR = 1e-11  # relative, and each layer of degree d multiplies it by d
 _LARGEST = 1e300
 
 
-def _polynomial_range(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
+def _polynomial_range(problem: Problem[Any]) -> tuple[Array, Array]:
     """Limits on E X_i^2. For more layers than are within reach, Jensen's inequality may still give a lower one."""
-    network, kernels = problem.network, limit.kernels(problem)
-    sigma, above = network.activation, tuple((own.fan_in, own.gain, own.bias_var) for own in limit.layers(problem)[1:])
-    first = len(network.widths) - variances.layers_within_reach(sigma.degree or 0, len(network.widths))
+    network, kernels = limit.stack(problem), limit.kernels(problem)
+    sigma, above = (
+        network.activation,
+        tuple((own.fan_in, own.gain, own.bias_var) for own in limit.stack(problem).layers[1:]),
+    )
+    first = network.depth - variances.layers_within_reach(sigma.degree or 0, network.depth)
     f, starts = variances.mean_square(sigma.formula, above[first:]), np.diag(kernels[first])
     with precision(variances.BITS):
         balls = [f(arb(start, start * _KERNEL_ERROR)) for start in starts.tolist()]
@@ -33,18 +36,18 @@ def _polynomial_range(problem: Problem[DeepNetwork]) -> tuple[Array, Array]:
     return np.nan_to_num(low).clip(0, _LARGEST), np.nan_to_num(high, nan=np.inf, posinf=np.inf)
 
 
-def _lower(problem: Problem[DeepNetwork]) -> float:
-    network, (low, high) = problem.network, np.sqrt(problem.shared(_polynomial_range))
+def _lower(problem: Problem[Any]) -> float:
+    network, (low, high) = limit.stack(problem), np.sqrt(problem.shared(_polynomial_range))
     deviations = np.sqrt(np.diag(limit.kernels(problem)[-1]))
-    error = min(_KERNEL_ERROR * float(network.activation.degree or 1) ** min(len(network.widths), 100), 1.0)
+    error = min(_KERNEL_ERROR * float(network.activation.degree or 1) ** min(network.depth, 100), 1.0)
     gaps = np.maximum(low - deviations * (1 + error), deviations * (1 - error) - high).clip(min=0)
     return math.sqrt(network.outputs) * math.hypot(*gaps) * (1 - _KERNEL_ERROR)
 
 
-def _upper(problem: Problem[DeepNetwork]) -> float:
-    network, limits = problem.network, np.diag(limit.kernels(problem)[-1])
-    gaussian = laws.GAUSSIAN_HIDDEN.holds(problem)
-    if (len(network.widths) == 1 and gaussian) or network.activation.facts.homogeneity == 1:
+def _upper(problem: Problem[Any]) -> float:
+    network, limits = limit.stack(problem), np.diag(limit.kernels(problem)[-1])
+    gaussian = hypotheses.GAUSSIAN_HIDDEN.holds(problem)
+    if (network.depth == 1 and gaussian) or network.activation.facts.homogeneity == 1:
         squares = limits
     else:
         squares = limit.variance_bounds(problem).norms[-1][0]
@@ -56,5 +59,5 @@ def _upper(problem: Problem[DeepNetwork]) -> float:
 
 
 NO_WITNESS = Method("no witness", "lower", (), lambda problem: 0.0)
-SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, laws.GAUSSIAN_HIDDEN), _lower)
+SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, hypotheses.GAUSSIAN_HIDDEN), _lower)
 INDEPENDENT = Method("independent draws", "upper", (), _upper)

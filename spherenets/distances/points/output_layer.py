@@ -1,28 +1,29 @@
 """An output layer that is not Gaussian.
 
-Upper bounds go by way of the twin, which has Gaussian output weights, and an output bias only if that was Gaussian.
+Upper bounds go by way of the `limit.twin`, which has Gaussian output weights, and no output bias of another law.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
 from spherenets.distances.confidence import Limits, upper_limits
-from spherenets.distances.method import Draws, Problem
+from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import witness
 from spherenets.distances.mixture.budget import draws_within, least_draws
-from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
+from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_sizes
-from spherenets.distances.mixture.unseen import DeepWatch
+from spherenets.distances.mixture.unseen import Watch
 from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.laws import GAUSSIAN, Law
-from spherenets.networks.layers import NO_BIAS
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, SAMPLEABLE
+from spherenets.distances.points.last_layer import mixture_at
+from spherenets.networks.laws import Law
 
 _LEAST_DRAWS, _MOST_DRAWS = 64, 20_000  # the latter at effort 1
 _RIDGE = 1e-12  # of the trace
@@ -30,22 +31,9 @@ _RANDOM_FREQUENCIES, _RADII = 80, np.linspace(0.25, 5, 20)  # the latter along e
 _CHARACTERISTIC_COST = 5  # in draws of the law
 
 
-def twin(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    return problem if limit.layers(problem)[-1].is_gaussian else problem.shared(_twin)
-
-
-def _twin(problem: Problem[DeepNetwork]) -> Problem[DeepNetwork]:
-    *hidden, last = limit.layers(problem)
-    weights = (*(str(layer.weights) for layer in hidden), GAUSSIAN.name)
-    biases = [str(layer.biases) if layer.bias_var else NO_BIAS for layer in (*hidden, last)]
-    biases[-1] = biases[-1] if last.biases.is_gaussian else NO_BIAS
-    return Problem(replace(problem.network, weights=weights, biases=tuple(biases)), problem.domain)
-
-
-def _features(problem: Problem[DeepNetwork], watch: DeepWatch, size: int | None = None) -> Mixture:
-    """Its factors have a row for each neuron and one for the bias, since the layer above them is not Gaussian."""
+def _by_neuron(problem: Problem[Any], draws: Draws, size: int | None = None) -> tuple[Mixture, Watch]:
     variances, vectors = limit.principal(problem)
-    return deep_mixture(problem.network, limit.inputs(problem), (variances[:size], vectors[:, :size]), watch)
+    return mixture_at(problem, (variances[:size], vectors[:, :size]), draws.rng, by_neuron=True)
 
 
 def _sampled(mixture: Mixture, summary: Callable[[Array], Array], cost: float, share: float, draws: Draws) -> Array:
@@ -75,11 +63,11 @@ def conditional_squares(features: Array, law: Law) -> Array:
     return np.minimum(a * (np.arcsinh(excess) / excess) ** 2 * (1 + 1e-9), each_alone)
 
 
-def weights_upper(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> Limits:
+def weights_upper(problem: Problem[Any], draws: Draws) -> Limits:
     """Limits on what it costs to make the output weights Gaussian."""
-    last, mixture = limit.layers(problem)[-1], _features(problem, watch)
-    if last.weights.is_gaussian:
+    if (last := limit.output_layer(problem)).weights.is_gaussian:
         return Limits(0.0, 0.0)
+    mixture = _by_neuron(problem, draws)[0]
     rank = min(len(mixture.variances), last.fan_in)
     cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
     found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, 0.1, draws)
@@ -88,12 +76,12 @@ def weights_upper(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws)
     return squares.map(lambda square: math.sqrt(mixture.outputs * square))
 
 
-def with_bias_upper(problem: Problem[DeepNetwork], without: float) -> float:
+def with_bias_upper(problem: Problem[Any], without: float) -> float:
     """From a bound for the network without its bias.
 
     Coupled independently, the bias adds in square. Or it is first blurred by the normal that all inputs share.
     """
-    last, (values, vectors) = limit.layers(problem)[-1], limit.principal(twin(problem))
+    last, (values, vectors) = limit.output_layer(problem), limit.principal(limit.twin(problem))
     if last.biases.is_gaussian:
         return without
     count, ridge = problem.network.outputs * len(values), _RIDGE * values.sum()
@@ -102,10 +90,10 @@ def with_bias_upper(problem: Problem[DeepNetwork], without: float) -> float:
     return min(math.hypot(without, size * plain_gap(last.biases)), without + blurred)
 
 
-def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws) -> Limits:
+def _witness(problem: Problem[Any], draws: Draws) -> Limits:
     """The cosine witness. Given the hidden layers, E cos(o . X) is a product over the output layer's parameters."""
-    last, (variances, vectors) = limit.layers(problem)[-1], limit.principal(problem)
-    mixture = _features(problem, watch, min(max(flow_sizes(variances)), WITNESS_COORDINATES))
+    last, (variances, vectors) = limit.output_layer(problem), limit.principal(problem)
+    mixture, watch = _by_neuron(problem, draws, min(max(flow_sizes(variances)), WITNESS_COORDINATES))
     variances = mixture.variances
     chosen = np.array([np.eye(len(variances))[0], vectors[:, : len(variances)].sum(axis=0) / variances + 1e-100])
     chosen /= np.sqrt(chosen**2 @ variances)[:, None]
@@ -127,3 +115,7 @@ def witness_lower(problem: Problem[DeepNetwork], watch: DeepWatch, draws: Draws)
     whole = replace(mixture, traces=mixture.traces + bias, unbiased=False)
     found = witness.gap_limits(fitted, fresh, draws.risk, whole, rare)
     return found.map(lambda gap: math.sqrt(mixture.outputs) * fitted.distance(gap - rounding))
+
+
+_OTHER_OUTPUT = Need("an output layer that is not Gaussian", lambda p: not GAUSSIAN_OUTPUT.holds(p))
+PRODUCT_WITNESS = Method("product witness", "lower", (_OTHER_OUTPUT, *SAMPLEABLE), _witness, "statistical")

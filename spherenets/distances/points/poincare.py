@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem
-from spherenets.distances.points import laws, limit
-from spherenets.networks.deep.network import DeepNetwork
+from spherenets.distances.points import hypotheses, limit
 from spherenets.networks.gaussian import eigen
 
 _ROUNDING = 1e-12  # of the trace
@@ -24,16 +23,18 @@ class Levels(NamedTuple):
     left_out: Array
 
 
-def layered_distance(problem: Problem[DeepNetwork], spectra: Sequence[Levels]) -> float:
+def layered_distance(problem: Problem[Any], spectra: Sequence[Levels]) -> float:
     """e_(l+1) <= (c S)^(1/2) e_l + (((sum_j lam_j^(1/2))^2 + 4 c Lip^2 |K_l| r) / k + 2 (left out))^(1/2).
 
     The sum runs over r directions of K_(l+1), and sigma multiplies a symmetric pair's mean square gap by at most S.
     """
-    network = problem.network
+    network = limit.stack(problem)
     sigma, total = network.activation, 0.0
     lipschitz = sigma.facts.lipschitz or 0.0
     passed = np.mean(sigma([-1.0, 1.0]) ** 2) if sigma.facts.homogeneity == 1 else lipschitz**2
-    for layer, below, (values, counts, left_out) in zip(limit.layers(problem)[1:], spectra, spectra[1:], strict=False):
+    for layer, below, (values, counts, left_out) in zip(
+        limit.stack(problem).layers[1:], spectra, spectra[1:], strict=False
+    ):
         c, width = layer.gain, layer.fan_in
         with np.errstate(over="ignore"):
             spread = np.cumsum(counts * np.sqrt(values)) ** 2 + 4 * c * lipschitz**2 * below.values.max() * np.cumsum(
@@ -48,8 +49,8 @@ def _levels(kernel: Array) -> Levels:
     return Levels(values, np.ones(len(values)), np.append(np.cumsum(values[::-1])[::-1], 0))
 
 
-def _upper(problem: Problem[DeepNetwork]) -> float:
+def _upper(problem: Problem[Any]) -> float:
     return layered_distance(problem, [_levels(kernel) for kernel in limit.kernels(problem)])
 
 
-POINCARE = Method("Poincare", "upper", (*laws.ALL_GAUSSIAN, needs.LIPSCHITZ), _upper)
+POINCARE = Method("Poincare", "upper", (*hypotheses.ALL_GAUSSIAN, needs.LIPSCHITZ), _upper)

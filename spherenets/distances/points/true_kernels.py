@@ -6,7 +6,7 @@ bias b(N), which falls like N^(-1/2) or faster. The same neurons in two halves g
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import MISSED, DeepWatch
 from spherenets.distances.points import limit
 from spherenets.networks.deep.hidden import BLOCK, activated
-from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.deep.variances import VarianceBounds
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.laws import GAUSSIAN
@@ -41,10 +40,10 @@ class TrueKernels(NamedTuple):
         return lower_limit(safe, risk) - float(np.linalg.norm(matrix, 2)) * self.unseen
 
 
-def true_kernels(problem: Problem[DeepNetwork], rows: int, last: int, draws: Draws) -> TrueKernels:
+def true_kernels(problem: Problem[Any], rows: int, last: int, draws: Draws) -> TrueKernels:
     """At the first `rows` points. The layers up to `last` are sampled."""
-    network, first, shape = problem.network, limit.inputs(problem)[:, :rows], problem.network.activation.facts
-    layers = list(limit.layers(problem))
+    network, first, shape = limit.stack(problem), limit.inputs(problem)[:, :rows], problem.network.activation.facts
+    layers = list(limit.stack(problem).layers)
     cost = (2 * last + 1) * (len(first) * layers[0].weights.cost + rows * (5 + sum(first.shape) / 12))
     count = int(np.clip(BUDGET * draws.effort / cost / _GROUPS / 2, _LEAST_NEURONS, _MOST_NEURONS))
     for index, layer in enumerate(layers):  # above the first layer, the central limit theorem makes weights Gaussian
@@ -72,7 +71,7 @@ def true_kernels(problem: Problem[DeepNetwork], rows: int, last: int, draws: Dra
             halves = [moments(index, *half) for half in zip(own, pair, strict=True)]
         above = layers[last + 1]
         starts = (above.gain * found + above.bias_var for found in (whole, *halves))
-        return np.array([network._kernels_from(start, last + 1, len(first) - 1)[-1] for start in starts])
+        return np.array([network.kernels_from(start, last + 1)[-1] for start in starts])
 
     pilot, fresh = np.split(np.array(seeded_map(estimates, range(_PILOT_GROUPS + _GROUPS), draws.rng)), [_PILOT_GROUPS])
     unseen = watch.on(min(watch.outside(least=1) + MISSED / (_GROUPS * 2 * count), 1.0))

@@ -55,7 +55,7 @@ def last_factors(
     def drawn(layer: Layer, number: int) -> Array:
         if layer.weights.is_sign or layer.biases.is_sign:
             return activated(sigma.facts, layer, factor, count, number, generator)
-        return sigma._function(neurons(layer, factor, count, number, generator))  # which needs no fact about it
+        return sigma.function(neurons(layer, factor, count, number, generator))  # which needs no fact about it
 
     factor, points = first[None], first.shape[1]
     if reduce and layers[0].is_gaussian and len(first) > points:

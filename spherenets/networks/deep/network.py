@@ -1,4 +1,4 @@
-"""A deep random network, at inputs anywhere in R^I."""
+"""A deep random network as its user describes it. `stack` resolves that into layers, which do the work."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,37 +10,23 @@ from typing import Any, Self
 import numpy as np
 
 from spherenets._support.checks import (
-    MEMORY_LIMIT,
-    as_generator,
     choice,
     finite_array,
     real_number,
-    reserve,
     unmasked,
     whole_number,
 )
-from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.covariance import gaussian_moments, made_parallel
-from spherenets.activations.scales import overflows
-from spherenets.networks.deep.angles import SAME_ANGLE, small_angles
-from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.deep.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
-from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
+from spherenets.networks.deep.hidden import LARGEST
+from spherenets.networks.deep.stack import Stack
+from spherenets.networks.interface import MAX_WIDTH, Limit, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
 from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
 from spherenets.networks.torch.fitting import described
 
 MAX_DEPTH = 10_000
-_SPARE_KERNELS = 12  # matrices that are held beside one for each layer
-_LOST_SHARE = 1e-13  # of a kernel, that may lie beyond the reach of quadrature
 _WITHOUT_INIT = {"weight_var": 2.0, "bias_var": 0.1, "weights": GAUSSIAN.name, "biases": GAUSSIAN.name}
-
-
-def most_points(depth: int) -> int:
-    """How many inputs have kernels that fit into memory."""
-    return math.isqrt(MEMORY_LIMIT // 8 // (depth + _SPARE_KERNELS))
 
 
 @dataclass(frozen=True, init=False)
@@ -112,32 +98,25 @@ class DeepNetwork(RandomNetwork):
         """
         given = {"weights": weights, "weight_var": weight_var, "biases": biases, "bias_var": bias_var}
         overrides = {name: value for name, value in given.items() if value is not None}
-        return cls(**described(module, init, overrides, lambda options: cls(**options)._layers(options["input_dim"])))
+        return cls(**described(module, init, overrides, lambda found: cls(**found).stack(found["input_dim"]).layers))
 
     def kernel(self, points: Any) -> Array:
         """K_H, the (m, m) covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var.
 
         Z is Gaussian here whatever the laws, so this is the usual NNGP kernel.
         """
-        return self._kernels(points)[-1]
+        return super().kernel(points)
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Outputs of `size` networks in their exact law, of shape (size, m), or (size, m, outputs) for several.
 
         A Gaussian layer is drawn from the Gram matrix of the one below, which takes width x m normals and no weights.
         """
-        return self._sample(points, size, rng, reduce=True)
+        return self._stack_at(points).sample(points, size, rng=rng)
 
     def sample_with_weights(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """The same law as `sample`, by drawing every weight. A seed gives the same networks at any points."""
-        return self._sample(points, size, rng, reduce=False)
-
-    def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Draws of the Gaussian limit, in the shape of `sample`. Its outputs are independent."""
-        count, size = len(self._inputs(points).T), whole_number("size", size, 1)
-        reserve(f"{size:,} samples of the limit at {count:,} points", 3 * size * self.outputs * count)
-        draws = sample_gaussian(self.kernel(points), size * self.outputs, as_generator(rng))
-        return self._shaped(draws.reshape(size, self.outputs, count))
+        return self._stack_at(points).sample(points, size, rng=rng, reduce=False)
 
     def increment_bound(self, distance: Any, power: float = 1, *, input_dim: int) -> Array:
         """A bound on E |f(x) - f(y)|^(2p) for one output at |x - y| = distance, at every width.
@@ -148,7 +127,7 @@ class DeepNetwork(RandomNetwork):
         p, lipschitz = real_number("power", power, 1), self.activation.facts.lipschitz
         if lipschitz is None:
             raise ValueError(f"the increment bound needs a Lipschitz activation, and {self.activation.name} is none")
-        layers = self._layers(whole_number("input_dim", input_dim, 1))
+        layers = self.stack(whole_number("input_dim", input_dim, 1)).layers
         if not all(layer.is_gaussian for layer in layers):
             raise ValueError("the increment bound needs Gaussian weights and biases")
         with np.errstate(divide="ignore", over="ignore"):
@@ -156,9 +135,44 @@ class DeepNetwork(RandomNetwork):
             inner = logs.sum() + len(self.widths) * 2 * p * np.log(lipschitz)
             return np.exp(inner + p * (2 * np.log(np.abs(distance)) - math.log(layers[0].fan_in)))
 
+    def limit(self, points: Any) -> Limit:
+        return self._stack_at(points).limit(points)
+
+    def at_width(self, width: int) -> Self:
+        least = min(self.widths)
+        return replace(self, widths=tuple((2 * own * width + least) // (2 * least) for own in self.widths))
+
+    def checked(self, points: Any) -> Array:
+        rows = finite_array("points", points, "points, inputs")
+        if not rows.size:
+            raise ValueError(f"points needs one row and one column at least, not shape {rows.shape}")
+        self.stack(rows.shape[1])
+        return rows
+
+    def stack(self, dim: int) -> Stack:
+        """Its layers, for inputs of that dimension."""
+        if self.input_dim not in (None, dim):
+            raise ValueError(f"the network has {self.input_dim} inputs, and the points have {dim} columns")
+        return _resolved(self, dim)
+
+    def _stack_at(self, points: Any) -> Stack:
+        return self.stack(self.checked(points).shape[1])
+
     @property
-    def _readout(self) -> Law:
-        return self._layers(1)[-1].weights
+    def hidden_widths(self) -> tuple[int, ...]:
+        return self.widths
+
+    @property
+    def readout_law(self) -> Law:
+        return self.stack(self.input_dim or 1).readout_law
+
+    @property
+    def name(self) -> str:
+        return self.activation.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("weight_var", "bias_var", "outputs", "first_layer")} | self.options
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -170,93 +184,10 @@ class DeepNetwork(RandomNetwork):
         given = {name: getattr(self, name) for name in ("init", "weights", "biases")}
         return {name: value for name, value in given.items() if value and (self.init or value != GAUSSIAN.name)}
 
-    def _layers(self, dim: int) -> tuple[Layer, ...]:
-        """The hidden layers and the output layer, for inputs of that dimension."""
-        return _layers(self, dim)
-
-    def _is_plain(self, dim: int) -> bool:
-        """Whether all layers are Gaussian, with the same variances."""
-        first, *rest = layers = self._layers(dim)
-        alike = all((layer.gain, layer.bias_var) == (first.gain, first.bias_var) for layer in rest)
-        return alike and all(layer.is_gaussian for layer in layers)
-
-    def at_width(self, width: int) -> Self:
-        least = min(self.widths)
-        return replace(self, widths=tuple((2 * own * width + least) // (2 * least) for own in self.widths))
-
-    def _inputs(self, points: Any) -> Array:
-        """F_0, with a column for each point, such that the first layer has covariance F_0^T F_0."""
-        rows = finite_array("points", points, "points, inputs")
-        if not rows.size:
-            raise ValueError(f"points needs one row and one column at least, not shape {rows.shape}")
-        if self.input_dim not in (None, rows.shape[1]):
-            raise ValueError(f"the network has {self.input_dim} inputs, and the points have {rows.shape[1]} columns")
-        first = self._layers(rows.shape[1])[0]
-        if np.abs(rows).max() * math.sqrt(first.gain) > math.sqrt(LARGEST):
-            raise ValueError("the kernel overflows in the first layer: scale the points or weight_var down")
-        return first.factor(rows.T)
-
-    def _kernels(self, points: Any) -> list[Array]:
-        """K_0..K_H."""
-        first = self._inputs(points)
-        depth, count = len(self.widths), len(first.T)
-        reserve(f"{depth} kernels at {count:,} points", (depth + _SPARE_KERNELS) * count**2)
-        with serial_blas():
-            gram = first.T @ first
-        return self._kernels_from(made_parallel(gram, small_angles(first, gram) <= SAME_ANGLE), 0, len(first) - 1)
-
-    def _kernels_from(self, kernel: Array, start: int, dim: int) -> list[Array]:
-        """K_start..K_H."""
-        kernels, shape = [kernel], self.activation.facts
-        for index, layer in enumerate(self._layers(dim)[start + 1 :], start + 1):
-            if overflows(shape, deviation := math.sqrt(kernels[-1].max())):
-                raise overflow(index)
-            with np.errstate(over="ignore", invalid="ignore"):
-                kernels.append(layer.gain * gaussian_moments(self.activation, kernels[-1]) + layer.bias_var)
-            if not np.abs(kernels[-1]).max() < LARGEST:
-                raise overflow(index)
-            lost = shape.evidence.log_moment_beyond(deviation, 2)
-            if layer.gain and not lost <= math.log((_LOST_SHARE * kernels[-1].max() + 1e-150) / layer.gain):
-                raise ValueError(
-                    f"the kernel at hidden layer {index} is not shown to be finite: {self.activation.name} may be too "
-                    "large where the normal density underflows"
-                )
-        return kernels
-
-    def _factors(
-        self, first: Array, count: int, generator: np.random.Generator, reduce: bool = True,
-        see: See = lambda layer, values: values,
-    ) -> Array:  # fmt: skip
-        """For `count` networks, F such that an output has covariance F^T F given the hidden layers."""
-        layers = self._layers(len(first) - 1)
-        return last_factors(self.activation, layers, first, count, generator, reduce, see)
-
-    def _batch(self, points: int) -> int:
-        """How many networks to draw at once."""
-        return max(1, BLOCK // (max(self.widths) * points))
-
-    def _sample(self, points: Any, size: int, rng: Seed, reduce: bool) -> Array:
-        first, size = self._inputs(points), whole_number("size", size, 1)
-        count, widest, layers = first.shape[1], max(self.widths), self._layers(len(first) - 1)
-        rank = min(widest, count) if all(layer.is_gaussian for layer in layers) else widest
-        held = rank * 8 * count if reduce else 4 * widest * (max(widest, len(first)) + count)
-        reserve(f"{size:,} networks of width {widest:,} at {count:,} points", 2 * size * count * self.outputs + held)
-
-        def draw(batch: slice, generator: np.random.Generator) -> Array:
-            factor = self._factors(first, batch.stop - batch.start, generator, reduce)
-            if layers[-1].is_gaussian:
-                return generator.standard_normal((len(factor), self.outputs, factor.shape[1])) @ factor
-            return neurons(layers[-1], factor, len(factor), self.outputs, generator)
-
-        batches = blocks(size, self._batch(count) if reduce else 1)
-        return self._shaped(np.concatenate(seeded_map(draw, batches, rng)))
-
-    def _shaped(self, values: Array) -> Array:
-        return values[:, 0] if self.outputs == 1 else values.mT.copy()
-
 
 @lru_cache(maxsize=64)
-def _layers(network: DeepNetwork, dim: int) -> tuple[Layer, ...]:
+def _resolved(network: DeepNetwork, dim: int) -> Stack:
+    """The one place that reads the arguments which may be a scalar, a tuple or None."""
     init, layers = INITS[network.init or "he"], []  # without one, every argument has a value
     given = [getattr(network, name) for name in ("weight_var", "bias_var", "weights", "biases")]
     for index, fans in enumerate(pairwise((dim, *network.widths, network.outputs))):
@@ -269,4 +200,4 @@ def _layers(network: DeepNetwork, dim: int) -> tuple[Layer, ...]:
         )
         fan_in = 1 if index == 0 and network.first_layer == "unscaled" else fans[0]
         layers.append(Layer(fans[1], fan_in, gain, bias_var, *laws))
-    return tuple(layers)
+    return Stack(network.activation, tuple(layers))

@@ -23,8 +23,8 @@ from spherenets.activations.shape import Shape
 from spherenets.networks.deep.variance_chain import chance_of_straying, far_margins
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
+from spherenets.networks.tails import ORDERS
 
-ORDERS = np.arange(1, 65)  # Markov's inequality needs them this high at 11 standard deviations
 _CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long
 _INNERMOST, _OUTERMOST = 1e-4, 1e6  # of the cells, times the least and the largest standard deviation
 _SLOPES = np.append(0, np.geomspace(1 / 64, 4, 9))  # to try for beta, in units of sigma^2 / t^(2d) at a typical t
@@ -114,12 +114,6 @@ class VarianceBounds:
         """The norms of the sum of v_H over the inputs."""
         with np.errstate(over="ignore"):
             return self.norms[-1].sum(axis=1)
-
-
-def mean_on(norms: Array, chance: float) -> float:
-    """At least E[|Y|; B], for a Y with those norms and every event B of at most that probability (Holder)."""
-    with np.errstate(over="ignore"):
-        return float(np.min(norms * max(chance, 1e-300) ** (1 - 1 / ORDERS)))
 
 
 def mean_square_norms(shape: Shape, width: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from spherenets._support.quadrature import panel_rule
 from spherenets._support.types import Array
 from spherenets.activations.covariance import paired_moments
-from spherenets.networks.deep.network import DeepNetwork
+from spherenets.networks.deep.stack import Stack
 from spherenets.sphere import gegenbauer
 
 MOST_DEGREE = 96
@@ -26,7 +26,7 @@ class ZonalSpectrum(NamedTuple):
     total: float
 
 
-def zonal_spectra(network: DeepNetwork, dim: int) -> list[ZonalSpectrum]:
+def zonal_spectra(stack: Stack, dim: int) -> list[ZonalSpectrum]:
     """Those of K_0..K_H. The gap between two rules, doubled, stands for the error of the finer."""
     logs = gegenbauer.log_harmonic_counts(dim, MOST_DEGREE)
     counts = np.exp(logs[logs < math.log(_MOST_HARMONICS)]).round()
@@ -38,14 +38,14 @@ def zonal_spectra(network: DeepNetwork, dim: int) -> list[ZonalSpectrum]:
     weights = np.concatenate([w for _, w in rules]) * gegenbauer.elevation_density(dim, elevations)
     projection = gegenbauer.orthonormal(dim, len(counts) - 1, np.sin(elevations)) * weights * np.sqrt(counts)[:, None]
 
-    layers = network._layers(dim)
+    layers = stack.layers
     kernel, spectra = layers[0].gain / layers[0].fan_in * np.sin(elevations) + layers[0].bias_var, []
-    totals = [float(k[0, 0]) for k in network._kernels(np.eye(1, dim))]
+    totals = [float(k[0, 0]) for k in stack.kernels(np.eye(1, dim))]
     for index, (layer, total) in enumerate(zip(layers, totals, strict=True)):
         if index:
             below = totals[index - 1]
             rho = np.clip(kernel / below, -1, 1) if below else np.ones(len(kernel))
-            kernel = layer.gain * paired_moments(network.activation, math.sqrt(below), rho) + layer.bias_var
+            kernel = layer.gain * paired_moments(stack.activation, math.sqrt(below), rho) + layer.bias_var
         coarse, fine = projection[:, :split] @ kernel[:split], projection[:, split:] @ kernel[split:]
         error = 2 * np.abs(fine - coarse) + _KERNEL_ERROR * total * np.sqrt(counts)
         spectra.append(ZonalSpectrum((fine - error).clip(0, total), (fine + error).clip(0, total), counts, total))

@@ -10,7 +10,6 @@ import numpy as np
 from spherenets._support.checks import finite_array
 from spherenets._support.types import Array
 from spherenets.networks.deep.hidden import LARGEST
-from spherenets.networks.deep.variances import ORDERS
 
 Moments = tuple[tuple[float, float], ...]  # (p, at least E |feature|^p); for an infinite p, at least |feature|
 _TRIALS = 32
@@ -19,26 +18,18 @@ _ROUNDING = {True: 1e-4, False: 1e-12}  # of a point's largest feature, after ma
 _one_at_a_time = threading.RLock()  # a user's function may seed a generator that the whole process shares
 
 
-class FeatureDraws:
-    """`originals` holds, for each point, the first that equals it. A few trial draws look for faults."""
+class CheckedDraws:
+    """Each pair of points in `repeats` must get the same features. A few trial draws look for faults."""
 
     def __init__(
-        self, draw: Callable[[np.random.Generator], Any], moments: Moments, originals: Array,
-        generator: np.random.Generator,
+        self, draw: Callable[[np.random.Generator], Any], count: int, moments: Moments,
+        repeats: tuple[tuple[int, int], ...], generator: np.random.Generator,
     ) -> None:  # fmt: skip
-        self._draw, self._moments, self._originals = draw, moments, originals
+        self._draw, self._moments, self._originals = draw, moments, np.arange(count)
+        for point, first in repeats:
+            self._originals[point] = first
         self.shape = self._features(generator).T.shape
         self._try_out(generator)
-
-    @property
-    def variance_norms(self) -> Array:
-        """Norms of the mean of the squared features at one input, for the `ORDERS`, by Jensen's inequality."""
-        norms = np.full(len(ORDERS), np.inf)
-        for order, value in self._moments:
-            norms = np.minimum(
-                norms, np.where(order >= 2 * ORDERS, value ** (2 / order if order < math.inf else 2), np.inf)
-            )
-        return norms
 
     def factor(self, generator: np.random.Generator) -> Array:
         """F, of shape (k, m), such that the output is N(0, F^T F)."""

@@ -3,30 +3,24 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import as_generator, real_number, reserve, unmasked, whole_number
+from spherenets._support.checks import real_number, reserve
 from spherenets._support.threads import serial_blas
-from spherenets._support.types import Array, Seed
-from spherenets.networks.features.checked_draws import FeatureDraws, Moments, numbers
-from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.interface import RandomNetwork
-from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets._support.types import Array
+from spherenets.networks.features.checked_draws import CheckedDraws, Moments, numbers
+from spherenets.networks.interface import FeatureDraws, Limit, LinearLastLayer, count_of
+from spherenets.networks.tails import UNKNOWN, square_norms
 
 _SINGLE = 8 * float(np.finfo(np.float32).eps)  # the error of a short sum in single precision
 _DOUBLE = 1e-13
 
 
-class GivenKernel(NamedTuple):
-    matrix: Array
-    error: float  # of an entry, relative to the deviations of its two points; 0 in double precision
-    originals: Array  # for each point, the first that equals it and has the same kernel
-
-
 @dataclass(frozen=True, init=False)
-class FeatureNetwork(RandomNetwork):
+class FeatureNetwork(LinearLastLayer):
     """X = draw(points, rng) @ a / sqrt(k), with k standard normal readouts a.
 
     `draw` takes the m points, as you give them, and a NumPy generator. It returns the last hidden layer of one fresh
@@ -38,45 +32,31 @@ class FeatureNetwork(RandomNetwork):
     """
 
     draw: Callable[[Any, np.random.Generator], Any]
-    limit: Callable[[Any], Any]
+    covariance: Callable[[Any], Any]
     moments: Moments = ()
-    outputs: ClassVar[int] = 1
 
     def __init__(
         self, draw: Callable[[Any, np.random.Generator], Any], kernel: Callable[[Any], Any], *,
         moments: Mapping[float, float] | None = None,
     ) -> None:  # fmt: skip
-        for name, field, value in (("draw", "draw", draw), ("kernel", "limit", kernel)):
+        for name, field, value in (("draw", "draw", draw), ("kernel", "covariance", kernel)):
             if not callable(value):
                 raise ValueError(f"{name} must be a function of the points, not {type(value).__name__}")
             object.__setattr__(self, field, value)
         object.__setattr__(self, "moments", _checked_moments({} if moments is None else moments))
 
-    def kernel(self, points: Any) -> Array:
-        """Your kernel at the points, once it is found to be a covariance."""
-        return self._kernel(points).matrix
+    def features(self, points: Any, rng: np.random.Generator) -> Array:
+        return self.draw(points, rng)
 
-    def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Outputs of `size` networks, of shape (size, m)."""
-        size, generator = whole_number("size", size, 1), as_generator(rng)
-        reserve(f"{size:,} networks at {_count(points):,} points", 2 * size * _count(points))
-        drawer = self._drawer(points, generator, np.arange(_count(points)))
-        factors = (drawer.factor(generator) for _ in range(size))
-        return np.array([generator.standard_normal(len(factor)) @ factor for factor in factors])
+    def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
+        repeats = limit.repeats if limit else ()
+        checked = CheckedDraws(partial(self.features, points), count_of(points), self.moments, repeats, rng)
+        return FeatureDraws(checked.shape[0], checked.factor)
 
-    def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Draws of the Gaussian, of shape (size, m)."""
-        size = whole_number("size", size, 1)
-        reserve(f"{size:,} samples of the limit at {_count(points):,} points", 3 * size * _count(points))
-        return sample_gaussian(self.kernel(points), size, as_generator(rng))
-
-    def _drawer(self, points: Any, generator: np.random.Generator, originals: Array) -> FeatureDraws:
-        return FeatureDraws(lambda rng: self.draw(points, rng), self.moments, originals, generator)
-
-    def _kernel(self, points: Any) -> GivenKernel:
-        count = _count(points)
+    def limit(self, points: Any) -> Limit:
+        count = count_of(points)
         reserve(f"the kernel at {count:,} points", 12 * count**2)
-        found = numbers("the kernel", given := self.limit(points), "points, points")
+        found = numbers("the kernel", given := self.covariance(points), "points, points")
         if found.shape != (count, count):
             raise ValueError(f"the kernel at {count} points must have shape {(count, count)}, not {found.shape}")
         deviations = np.sqrt(np.abs(np.diag(found))).clip(min=1e-150)
@@ -95,15 +75,19 @@ class FeatureNetwork(RandomNetwork):
             negative = (vectors * values.clip(max=0)) @ vectors.T * single
         error = single * (_SINGLE + np.abs(negative).max())
         alike = np.abs(found - deviations**2) <= 2 * max(error, _DOUBLE) * unit
-        return GivenKernel(
+        return Limit(
             (correlations - negative) * unit if single else (found + found.T) / 2,
             error,
-            _originals(points, alike & alike.T),
+            _repeats(points, alike & alike.T),
         )
 
     @property
-    def _readout(self) -> Law:
-        return GAUSSIAN
+    def hidden_widths(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def tails(self) -> Array:
+        return np.min([UNKNOWN, *(square_norms(*pair) for pair in self.moments)], axis=0)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -112,9 +96,6 @@ class FeatureNetwork(RandomNetwork):
         ]
         shown = facts if len(facts) < 4 else [facts[0], "...", facts[-1]]
         return (f"The bounds rest on what you declared: {', '.join(shown)}.",) * bool(facts)
-
-    def at_width(self, width: int) -> Self:
-        raise ValueError("the width of a FeatureNetwork is fixed by its draw function")
 
 
 def _checked_moments(moments: Any) -> Moments:
@@ -126,17 +107,11 @@ def _checked_moments(moments: Any) -> Moments:
     return tuple(sorted(zip(orders, (real_number("a bound in moments", x, 0) for x in moments.values()), strict=True)))
 
 
-def _count(points: Any) -> int:
-    if not hasattr(points, "__len__") or not len(points):
-        raise ValueError("points must hold one input or more, along its first axis")
-    return len(unmasked("points", points))
-
-
-def _originals(points: Any, alike: Array) -> Array:
+def _repeats(points: Any, alike: Array) -> tuple[tuple[int, int], ...]:
     """Only points that the kernel cannot tell apart are compared."""
     originals, plain = np.arange(len(alike)), points.detach().cpu().double() if hasattr(points, "detach") else points
     rows = np.asarray(plain) if hasattr(plain, "__array__") else plain
     for point, earlier in np.argwhere(np.tril(alike, -1)):
         if originals[point] == point and originals[earlier] == earlier and np.array_equal(rows[point], rows[earlier]):
             originals[point] = earlier
-    return originals
+    return tuple((point, int(first)) for point, first in enumerate(originals) if first != point)

@@ -9,9 +9,11 @@ from spherenets._support.checks import as_generator, real_number, reserve, whole
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
+from spherenets.networks.deep.stack import Stack
+from spherenets.networks.deep.variances import mean_square_norms
+from spherenets.networks.interface import MAX_WIDTH, Limit, LinearLastLayer
 from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_law, weight_law
+from spherenets.networks.layers import Layer
 from spherenets.networks.two_layer.evaluation import evaluate
 from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
 from spherenets.networks.two_layer.kernel import zonal_kernel
@@ -23,7 +25,7 @@ _DRAW_BLOCK = 2_000_000  # weights held at once while sampling
 
 
 @dataclass(frozen=True, init=False)
-class Network(RandomNetwork):
+class Network(LinearLastLayer):
     """X(x) = k^(-1/2) sum_i a_i sigma(w_i . x + b_i), with x on the unit sphere of R^n.
 
     `dim` is n, so the ordinary sphere has dim=3, and `width` is k. The readouts a_i have variance 1, and are "signs",
@@ -89,18 +91,39 @@ class Network(RandomNetwork):
             values[block] = evaluate(self.activation, weights, readout, rows, *bias)
         return values
 
-    def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
-        """Values of `size` draws of the Gaussian limit, of shape (size, m). A singular kernel gets no jitter."""
-        rows, size = on_sphere(points, self.dim), whole_number("size", size, 1)
-        reserve(f"{size:,} samples of the limit at {len(rows):,} points", (2 * size + 5 * len(rows)) * len(rows))
-        return sample_gaussian(self.kernel(rows), size, as_generator(rng))
+    def limit(self, points: Any) -> Limit:
+        return Limit(self.kernel(points))
+
+    def at_width(self, width: int) -> Self:
+        return replace(self, width=width)
+
+    def checked(self, points: Any) -> Array:
+        return on_sphere(points, self.dim)
+
+    def features(self, points: Any, rng: np.random.Generator) -> Array:
+        weights, _, *bias = self.sample_weights(rng=rng)
+        return self.activation(points @ weights[0].T + sum(bias))
+
+    @property
+    def tails(self) -> Array:
+        return mean_square_norms(self.neuron.unit.facts, self.width)
+
+    def stack(self, dim: int) -> Stack | None:
+        """A layer's weights are independent, and those on a sphere are not."""
+        hidden = Layer(self.width, 1, 1.0, self.bias_var, GAUSSIAN, GAUSSIAN)
+        output = Layer(1, self.width, 1.0, 0.0, self.readout_law, GAUSSIAN)
+        return Stack(self.activation, (hidden, output)) if self.neuron.weights.is_gaussian else None
+
+    @property
+    def hidden_widths(self) -> tuple[int, ...]:
+        return (self.width,)
 
     @property
     def neuron(self) -> Neuron:
         return Neuron(self.activation, READOUTS[self.readout], WEIGHTS[self.weights], self.bias_var)
 
     @property
-    def _readout(self) -> Law:
+    def readout_law(self) -> Law:
         return READOUTS[self.readout]
 
     @property
@@ -114,5 +137,10 @@ class Network(RandomNetwork):
             {"bias_var": self.bias_var} if self.bias_var else {}
         )
 
-    def at_width(self, width: int) -> Self:
-        return replace(self, width=width)
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"readout": self.readout} | self.options
+
+    @property
+    def name(self) -> str:
+        return self.activation.name

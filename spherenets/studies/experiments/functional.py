@@ -10,7 +10,7 @@ import numpy as np
 from spherenets._support.checks import as_generator, finite_array, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.interface import require_kind
+from spherenets.networks.interface import require
 from spherenets.studies.sweeps.sweep import checked_widths
 
 
@@ -63,7 +63,7 @@ def functional_limit(
     rng: Seed = None,
 ) -> FunctionalLimit:  # fmt: skip
     """Sample `size` paths at each width along `curve`, whose rows are 32 or more equally spaced points."""
-    require_kind("functional_limit", network, DeepNetwork)
+    require("functional_limit", network, "a DeepNetwork", "increment_bound")
     points, size = finite_array("curve", curve, "points, inputs"), whole_number("size", size, 20)
     lags = 2 ** np.arange(int(math.log2(whole_number("the number of points on the curve", len(points), 32))) - 1)
     gaps = [np.linalg.norm(points[lag:] - points[:-lag], axis=1) for lag in lags]
@@ -82,7 +82,7 @@ def functional_limit(
         return PathSummary(width, _mean(np.abs(paths).max(axis=1)), _mean(slopes), _mean(products), moments, paths[:4])
 
     bound = None
-    if network.activation.facts.lipschitz is not None and network._is_plain(points.shape[1]):
+    if network.activation.facts.lipschitz is not None and network.stack(points.shape[1]).is_plain:
         bound = np.array([network.increment_bound(gap, power, input_dim=points.shape[1]).mean() for gap in gaps])
     summaries = tuple(map(summary, [*checked_widths(widths), None]))
     distances = np.array([gap.mean() for gap in gaps])

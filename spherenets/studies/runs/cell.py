@@ -51,7 +51,7 @@ def is_doubtful(record: Record) -> bool:
 
 def _on_sphere(own: dict[str, Any], points: None) -> Problem[Network]:
     options = {name: own[name] for name in SPHERE_OPTIONS if name in own}
-    return Problem(Network(own["activation"], own["dim"], own["width"], own["readout"], **options), Sphere())
+    return Problem(Network(own["activation"], own["dim"], own["width"], own["readout"], **options), Sphere(own["dim"]))
 
 
 def _at_points(own: dict[str, Any], points: list[list[float]]) -> Problem[DeepNetwork]:

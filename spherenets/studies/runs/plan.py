@@ -230,7 +230,7 @@ def _deep(block: Block, folder: Path, seed: int, tables: list[Table]) -> Block:
     block = defaults | block
     given = {key: block.pop(key) for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
     network, *_ = (DeepNetwork("t", [1] * depth, **given) for depth in block["depths"])
-    options = {key: getattr(network, key) for key in DEEP_OPTIONS} | network.options
+    options = network.settings
     block |= {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
     whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
     return block | {"points": rows.tolist()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spherenets.io.tables import Choices, Table, read_table
-from spherenets.networks.deep.network import most_points
+from spherenets.networks.deep.stack import most_points
 
 TABLE_KEYS = ("columns", "drop", "header", "decimal", "encoding", "skip", "rows")
 _AS_KEYS = {

@@ -53,7 +53,7 @@ def failures(study: Study) -> list[str]:
 
 def with_published(rates: Rates) -> Rates:
     cell, widths = Cell(rates.settings | {"width": 1}), [row.width for row in rates.rows]
-    return replace(rates, published=published_rates(cell.metric, cell.problem().network, widths))
+    return replace(rates, published=published_rates(cell.metric, cell.problem(), widths))
 
 
 def _by_key(study: Study) -> dict[_Key, Rates]:
@@ -98,7 +98,7 @@ def _on_sphere(own: dict[str, Any]) -> str:
 
 
 def _at_points(own: dict[str, Any]) -> str:
-    title = deep_title(METRICS[own["metric"]], own["activation"], own["depth"], own["inputs"])
+    title = deep_title(METRICS[own["metric"]], own["activation"], own["depth"], Points(range(own["inputs"])))
     variances = {name: own[name] for name in ("weight_var", "bias_var")}
     if all(isinstance(value, float) for value in variances.values()):
         title, variances = title + ", variances {:.15g} and {:.15g}".format(*variances.values()), {}

@@ -4,8 +4,8 @@ import math
 
 from spherenets._support.threads import thread_count
 from spherenets.distances.metrics import WF_2, WF_INF
+from spherenets.distances.needs import NEURON
 from spherenets.distances.runner import unmet_need
-from spherenets.networks.two_layer.network import Network
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sweep import Sweep
 
@@ -17,7 +17,7 @@ def effort_advice(sweep: Sweep, rates: Rates, seconds: float) -> str | None:
     """`seconds` is what a width took, without compiling. It changes no result."""
     more = 4 * sweep.effort or 1
     wide = [row.width for row in rates.rows if _may_gain(sweep, row, more)]
-    if not wide or sweep.metric.kind is not Network:  # a deep network's bracket has its own note
+    if not wide or sweep.metric not in _SECONDS or not NEURON.holds(sweep.problem(1)):  # the others have a note
         return None
     sampled = any(bound.trust == "statistical" for row in rates.rows for bound in row.bracket.bounds)
     each = 4 * seconds if sampled else more * _SECONDS[sweep.metric] / thread_count()

@@ -9,10 +9,11 @@ import sympy as sp
 
 from spherenets.activations.activation import Activation
 from spherenets.activations.catalogue import NAMED, T
-from spherenets.distances.method import Metric
-from spherenets.distances.metrics import DEEP_WF_2, KL, TV, W_2, WF_2, WF_INF
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.interface import RandomNetwork
+from spherenets.distances.method import Metric, Problem
+from spherenets.distances.metrics import TV, W_2, WF_2, WF_INF
+from spherenets.distances.needs import NEURON
+from spherenets.distances.points import limit
+from spherenets.distances.points.hypotheses import LAYERS
 from spherenets.networks.two_layer.network import Network
 
 _EMS = "Eldan-Mikulincer-Schramm"
@@ -33,16 +34,19 @@ class PublishedRate:
         return ", ".join(filter(None, (self.source, self.caveat)))
 
 
-def published_rates(metric: Metric, network: RandomNetwork, widths: list[int]) -> tuple[PublishedRate, ...]:
-    rates = _BY_METRIC[metric](network, widths)
-    if isinstance(network, DeepNetwork) and not all(layer.is_gaussian for layer in network._layers(1)):
-        return tuple(replace(rate, caveat="for Gaussian layers") for rate in rates)
-    return tuple(rates)
+def published_rates(metric: Metric, problem: Problem[Any], widths: list[int]) -> tuple[PublishedRate, ...]:
+    network = problem.network
+    if metric in _FOR_A_NEURON:
+        return tuple(_for_signs(_FOR_A_NEURON[metric](network, widths), network)) if NEURON.holds(problem) else ()
+    if not LAYERS.holds(problem):
+        return ()
+    caveat = "" if limit.stack(problem).is_gaussian else "for Gaussian layers"
+    return tuple(replace(rate, caveat=caveat) for rate in _FOR_LAYERS.get(metric, ()))
 
 
 def _for_signs(rates: list[PublishedRate], network: Network) -> list[PublishedRate]:
     """Every rate in print for two-layer networks assumes sign readouts, no bias, and one law of weights."""
-    neuron, signs = network.neuron, "" if network._readout.is_sign else ", for sign readouts"
+    neuron, signs = network.neuron, "" if network.readout_law.is_sign else ", for sign readouts"
 
     def caveat(rate: PublishedRate) -> str:
         on_sphere = rate.source == _KLUKOWSKI
@@ -75,14 +79,14 @@ def _in_l2(activation: Activation, dim: int, widths: list[int]) -> list[Publishe
     return [PublishedRate(f"{_EMS}, Theorem 14", "k^(-1/12) + a Hermite tail", -1 / 12)]
 
 
-_BY_METRIC: dict[Metric, Callable[[Any, list[int]], list[PublishedRate]]] = {
-    WF_2: lambda network, widths: _for_signs(_in_l2(network.activation, network.dim, widths), network),
-    WF_INF: lambda network, widths: _for_signs(_in_sup_norm(network.activation), network),
-    W_2: lambda network, widths: [
+_FOR_A_NEURON: dict[Metric, Callable[[Network, list[int]], list[PublishedRate]]] = {
+    WF_2: lambda network, widths: _in_l2(network.activation, network.dim, widths),
+    WF_INF: lambda network, widths: _in_sup_norm(network.activation),
+}
+_FOR_LAYERS = {
+    W_2: (
         PublishedRate("Basteri-Trevisan", "k^(-1/2)", -1 / 2),
         PublishedRate("Trevisan, for non-degenerate kernels", "k^(-1)", -1.0),
-    ],
-    TV: lambda network, widths: [PublishedRate("Celli-Peccati, for non-degenerate kernels", "k^(-1)", -1.0)],
-    KL: lambda network, widths: [],
-    DEEP_WF_2: lambda network, widths: [],
+    ),
+    TV: (PublishedRate("Celli-Peccati, for non-degenerate kernels", "k^(-1)", -1.0),),
 }

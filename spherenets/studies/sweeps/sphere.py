@@ -9,6 +9,7 @@ from spherenets.distances.confidence import checked_effort
 from spherenets.distances.empirical.sampled import sampled_wf2, sampled_wf_inf
 from spherenets.distances.method import Metric
 from spherenets.distances.metrics import WF_2, WF_INF, metric_named
+from spherenets.distances.public import on_sphere
 from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import Law
 from spherenets.networks.two_layer.network import Network
@@ -23,14 +24,14 @@ _SAMPLED = {WF_2.key: sampled_wf2, WF_INF.key: sampled_wf_inf}
 def rates_sweep(
     network: Network, widths: Iterable[int], metric: str, effort: float | None, proved: bool, samples: int | None
 ) -> Sweep:
-    widths, chosen = checked_widths(widths), metric_named(metric, Sphere)
+    widths, chosen, problem = checked_widths(widths), metric_named(metric, Sphere), on_sphere(network)
     name, law = network.activation.name, network.neuron.readout
     effort = chosen.default_effort(law) if effort is None else checked_effort(effort)
     settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
     title = sphere_title(name, network.dim, law, chosen) + in_words(network.options)
-    empty = Rates(title, settings | network.options, published_rates(chosen, network, widths))
+    empty = Rates(title, settings | network.options, published_rates(chosen, problem, widths))
     sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
-    return Sweep(empty, chosen, network, Sphere(), widths, sampled, proved)
+    return Sweep(empty, chosen, network, problem.domain, widths, sampled, proved)
 
 
 def sphere_title(name: str, dim: int, readout: Law, metric: Metric) -> str:

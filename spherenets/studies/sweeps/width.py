@@ -13,9 +13,9 @@ from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.points import floor as floors
 from spherenets.distances.points import limit
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.networks.deep.network import DeepNetwork
-from spherenets.networks.two_layer.network import Network
+from spherenets.networks.interface import RandomNetwork, offers, require
 from spherenets.studies.sweeps.deep import deep_sweep
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
@@ -95,29 +95,28 @@ def _relative(bracket: Bracket, side: str) -> float:
 
 
 def width_needed(
-    network: Network | DeepNetwork, points: Any = None, *, error: float = 0.05, dim: int | None = None,
+    network: RandomNetwork, points: Any = None, *, error: float = 0.05, dim: int | None = None,
     metric: str | None = None, effort: float | None = None, level: float = 0.99, rng: Seed = None,
     progress: Progress | None = None,
 ) -> WidthNeeded:  # fmt: skip
     """Scale all the widths together, to find one too narrow for a relative `error` and one that is enough.
 
-    A `DeepNetwork` takes `points`, or `dim` for the unit sphere, and a `Network` neither. The search starts at the
-    network's own width. An `effort` of 1 is about a minute, and is the default where brackets are sampled by default.
+    Give `points`, or `dim` for the unit sphere; a `Network` needs neither. The search starts at the network's own
+    width. An `effort` of 1 is about a minute, and is the default where brackets are sampled by default.
     """
     *_, found = width_steps(network, points, error, dim, metric, effort, level, rng, progress)
     return found
 
 
 def width_steps(
-    network: Network | DeepNetwork, points: Any, error: float, dim: int | None, metric: str | None,
+    network: RandomNetwork, points: Any, error: float, dim: int | None, metric: str | None,
     effort: float | None, level: float, rng: Seed, progress: Progress | None,
 ) -> Iterator[WidthNeeded]:  # fmt: skip
     """What the search has shown, after each bracket."""
     error, level = real_number("error", error, 1e-9, 1), real_number("level", level, 0.5, 0.998)
     sweep, stream = _sweep(network, points, dim, metric, effort), named_streams(rng)
-    deep = isinstance(network, DeepNetwork)
     # Each bracket takes a share of the risk, and so does its floor.
-    risk = (1 - level) / _SAMPLED_STEPS / (2 if deep and floors.remark(sweep.problem(1)) else 1)
+    risk = (1 - level) / _SAMPLED_STEPS / (2 if floors.remark(sweep.problem(1)) else 1)
 
     def search(work: float, steps: int, widest: int) -> Iterator[dict[int, Bracket]]:
         tried, width = dict[int, Bracket](), min(sweep.widths[0], widest)
@@ -134,7 +133,8 @@ def width_steps(
 
     found: dict[int, Bracket] = {}
     if sweep.effort:
-        gaussian = not deep or all(layer.is_gaussian for layer in limit.layers(sweep.problem(1))[1:-1])
+        layers = limit.stack(problem).layers if limit.has_layers(problem := sweep.problem(1)) else ()
+        gaussian = all(layer.is_gaussian for layer in layers[1:-1])
         for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian]):
             yield _result(sweep, found, error, level)
     if (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
@@ -144,13 +144,11 @@ def width_steps(
 
 
 def _sweep(network: Any, points: Any, dim: int | None, metric: str | None, effort: float | None) -> Sweep:
-    if isinstance(network, DeepNetwork):
-        return deep_sweep(network, points, dim, [min(network.widths)], metric, 1 if effort is None else effort, None)
-    if not isinstance(network, Network):
-        raise ValueError(f"width_needed takes a Network or a DeepNetwork, not {type(network).__name__}")
-    if points is not None or dim not in (None, network.dim):
-        raise ValueError("a Network is compared on its own sphere, so it takes neither points nor dim")
-    return rates_sweep(network, [network.width], metric or WF_2.key, effort, False, None)
+    require("width_needed", network, "a network", "at_width")
+    if points is None and offers(network, "neuron"):
+        return rates_sweep(on_sphere(network, dim).network, [network.width], metric or WF_2.key, effort, False, None)
+    start = min(network.hidden_widths, default=1)
+    return deep_sweep(network, points, dim, [start], metric, 1 if effort is None else effort, None)
 
 
 def _enough(tried: dict[int, Bracket], error: float) -> int | None:
@@ -159,11 +157,9 @@ def _enough(tried: dict[int, Bracket], error: float) -> int | None:
 
 def _floor(sweep: Sweep, tried: dict[int, Bracket]) -> float | None:
     """Rounding changes the proportions of the widths, and under an `init` those can move the floor."""
-    network = sweep.network
-    if not isinstance(network, DeepNetwork):
-        return None
-    least = min(network.widths)
-    kept = (b for width, b in tried.items() if not (network.init and any(w * width % least for w in network.widths)))
+    own = sweep.network.hidden_widths
+    moves = "init" in sweep.network.options
+    kept = (b for width, b in tried.items() if not (moves and any(w * width % min(own) for w in own)))
     return max((b.floor / b.scale for b in kept if b.floor and b.scale), default=None)
 
 
@@ -207,7 +203,7 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
     elif enough is None:
         advice = " More effort may find one." if sweep.effort else ""
         notes.append(f"No upper bound came within the error, up to width {max(found):,}.{advice}")
-    if sweep.metric.kind is DeepNetwork and (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
+    if (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
         notes.append(remark.note)
     rows = tuple(Row(width, found[width]) for width in sorted(found))
     rates = replace(sweep.empty, published=(), rows=rows, _joint_level=level)

@@ -117,7 +117,7 @@ def _to_lower(problem: Problem[Network], sure: Bracket) -> float:
     return _effort_needed(problem) if gains and sure.upper > _WORTH_A_NOTE**2 * sure.lower else math.inf
 
 
-def advice(metric: Metric, problem: Problem[Any], bracket: Bracket, effort: float, asked: float | None) -> str | None:
+def advice(problem: Problem[Any], metric: Metric, bracket: Bracket, effort: float, asked: float | None) -> str | None:
     if effort or problem.network.dim < _LEAST_DIM or bracket.upper_bound.trust == "proved":
         return None
     sides = ((LOWER, _to_raise), (UPPER, _to_lower))

@@ -1,0 +1,49 @@
+"""The bounds on mixtures at points: given its hidden layers, a network with a Gaussian last layer is Gaussian."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spherenets.distances.confidence import Limits
+from spherenets.distances.method import Draws, Problem, StepAside
+from spherenets.distances.mixture.bounds import MixtureBound, adapted
+from spherenets.distances.mixture.mixtures import Mixture
+from spherenets.distances.points import limit, output_layer
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, NOT_ZERO, SAMPLEABLE, TAILS
+from spherenets.distances.points.last_layer import mixture_at
+
+_ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
+_GOOD_ENOUGH = 0.01  # relative; with a deterministic bound below it, draws that take minutes are not forced
+
+
+def distance(bound: MixtureBound, mixture: Mixture, draws: Draws, kernel_error: float = 0) -> Limits:
+    """The roots of limits on W_2^2, with rounding paid for.
+
+    Entries within `kernel_error` of the deviations' products move the kernel by at most m^(1/2) times that share of its
+    trace, in the nuclear norm, which bounds the squared distance between the two Gaussians (Powers and Stormer).
+    """
+    size, sign = len(mixture.variances), 1 if bound.side == "upper" else -1
+    total = mixture.outputs * float(mixture.variances.sum())
+    rounding, moved = _ROUNDING * size * total, math.sqrt(kernel_error * math.sqrt(size) * total)
+    found = bound.square(replace(mixture, patient=draws.sure.upper**2 > _GOOD_ENOUGH**2 * total), draws)
+    return found.map(lambda value: max(math.sqrt(max(value + sign * rounding, 0)) + sign * moved, 0))
+
+
+def _of_twin(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
+    if not NOT_ZERO.holds(twin := limit.twin(problem)):
+        raise StepAside("without its output bias the limit is zero")
+    return distance(bound, mixture_at(twin, limit.principal(twin), draws.rng)[0], draws, limit.gaussian(twin).error)
+
+
+def _limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
+    if GAUSSIAN_OUTPUT.holds(problem):
+        return _of_twin(bound, problem, draws)
+    half = replace(draws, risk=draws.risk / 2)
+    between = np.add(_of_twin(bound, problem, half), output_layer.weights_upper(problem, half))
+    return Limits(*between).map(partial(output_layer.with_bias_upper, problem))
+
+
+METHODS = adapted(_limits, {"upper": (*SAMPLEABLE, TAILS), "lower": (GAUSSIAN_OUTPUT, *SAMPLEABLE)})
