@@ -17,11 +17,11 @@ from scipy import special, stats
 
 import spherenets as sn
 from spherenets._support.types import Array
-from spherenets.bayes.coupling import bound_w2
-from spherenets.bayes.lemma import log_mean_lower
-from spherenets.bayes.limit import limit_posterior
-from spherenets.bayes.particles import Model
-from spherenets.bayes.sample import from_prior, prior_count
+from spherenets.bayes.posterior.coupling import bound_w2
+from spherenets.bayes.posterior.lemma import log_mean_lower
+from spherenets.bayes.posterior.limit import limit_posterior
+from spherenets.bayes.posterior.particles import Model
+from spherenets.bayes.posterior.sample import from_prior, prior_count
 
 
 class Truth(NamedTuple):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tensors._checks import Array
-from tensors._jit import compiled
+from tensors.checks import Array
+from tensors.jit import compiled
 
 
 @compiled

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from tensors._checks import Array, largest_fitting, reserve, whole_number
+from tensors.checks import Array, largest_fitting, reserve, whole_number
 
 MAX_ORDER = 32
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensors import layout
-from tensors._checks import Array, as_generator, largest_fitting, reserve, whole_number
+from tensors.checks import Array, as_generator, largest_fitting, reserve, whole_number
 from tensors.symmetric import SymmetricTensor
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tensors import layout
-from tensors._checks import Array, finite_array, reserve, unmasked, whole_number
 from tensors._loops import fill_powers
+from tensors.checks import Array, finite_array, reserve, unmasked, whole_number
 
 _BLOCK = 1_000_000  # coordinates of the points' powers that are held at once
 

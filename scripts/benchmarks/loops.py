@@ -19,7 +19,7 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array, Function
 from spherenets.sphere.points import spread_points
-from tensors._jit import OPTIONS, prefer_wide_vectors
+from tensors.jit import OPTIONS, prefer_wide_vectors
 
 FUNCTIONS: dict[str, Function] = {"relu": lambda z: np.maximum(z, 0, out=z), "tanh": lambda z: np.tanh(z, out=z)}
 OPERATIONS = {"relu": 2, "tanh": 31}  # for each neuron and point, beside the 2n of the dot product

@@ -1,17 +1,10 @@
-"""Argument checks. Each raises a ValueError that names the argument and the cause."""
+"""Checks of real numbers and of words. Those of whole numbers, arrays and memory are in `tensors.checks`."""
 
 import difflib
 import math
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
-
-from tensors._checks import MEMORY_LIMIT, as_generator, finite_array, largest_fitting, reserve, unmasked, whole_number
-
-__all__ = [
-    "MEMORY_LIMIT", "as_generator", "choice", "finite_array", "largest_fitting", "real_number", "reserve", "suggestion",
-    "unmasked", "whole_number",
-]  # fmt: skip
 
 
 def real_number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:

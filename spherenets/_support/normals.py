@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
-from tensors._jit import compiled
+from tensors.jit import compiled
 
 _FEW = 4000  # normals; for fewer, reading the generator's state costs more than it saves
 _TAIL = 3.6541528853610088  # where the lowest of 256 layers of equal area ends

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spherenets._support.checks import as_generator
 from spherenets._support.types import Seed
+from tensors.checks import as_generator
 
 
 def named_streams(rng: Seed) -> Callable[[str], np.random.Generator]:

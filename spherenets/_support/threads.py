@@ -14,8 +14,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller sees it)
 from threadpoolctl import ThreadpoolController
 
-from spherenets._support.checks import as_generator
 from spherenets._support.types import Progress, Seed
+from tensors.checks import as_generator
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

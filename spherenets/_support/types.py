@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tensors._checks import Array
+from tensors.checks import Array
 
 __all__ = ["Array", "Function", "Progress", "Seed"]
 

@@ -8,18 +8,18 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 import sympy as sp
 
-from spherenets._support.checks import unmasked, whole_number
 from spherenets._support.types import Array, Function
 from spherenets.activations.callables.declared import Declaration, Declared
 from spherenets.activations.callables.operations import as_number
 from spherenets.activations.callables.reading import UserFunction
 from spherenets.activations.callables.tracer import Tracer, Untraceable
-from spherenets.activations.catalogue import T
-from spherenets.activations.established import Established
-from spherenets.activations.evidence import RANGE
-from spherenets.activations.formula import normal_form, rational
-from spherenets.activations.hermite import hermite_coefficients
-from spherenets.activations.shape import Shape
+from spherenets.activations.expansions.hermite import hermite_coefficients
+from spherenets.activations.facts.evidence import RANGE
+from spherenets.activations.facts.from_formula import Established
+from spherenets.activations.facts.summary import Facts
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import normal_form, rational
+from tensors.checks import unmasked, whole_number
 
 MAX_HERMITE_DEGREE = 10_000
 _MAX_BALL_DEGREE = 2000
@@ -75,7 +75,7 @@ class Activation:
             )
 
     def _take(self, formula: sp.Expr) -> None:
-        self._known: Shape | None = _formula_shape(self.name, formula)
+        self._known: Facts | None = _facts_of(self.name, formula)
         self.function: Function = self._known.function
         self.formula = formula
 
@@ -85,8 +85,8 @@ class Activation:
         declaration.require_unrefuted(self.name, function)
         try:
             formula = function.formula()
-            shape = _formula_shape(self.name, formula)
-            function.require_values_of(formula, shape.survey.nodes)
+            facts = _facts_of(self.name, formula)
+            function.require_values_of(formula, facts.survey.nodes)
         except Untraceable as cause:
             self._untraced = str(cause)
         except ValueError as refusal:
@@ -94,18 +94,18 @@ class Activation:
                 advice = f". If you know better, {_HOW_TO_DECLARE}" * ("not shown" in str(refusal))
                 raise ValueError(f"{refusal}{advice}") from None
         else:
-            if not (declaration.is_enough and declaration.lipschitz is not None and shape.lipschitz is None):
+            if not (declaration.is_enough and declaration.lipschitz is not None and facts.lipschitz is None):
                 return self._take(formula)
         self._declare(function)
 
     def _declare(self, function: Function) -> None:
         declaration, self.function = self._declaration, function
-        self._known = Shape(Declared(self.name, function, declaration)) if declaration.is_enough else None
+        self._known = Facts(Declared(self.name, function, declaration)) if declaration.is_enough else None
         if self._known and declaration.lipschitz is not None and self._known.lipschitz is None:
             raise ValueError(f"{self.name} is not Lipschitz: it has {self._known.roughness}")
 
     @property
-    def facts(self) -> Shape:
+    def facts(self) -> Facts:
         if self._known is None:
             raise ValueError(
                 f"{self.name} cannot be traced to a formula: {self._untraced}. Its values alone could miss a thin or "
@@ -182,9 +182,9 @@ class Activation:
         A formula keeps its relative accuracy however small R(d) is, up to d = 2000. A callable with no
         formula loses it below about 1e-22 E sigma^2.
         """
-        return float(self._tails(degree)[-1])
+        return float(self.tails_to(degree)[-1])
 
-    def _tails(self, degree: int) -> Array:
+    def tails_to(self, degree: int) -> Array:
         """R(0)..R(degree)."""
         degree = whole_number("degree", degree, 0, MAX_HERMITE_DEGREE)
         squares = self.hermite(min(max(2 * degree, 400), MAX_HERMITE_DEGREE)) ** 2
@@ -233,7 +233,7 @@ def he_coefficients(polynomial: sp.Expr) -> list[sp.Expr]:
 
 def _enclosed_tails(formula: sp.Expr, degree: int, second_moment: float) -> list[float]:
     """Tails from ball arithmetic, at a precision raised until the last has ten digits or underflows."""
-    from spherenets.activations.enclosure import NoEnclosure, enclose_series
+    from spherenets.activations.expansions.proved_hermite import NoEnclosure, enclose_series
 
     try:
         for bits in (128, 256, 512, 1150):
@@ -246,5 +246,5 @@ def _enclosed_tails(formula: sp.Expr, degree: int, second_moment: float) -> list
 
 
 @lru_cache(maxsize=256)
-def _formula_shape(label: str, formula: sp.Expr) -> Shape:
-    return Shape(Established(label, formula))
+def _facts_of(label: str, formula: sp.Expr) -> Facts:
+    return Facts(Established(label, formula))

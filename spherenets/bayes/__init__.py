@@ -1,1 +1,5 @@
-"""Posteriors of finite networks, and regressors built on their heavy-tailed limits."""
+"""Bayesian inference.
+
+`posterior` compares a finite network's posterior with its limit's. `regressors` are scikit-learn estimators, and `mcmc`
+samples their parameters. `stable` only opens old pickles.
+"""

@@ -41,8 +41,8 @@ def add_laws(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_network(arguments: argparse.Namespace, width: int) -> "DeepNetwork":
-    from spherenets._support.checks import whole_number
     from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
+    from tensors.checks import whole_number
 
     names = ("weight_var", "bias_var", "outputs", "first_layer", "weights", "biases", "init")
     given = {name: value for name, value in vars(arguments).items() if name in names}

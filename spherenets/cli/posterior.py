@@ -10,7 +10,7 @@ from spherenets.cli import common, deep, tables
 from spherenets.io.output import number_table, text_table
 
 if TYPE_CHECKING:
-    from spherenets.bayes.posterior import Posterior
+    from spherenets.bayes.posterior.public import Posterior
 
 _MOST_INPUTS = 3  # columns of the printed table; with more, it numbers the rows instead
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
-    from spherenets.bayes.posterior import MAX_ROWS, posterior
+    from spherenets.bayes.posterior.public import MAX_ROWS, posterior
 
     network = deep.chosen_network(arguments, arguments.width)
     target, names, x, y, queries, _ = tables.chosen_data(arguments.data, arguments, MAX_ROWS)

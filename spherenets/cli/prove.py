@@ -16,7 +16,7 @@ from spherenets.io.folders import Outputs
 from spherenets.io.output import json_text
 
 if TYPE_CHECKING:
-    from spherenets.proofs.claim import Verdict
+    from spherenets.proofs.language.claim import Verdict
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +87,7 @@ def _save(outputs: Outputs, verdict: "Verdict") -> None:
         kept = next(other for i in count(1) if not os.path.lexists(other := path.with_suffix(f".earlier-{i}.json")))
         path.rename(kept)
         print(f"{path} held another statement, and is now {kept.name}", file=sys.stderr)
-    tell(outputs.replace({name: verdict._text()}))
+    tell(outputs.replace({name: verdict.text()}))
 
 
 def _matching(word: str, names: list[str]) -> list[str]:

@@ -46,9 +46,9 @@ def _say(notes: list[str]) -> None:
 
 def chosen_points(arguments: argparse.Namespace) -> Any:
     """Those of --points, or None."""
-    from spherenets._support.checks import whole_number
     from spherenets.networks.deep.network import MAX_DEPTH
     from spherenets.networks.deep.stack import most_points
+    from tensors.checks import whole_number
 
     if arguments.points is None:
         if given := _given(arguments):

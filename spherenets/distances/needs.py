@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from spherenets.activations.shape import Shape
+from spherenets.activations.facts.summary import Facts
 from spherenets.distances.method import Need, Problem
 from spherenets.networks.interface import offers
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
@@ -14,23 +14,23 @@ from spherenets.networks.two_layer.neuron import Neuron
 _MOST_KURTOSIS = 5000  # t^6 passes; past it, no affordable sample sees what carries the variance
 
 
-def neuron(problem: Problem[Network]) -> Neuron:
+def _neuron(problem: Problem[Network]) -> Neuron:
     return problem.network.neuron
 
 
-def facts(problem: Problem[Any]) -> Shape:
+def _facts(problem: Problem[Any]) -> Facts:
     network = problem.network
     return (network.neuron.unit if NEURON.holds(problem) else network.activation).facts
 
 
 def _kurtosis(problem: Problem[Network]) -> float:
-    shape, neuron = _shape(problem), _neuron(problem)
-    if not shape.has_fourth_moment:
+    facts, neuron = _facts(problem), _neuron(problem)
+    if not facts.has_fourth_moment:
         return math.inf
     if neuron.weights.is_gaussian:
-        return shape.weights @ (shape.values**2 / shape.second_moment) ** 2
+        return facts.weights @ (facts.values**2 / facts.second_moment) ** 2
     spectrum = spectrum_of(neuron, problem.network.dim)
-    return float(spectrum.fine.weights @ spectrum.fine.means(lambda z: (shape.function(z) ** 2 / spectrum.total) ** 2))
+    return float(spectrum.fine.weights @ spectrum.fine.means(lambda z: (facts.function(z) ** 2 / spectrum.total) ** 2))
 
 
 def silent(need: Need) -> Need:
@@ -56,17 +56,17 @@ SIGN_OR_GAUSSIAN_READOUTS = Need(
 FORMULA = Need(
     "a formula",
     lambda p: p.network.activation.formula is not None,
-    lambda p: f"{_shape(p).label} is a callable with no formula",
+    lambda p: f"{_facts(p).label} is a callable with no formula",
 )
 POLYNOMIAL = Need("a polynomial", lambda p: p.network.activation.degree is not None)
 NOT_POLYNOMIAL = Need("not a polynomial", lambda p: p.network.activation.degree is None)
 FOURTH_MOMENT = Need(
     "a fourth moment",
-    lambda p: _shape(p).has_fourth_moment,
-    lambda p: f"{_shape(p).label} has no fourth moment within reach",
+    lambda p: _facts(p).has_fourth_moment,
+    lambda p: f"{_facts(p).label} has no fourth moment within reach",
 )
 LIPSCHITZ = Need(
-    "a bounded slope", lambda p: _shape(p).lipschitz is not None, lambda p: f"{_shape(p).label} is not Lipschitz"
+    "a bounded slope", lambda p: _facts(p).lipschitz is not None, lambda p: f"{_facts(p).label} is not Lipschitz"
 )
 SMOOTH = Need("a bounded slope, or a polynomial", lambda p: POLYNOMIAL.holds(p) or LIPSCHITZ.holds(p))
 GAUSSIAN_WITH_SIGNS = Need(
@@ -76,11 +76,11 @@ GAUSSIAN_WITH_SIGNS = Need(
 )
 SLOPE_WITH_SIGNS = Need(
     "with sign readouts, no jump or cusp",
-    lambda p: not (_neuron(p).readout.is_sign and _shape(p).roughness),
-    lambda p: f"the readouts are signs, and {_shape(p).label} has {_shape(p).roughness}",
+    lambda p: not (_neuron(p).readout.is_sign and _facts(p).roughness),
+    lambda p: f"the readouts are signs, and {_facts(p).label} has {_facts(p).roughness}",
 )
 LIGHT_TAILS = Need(
     f"kurtosis at most {_MOST_KURTOSIS}",
     lambda p: _kurtosis(p) <= _MOST_KURTOSIS,
-    lambda p: f"the tails of {_shape(p).label} are too heavy to sample",
+    lambda p: f"the tails of {_facts(p).label} are too heavy to sample",
 )

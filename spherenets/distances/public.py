@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from spherenets._support.checks import whole_number
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Metric, Problem
@@ -11,6 +10,7 @@ from spherenets.distances.runner import run
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import RandomNetwork, count_of, require
 from spherenets.networks.two_layer.network import MAX_DIM, Network
+from tensors.checks import whole_number
 
 
 def wf2(

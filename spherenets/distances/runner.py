@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, get_args
 
-from spherenets._support.checks import as_generator
 from spherenets._support.progress import part_of
 from spherenets._support.streams import named_streams
 from spherenets._support.threads import serial_blas
@@ -15,6 +14,7 @@ from spherenets.distances.bracket import Bound, Bracket, Side, Skipped, Trust, c
 from spherenets.distances.confidence import DEFAULT_LEVEL, Limits, checked_effort, checked_level
 from spherenets.distances.levels import finite_where_cheap
 from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem, StepAside
+from tensors.checks import as_generator
 
 NO_DISTANCE = "the network is Gaussian"
 _TRIVIAL = {"lower": 0.0, "upper": math.inf}

@@ -5,12 +5,12 @@ from itertools import accumulate
 
 import sympy as sp
 
-from spherenets._support.checks import whole_number
 from spherenets.activations.activation import ActivationLike, he_coefficients
-from spherenets.activations.catalogue import T
-from spherenets.activations.pieces import Piece, pieces
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.pieces import Piece, pieces
 from spherenets.exact.polynomials import algebra
 from spherenets.exact.reading import COSINE, NoClosedForm, dimension, formula_of
+from tensors.checks import whole_number
 
 MAX_DEGREE = 2000
 MAX_SPECTRUM_DEGREE = 200

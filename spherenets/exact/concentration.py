@@ -12,8 +12,8 @@ import sympy as sp
 from flint import arb, arb_poly
 
 from spherenets.activations.activation import he_coefficients
-from spherenets.activations.balls import Ball, constant
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import Ball, constant
+from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.reading import NoClosedForm
 
 CONCENTRATION = "concentration"

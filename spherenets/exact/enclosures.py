@@ -11,13 +11,13 @@ from typing import Any
 import sympy as sp
 from flint import arb
 
-from spherenets._support.checks import whole_number
 from spherenets.activations.activation import ActivationLike
-from spherenets.activations.balls import Ball, NoEnclosure, constant, precision
-from spherenets.activations.catalogue import T
-from spherenets.activations.enclosure import Series, enclose_series
+from spherenets.activations.expansions.proved_hermite import Series, enclose_series
+from spherenets.activations.formulas.balls import Ball, NoEnclosure, constant, precision
+from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.closed_forms import MAX_DEGREE, he_moments, second_moment
 from spherenets.exact.reading import NoClosedForm, formula_of
+from tensors.checks import whole_number
 
 MAX_DIGITS = 200
 MAX_BITS = 1500

@@ -9,8 +9,8 @@ import sympy as sp
 from flint import arb, fmpz
 
 from spherenets._support.checks import choice
-from spherenets.activations.balls import Ball, constant, precision
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import Ball, constant, precision
+from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.concentration import spike
 from spherenets.exact.enclosures import Enclosure, series_balls
 from spherenets.exact.polynomials import checked_algebra

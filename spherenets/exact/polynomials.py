@@ -9,8 +9,8 @@ from typing import Any
 import sympy as sp
 
 from spherenets.activations.activation import ActivationLike, he_coefficients
-from spherenets.activations.balls import NoEnclosure, sign_of
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import NoEnclosure, sign_of
+from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
 from spherenets.networks.laws import Readout, exact_readout
 

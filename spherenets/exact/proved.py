@@ -11,9 +11,9 @@ import sympy as sp
 from flint import arb, fmpq, fmpz
 
 from spherenets._support.checks import choice
-from spherenets.activations.balls import Ball, NoEnclosure, constant, growth, precision
-from spherenets.activations.catalogue import T
-from spherenets.activations.pieces import pieces
+from spherenets.activations.formulas.balls import Ball, NoEnclosure, constant, growth, precision
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.pieces import pieces
 from spherenets.exact.concentration import CONCENTRATION, without_mean
 from spherenets.exact.enclosures import Enclosure, series_balls
 from spherenets.exact.polynomials import Algebra, checked_algebra

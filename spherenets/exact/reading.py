@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import sympy as sp
 
-from spherenets._support.checks import whole_number
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.balls import misread_constant
-from spherenets.activations.catalogue import T
-from spherenets.activations.formula import normal_form
+from spherenets.activations.formulas.balls import misread_constant
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import normal_form
 from spherenets.networks.two_layer.network import MAX_DIM
+from tensors.checks import whole_number
 
 COSINE, DIM = sp.symbols("rho n")
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import sympy as sp
 from flint import arb, fmpq
 
-from spherenets.activations.balls import Ball, constant
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import Ball, constant
+from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.polynomials import Algebra, Terms, add, checked_algebra, derivative, multiply, over_radius
 from spherenets.exact.reading import NoClosedForm
 from spherenets.networks.laws import Readout

@@ -6,8 +6,8 @@ from functools import lru_cache
 import sympy as sp
 from flint import arb, arb_poly
 
-from spherenets.activations.balls import Ball, constant, precision
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import Ball, constant, precision
+from spherenets.activations.formulas.catalogue import T
 
 MOST_MOMENTS = 64  # of one layer's variance; the work grows with their fourth power
 BITS = 512  # at small widths the recurrence cancels

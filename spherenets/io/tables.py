@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from spherenets._support.checks import MEMORY_LIMIT, choice, suggestion, whole_number
+from spherenets._support.checks import choice, suggestion
 from spherenets._support.streams import named_streams
 from spherenets._support.types import Array, Seed
 from spherenets.io.arrays import StoredArray
 from spherenets.io.delimited import Delimited
 from spherenets.io.text import TextFile, check_size
+from tensors.checks import MEMORY_LIMIT, whole_number
 
 MAX_BYTES = 256 * 2**20
 _MOST_CELLS = MEMORY_LIMIT // 16  # half of the memory is left for what is computed from them

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from spherenets._support.checks import finite_array
+from tensors.checks import finite_array
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spherenets._support.checks import as_generator, reserve, unmasked, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.tails import UNKNOWN
+from tensors.checks import as_generator, reserve, unmasked, whole_number
 
 MAX_WIDTH = 10**15  # doubles still count the neurons exactly
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from spherenets._support.checks import unmasked
 from spherenets._support.types import Array
 from spherenets.networks.laws import GAUSSIAN, TRUNCATED, UNIFORM, Law
+from tensors.checks import unmasked
 
 Entry = TypeVar("Entry")
 NO_BIAS = "none"  # in place of a law's name

@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
-from spherenets.proofs import terms
-from spherenets.proofs.claim import FORMAT, FORMAT_VERSION, Claim, Verdict
-from spherenets.proofs.dimension import SharpDimension
 from spherenets.proofs.inequality import Inequality
-from spherenets.proofs.rates import PolynomialRate
-from spherenets.proofs.relu import ReluDecay
-from spherenets.proofs.sharp import SharpRate
+from spherenets.proofs.language import trees as terms
+from spherenets.proofs.language.claim import FORMAT, FORMAT_VERSION, Claim, Verdict
+from spherenets.proofs.theorems.dimension import SharpDimension
+from spherenets.proofs.theorems.polynomial_rate import PolynomialRate
+from spherenets.proofs.theorems.relu_decay import ReluDecay
+from spherenets.proofs.theorems.sharp_rate import SharpRate
 
 MAX_BYTES = 64 * 2**20
 _KINDS: dict[str, type[Claim]] = {
@@ -31,8 +31,8 @@ def check(path: str | os.PathLike[str]) -> Verdict:
     stored = _read(Path(path))
     undecided = stored.get("verdict") == "undecided" and isinstance(stored.get("reason"), str)
     try:
-        claim = _KINDS[stored["claim"]["kind"]]._from_data(stored["claim"])
-        verdict = claim._reopen() if undecided else claim.prove()
+        claim = _KINDS[stored["claim"]["kind"]].from_data(stored["claim"])
+        verdict = claim.reopen() if undecided else claim.prove()
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: its claim cannot be read ({type(error).__name__}: {error})") from None
     fresh = verdict.certificate() | {"format_version": stored["format_version"]}
@@ -56,8 +56,8 @@ def _still_true(stored: Any, verdict: Verdict) -> Any:
         return []
     if not isinstance(verdict.claim, Inequality):  # it lists no cases, only the steps of an attempt
         return verdict.evidence[: len(stored)] if verdict.outcome == "undecided" else stored
-    pairs = zip(stored, verdict._held, strict=False)
-    return [old if verdict.claim._has_distance and _is_compatible(old, new) else new for old, new in pairs]
+    pairs = zip(stored, verdict.held, strict=False)
+    return [old if verdict.claim.has_distance and _is_compatible(old, new) else new for old, new in pairs]
 
 
 def _is_compatible(stored: Any, fresh: dict[str, Any]) -> bool:

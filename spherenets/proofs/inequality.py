@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import sympy as sp
 
-from spherenets.proofs import ranges as scopes
-from spherenets.proofs import terms
-from spherenets.proofs.cases import Finding, Relation, Undecided, at
-from spherenets.proofs.claim import Case, Claim, Verdict, case_data
-from spherenets.proofs.endless import for_every
-from spherenets.proofs.intervals import on_interval
-from spherenets.proofs.quantities import QUANTITIES, sharp_brackets
-from spherenets.proofs.ranges import MAX_CASES, Between, Every
-from spherenets.proofs.sums import Survey
+from spherenets.proofs.language import symbol_ranges as scopes
+from spherenets.proofs.language import trees as terms
+from spherenets.proofs.language.claim import Case, Claim, Verdict, case_data
+from spherenets.proofs.language.quantities import QUANTITIES, sharp_brackets
+from spherenets.proofs.language.sums import Survey
+from spherenets.proofs.language.symbol_ranges import MAX_CASES, Between, Every
+from spherenets.proofs.provers.endless import for_every
+from spherenets.proofs.provers.on_interval import on_interval
+from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
 
 
 class Inequality(Claim):
@@ -68,17 +68,17 @@ class Inequality(Claim):
         return survey
 
     @property
-    def _has_distance(self) -> bool:
+    def has_distance(self) -> bool:
         return any(node[0] in QUANTITIES and QUANTITIES[node[0]].bracketed for node in terms.nodes(self._relation.gap))
 
-    def _data(self) -> dict[str, Any]:
+    def data(self) -> dict[str, Any]:
         small, sign, large = self._relation
         ranges = [[name, scopes.data_of(values)] for name, values in self._ranges.items()]
         data = {"small": small, "strict": sign == "<", "large": large, "ranges": ranges}
         return data | {"equal": True} if sign == "=" else data
 
     @classmethod
-    def _from_data(cls, data: dict[str, Any]) -> Self:
+    def from_data(cls, data: dict[str, Any]) -> Self:
         claim = cls.__new__(cls)
         sign = "=" if data.get("equal") is True else "<" if data["strict"] is True else "<="
         ranges = {name: scopes.from_data(values) for name, values in data["ranges"]}
@@ -88,13 +88,13 @@ class Inequality(Claim):
     def prove(self) -> Verdict:
         return self._verdict(Undecided)
 
-    def _reopen(self) -> Verdict:
+    def reopen(self) -> Verdict:
         """The proof may now get as far as a case with a bad argument, which the certificate never reached."""
         return self._verdict(ValueError)
 
     def _verdict(self, tolerated: type[Exception]) -> Verdict:
         verdict = self._as_stated(self._decide(self._relation, tolerated))
-        if verdict.outcome != "undecided" or not self._has_distance:
+        if verdict.outcome != "undecided" or not self.has_distance:
             return verdict
         with sharp_brackets():
             return self._as_stated(self._decide(self._relation, tolerated))
@@ -103,7 +103,7 @@ class Inequality(Claim):
         if verdict.outcome == "undecided" or self._holds_as_stated(verdict):
             return verdict
         reason = "SymPy rewrites the inequality as this statement, which does not get the same verdict"
-        return Verdict(self, "undecided", verdict.trusted, verdict._held, reason=reason)
+        return Verdict(self, "undecided", verdict.trusted, verdict.held, reason=reason)
 
     def _holds_as_stated(self, verdict: Verdict) -> bool:
         """The statement is SymPy's reading of the trees. Where that differs from them, it is decided as well."""
@@ -117,7 +117,7 @@ class Inequality(Claim):
         if (point := verdict.counterexample) is None or all(isinstance(value, int) for value in point.values()):
             return (second.outcome, second.counterexample) == (verdict.outcome, point)
         try:  # on an interval the two may fail at different points
-            return len(second._held) >= len(verdict._held) and not at(stated, point).holds
+            return len(second.held) >= len(verdict.held) and not at(stated, point).holds
         except Undecided:
             return False
 

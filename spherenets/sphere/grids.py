@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import largest_fitting, reserve, whole_number
 from spherenets._support.types import Array
 from spherenets.sphere.gegenbauer import gauss_rule
+from tensors.checks import largest_fitting, reserve, whole_number
 
 
 @dataclass(frozen=True, eq=False)

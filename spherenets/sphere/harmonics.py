@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, largest_fitting, reserve, whole_number
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.sphere._loops import fill_harmonics
 from spherenets.sphere.gegenbauer import recurrence
 from spherenets.sphere.points import on_sphere
+from tensors.checks import finite_array, largest_fitting, reserve, whole_number
 from tensors.moments import harmonic_count
 
 MAX_DEGREE = 1000

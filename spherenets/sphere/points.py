@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array
 from spherenets._support.types import Array
+from tensors.checks import finite_array
 
 _TOLERANCE = 1e-6  # admits points that were normalised in single precision
 

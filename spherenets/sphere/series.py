@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, reserve, unmasked, whole_number
 from spherenets._support.threads import serial_blas, thread_map
 from spherenets._support.types import Array
 from spherenets.sphere.grids import Grid, checked_nside, healpy
@@ -15,6 +14,7 @@ from spherenets.sphere.harmonics import checked_degree, count_up_to, harmonic_ro
 from spherenets.sphere.points import on_sphere
 from spherenets.sphere.supremum import Supremum, supremum
 from tensors import SymmetricTensor
+from tensors.checks import finite_array, reserve, unmasked, whole_number
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, real_number, whole_number
+from spherenets._support.checks import real_number
 from spherenets._support.types import Array, Function
 from spherenets.sphere._loops import halve_cells
+from tensors.checks import finite_array, whole_number
 
 MAX_CELLS = 1_000_000
 

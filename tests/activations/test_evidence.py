@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy import special
 
 import spherenets as sn
-from spherenets.activations.catalogue import NAMED, T
-from spherenets.activations.far import Far
-from spherenets.activations.intervals import Interval
-from spherenets.activations.ranges import enclose
+from spherenets.activations.facts.formula_ranges import enclose
+from spherenets.activations.facts.half_line import Far
+from spherenets.activations.facts.interval_arithmetic import Interval
+from spherenets.activations.formulas.catalogue import NAMED, T
 
 UNARY = [*(NAMED[name] for name in ("tanh", "erf", "sigmoid", "softplus", "sin", "cos", "abs")), sp.atan]
 UNARY += [lambda u: sp.exp(-(u**2)), lambda u: sp.sqrt(1 + u**2), lambda u: sp.log(2 + u**2), lambda u: 1 / (1 + u**2)]

@@ -17,7 +17,7 @@ from torch.nn import functional
 import spherenets as sn
 from spherenets.activations.callables.reading import UserFunction
 from spherenets.activations.callables.tracer import Untraceable
-from spherenets.activations.formula import array_function
+from spherenets.activations.formulas.normal_form import array_function
 
 PLACES = np.append(np.random.default_rng(0).normal(0, 3, 200), [-1, 0, 0.5, 1, 2])
 TANH = sn.Activation("tanh")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spherenets as sn
-from spherenets.bayes.stable.copies import originals
+from spherenets.bayes.regressors.copies import originals
 from spherenets.studies.experiments.regression import deal
 
 RNG = np.random.default_rng(0)

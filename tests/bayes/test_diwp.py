@@ -7,7 +7,7 @@ from scipy import special, stats
 from sklearn.utils.estimator_checks import check_estimator
 
 import spherenets as sn
-from spherenets.bayes.stable import diwp
+from spherenets.bayes.regressors.wishart import regressor as diwp
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (40, 2))
@@ -25,7 +25,7 @@ def torch():
 
 @pytest.fixture
 def wishart(torch):
-    from spherenets.bayes.stable import wishart
+    from spherenets.bayes.regressors.wishart import process as wishart
 
     return wishart
 

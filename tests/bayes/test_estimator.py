@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import spherenets as sn
-from spherenets.bayes.stable import chains
+from spherenets.bayes.regressors import chains
 from spherenets.studies.experiments.regression import make_model, predict
 from spherenets.studies.experiments.stable_table import fresh_model
 

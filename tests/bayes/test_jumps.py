@@ -8,8 +8,8 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import spherenets as sn
-from spherenets.bayes.stable import _sweep, jumps
-from spherenets.bayes.stable.law import log_prior
+from spherenets.bayes.regressors.shallow import _sweep, jumps
+from spherenets.bayes.regressors.stable.law import log_prior
 from spherenets.studies.experiments.stable_paper import jump_splits
 
 PATTERNS = np.array([[1.0, 1, 1, 1], [1, -1, -1, -1], [1, 1, -1, -1], [1, 1, 1, -1]])

@@ -6,8 +6,9 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import special
 
-from spherenets.bayes.stable import leaps, samplers
-from spherenets.bayes.stable.emulator import emulate, heights_at
+from spherenets.bayes.mcmc import hamiltonian as samplers
+from spherenets.bayes.mcmc import leaps
+from spherenets.bayes.mcmc.emulator import emulate, heights_at
 
 
 class TwoModes:
@@ -38,7 +39,7 @@ def draws_of(plan, count):
 
 
 def test_hamiltonian_moves_alone_stay_in_their_mode(plan):
-    assert (draws_of(leaps.Plan(TwoModes.centres[0], plan.tuning), 300)[:, 0] < 0).all()
+    assert (draws_of(leaps.ChainSetup(TwoModes.centres[0], plan.tuning), 300)[:, 0] < 0).all()
 
 
 @pytest.mark.parametrize("power", [1, 0.6], ids=["as fitted", "a wrong emulator"])
@@ -57,7 +58,7 @@ def test_a_repair_learns_the_mode_that_the_survey_missed_and_a_chain_found():
     rng = np.random.default_rng(0)
     plans = leaps.prepare(TwoModes, [TwoModes.centres[0]] * 2, 12, rng)
     assert (draws_of(plans[0], 100)[:, 0] < 0).all()
-    states = np.array([draws_of(leaps.Plan(centre, plans[0].tuning), 30) for centre in TwoModes.centres])
+    states = np.array([draws_of(leaps.ChainSetup(centre, plans[0].tuning), 30) for centre in TwoModes.centres])
     right = draws_of(leaps.repair(TwoModes, plans, plans[0].survey, states, 25, rng)[0], 300)[:, 0] > 0
     assert abs(right.mean() - 0.75) < 4 * math.sqrt(3 / 16 / 100)
 

@@ -6,7 +6,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.utils.estimator_checks import check_estimator
 
 import spherenets as sn
-from spherenets.bayes.stable.matern import Matern
+from spherenets.bayes.regressors.matern.bayesian import Matern
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)

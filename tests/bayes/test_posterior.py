@@ -5,14 +5,14 @@ from scipy import linalg, special, stats
 
 import spherenets as sn
 from spherenets._support.threads import blocks
-from spherenets.bayes import sample as sampling
-from spherenets.bayes.coupling import estimate_cost
-from spherenets.bayes.gaps import gaps
-from spherenets.bayes.limit import limit_posterior
-from spherenets.bayes.particles import Model
-from spherenets.bayes.predictive import Predictive
-from spherenets.bayes.sample import Draws, Sample
-from spherenets.bayes.tempering import RUNS
+from spherenets.bayes.posterior import sample as sampling
+from spherenets.bayes.posterior.coupling import estimate_cost
+from spherenets.bayes.posterior.gaps import gaps
+from spherenets.bayes.posterior.limit import limit_posterior
+from spherenets.bayes.posterior.particles import Model
+from spherenets.bayes.posterior.predictive import Predictive
+from spherenets.bayes.posterior.sample import Draws, Sample
+from spherenets.bayes.posterior.tempering import RUNS
 
 X, Y, QUERIES = np.array([[-1.0], [0.5]]), np.array([2.5, -0.5]), np.array([[-2.0], [0.0], [1.5]])
 NETWORK = sn.DeepNetwork("relu", [2, 3])

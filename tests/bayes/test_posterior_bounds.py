@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import spherenets as sn
-from spherenets.bayes import lemma
-from spherenets.bayes.coupling import bound_cost, scores
-from spherenets.bayes.frontier import Frontier
-from spherenets.bayes.limit import limit_posterior
+from spherenets.bayes.posterior import lemma
+from spherenets.bayes.posterior.coupling import bound_cost, scores
+from spherenets.bayes.posterior.frontier import Frontier
+from spherenets.bayes.posterior.limit import limit_posterior
 
 X, Y = np.array([[-1.0], [0.5]]), np.array([2.5, -0.5])
 

@@ -13,9 +13,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import spherenets as sn
-from spherenets.bayes.stable import _lapack, leaps, samplers
-from spherenets.bayes.stable.marginal import noise_variance
-from spherenets.bayes.stable.model import Model
+from spherenets.bayes.mcmc import _lapack, leaps
+from spherenets.bayes.mcmc import hamiltonian as samplers
+from spherenets.bayes.mcmc.marginal import noise_variance
+from spherenets.bayes.regressors.stable.model import Model, prior_proposals
 from spherenets.studies.experiments.stable_paper import jump_splits
 from spherenets.studies.experiments.stable_table import cells
 
@@ -33,7 +34,7 @@ def quick(**options):
 
 def hamiltonian(model, warmup, rng):
     point, tuning, _ = samplers.warm_up(model, samplers.find_mode(model, 0, rng).state, warmup, rng)
-    return leaps.chain(model, leaps.Plan(point.state, tuning), rng)
+    return leaps.chain(model, leaps.ChainSetup(point.state, tuning), rng)
 
 
 def test_estimator_checks():
@@ -49,9 +50,7 @@ def test_simulation_based_calibration(alpha, sampler):
         truth = Model(process, x, Y[:6]).draw_prior(rng)
         covariance = process.kernel(x, np.exp(truth[:1]), np.exp(truth[1:2])) + noise_variance(truth[-1]) * np.eye(6)
         model = Model(process, x, np.linalg.cholesky(covariance) @ rng.standard_normal(6))
-        chain = (
-            hamiltonian(model, 12, rng) if sampler == "hmc" else islice(samplers.prior_proposals(model, rng), 12, None)
-        )
+        chain = hamiltonian(model, 12, rng) if sampler == "hmc" else islice(prior_proposals(model, rng), 12, None)
         draws = np.array([state for state, _ in islice(chain, 0, 36, 4)])
         ranks.append(np.sum(draws < truth, axis=0))
     for column in np.transpose(ranks):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import spherenets as sn
-from spherenets.bayes.stable.law import log_prior
-from spherenets.bayes.stable.model import Model
-from spherenets.bayes.stable.shallow import stable_shares
+from spherenets.bayes.regressors.shallow.regressor import stable_shares
+from spherenets.bayes.regressors.stable.law import log_prior
+from spherenets.bayes.regressors.stable.model import Model
 
 X, Y, R, S = np.array([[1, 0], [0.5, -1], [-1, 2]]), np.array([1.0, 0, -1]), [2, 0.5], [3, 0.7]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import spherenets as sn
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.l2.lattice import blurred_sign_sum_gap
 from spherenets.distances.l2.second_order import blocks, bound
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, Path

@@ -12,7 +12,7 @@ from scipy import integrate, optimize, spatial, special, stats
 
 import spherenets as sn
 from spherenets.activations.activation import he_coefficients
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.l2.capacity import first_moment_shares
 from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF

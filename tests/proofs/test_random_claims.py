@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, event, given, settings
 from hypothesis import strategies as st
 
 from spherenets import proofs
-from spherenets.proofs import terms
+from spherenets.proofs.language import trees as terms
 
 COUNT = int(os.environ.get("SPHERENETS_CLAIMS", "100"))
 BATCH = settings(max_examples=COUNT, suppress_health_check=list(HealthCheck))
@@ -189,7 +189,7 @@ def test_an_edited_certificate_that_checks_is_true(tmp_path_factory, claim, data
     edit(data.draw, stored["claim"][data.draw(st.sampled_from(["small", "large"]))])
     try:
         if data.draw(st.booleans()):  # the other fields are made to fit the edit
-            stored = proofs.Inequality._from_data(stored["claim"]).prove().certificate()
+            stored = proofs.Inequality.from_data(stored["claim"]).prove().certificate()
         path.write_text(json.dumps(stored))
         verdict = proofs.check(path)
     except ValueError:

@@ -9,8 +9,8 @@ import sympy as sp
 
 import spherenets as sn
 from spherenets import exact, proofs
-from spherenets.activations.balls import growth
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.balls import growth
+from spherenets.activations.formulas.catalogue import T
 from spherenets.proofs import Inequality, PolynomialRate, ReluDecay, every
 
 m, n = sp.symbols("m n")

@@ -9,7 +9,7 @@ from flint import arb
 
 from spherenets import proofs
 from spherenets.proofs import Inequality, between, every
-from spherenets.proofs.quantities import QUANTITIES
+from spherenets.proofs.language.quantities import QUANTITIES
 
 k, m, n, x = sp.symbols("k m n x")
 DISTANCE = proofs.wf2("t^2", 3, 256)
@@ -85,7 +85,7 @@ def test_the_reason_is_the_cause(relation, scope, reason):
 
 
 def test_a_spent_budget_is_named(monkeypatch):
-    monkeypatch.setattr("spherenets.proofs.intervals.MAX_PIECES", 3)
+    monkeypatch.setattr("spherenets.proofs.provers.on_interval.MAX_PIECES", 3)
     assert "budget of 3 pieces" in Inequality(sp.exp(x) >= 2 * x + 0.6137, {x: between(0, 3)}).prove().reason
 
 

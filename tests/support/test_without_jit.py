@@ -10,7 +10,7 @@ import pytest
 
 import spherenets as sn
 from spherenets._support.normals import normals
-from spherenets.activations._scalar import exp
+from spherenets.activations.formulas._scalar import exp
 
 
 def results():

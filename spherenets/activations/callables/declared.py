@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, real_number
+from spherenets._support.checks import real_number
 from spherenets._support.types import Array, Function
-from spherenets.activations.evidence import RANGE, Evidence, Growth, Survey
-from spherenets.activations.far import Order
-from spherenets.activations.intervals import Interval
-from spherenets.activations.partition import locate_kinks
+from spherenets.activations.facts.evidence import RANGE, Evidence, Growth, Survey
+from spherenets.activations.facts.half_line import Order
+from spherenets.activations.facts.interval_arithmetic import Interval
+from spherenets.activations.facts.smooth_panels import locate_kinks
+from tensors.checks import finite_array
 
 _DENSE = (np.arange(-12_000, 12_000) + 0.381966) / 1500  # off the round numbers, where kinks like to lie
 _PROBES = np.sort(np.concatenate([_DENSE, [0.0], np.outer(np.geomspace(8.1, 1e8, 2000), [-1, 1]).ravel()]))

@@ -13,8 +13,8 @@ from typing import Any
 
 import sympy as sp
 
-from spherenets.activations.catalogue import NAMED
-from spherenets.activations.formula import indicator, is_condition
+from spherenets.activations.formulas.catalogue import NAMED
+from spherenets.activations.formulas.normal_form import indicator, is_condition
 
 _SIMPLE = 1000  # the largest denominator of a fraction that is recognised in its double
 _UNSEEN_THRESHOLD = 20  # from here on PyTorch's softplus leaves the true one by 1e-10 of its value at most

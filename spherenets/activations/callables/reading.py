@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from spherenets._support.checks import unmasked
 from spherenets._support.quadrature import normal_density
 from spherenets._support.types import Array
 from spherenets.activations.callables.operations import as_number, number
 from spherenets.activations.callables.stand_ins import followed
 from spherenets.activations.callables.tracer import Trace, Tracer, Untraceable
-from spherenets.activations.catalogue import T
-from spherenets.activations.evidence import RANGE
-from spherenets.activations.formula import array_function, normal_form
-from spherenets.activations.intervals import Interval
-from spherenets.activations.ranges import enclose
+from spherenets.activations.facts.evidence import RANGE
+from spherenets.activations.facts.formula_ranges import enclose
+from spherenets.activations.facts.interval_arithmetic import Interval
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import array_function, normal_form
+from tensors.checks import unmasked
 
 _PROBE = np.array([0.83, -1.37, 2.11, -0.29, 0.47, -2.53, 1.19, -0.71, 0.13])
 _GRID = np.append((np.arange(-100 * RANGE, 100 * RANGE) + 0.381966) / 100, 0.0)

@@ -15,8 +15,8 @@ import sympy as sp
 from scipy import special
 
 from spherenets.activations.callables.operations import as_condition, as_number, is_known, number, result_of
-from spherenets.activations.catalogue import T
-from spherenets.activations.formula import is_condition
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import is_condition
 
 _MOST_NODES = 2000  # a loop can double a formula's size at every turn
 MOST_BRANCHES = 32

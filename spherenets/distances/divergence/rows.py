@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.distances.points import limit

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from spherenets.activations.balls import sign_of
-from spherenets.activations.catalogue import T
-from spherenets.activations.pieces import pieces
+from spherenets.activations.formulas.balls import sign_of
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.pieces import pieces
 from spherenets.distances import needs
 from spherenets.distances.divergence.whitened import rank
 from spherenets.distances.method import Finding, Method, Need, Problem

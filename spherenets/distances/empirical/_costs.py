@@ -3,7 +3,7 @@
 import numpy as np
 
 from spherenets._support.types import Array
-from tensors._jit import compiled, prefer_wide_vectors
+from tensors.jit import compiled, prefer_wide_vectors
 
 # Four rows and four points are taken at a time, so that each load and store serves several differences.
 ROWS, POINTS = 4, 4

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, reserve
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.distances.empirical._costs import POINTS, ROWS, largest_gaps, square_sums
+from tensors.checks import finite_array, reserve
 
 _TILE_DOUBLES = 80_000  # of the second set, which then stays in the cache
 

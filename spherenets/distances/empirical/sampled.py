@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from spherenets._support.checks import as_generator, finite_array, real_number, reserve, whole_number
+from spherenets._support.checks import real_number
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.costs import l2_distances, sup_distances
 from spherenets.networks.interface import RandomNetwork, count_of, require
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.points import spread_points
+from tensors.checks import as_generator, finite_array, reserve, whole_number
 
 _MAX_WORK = 10**12  # samples x width x (points + dim)
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from spherenets._support.checks import reserve, whole_number
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array, Progress, Seed
 from spherenets.distances.empirical._tree import tree_signs
@@ -16,6 +15,7 @@ from spherenets.networks.interface import require
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import on_sphere
+from tensors.checks import reserve, whole_number
 
 _COUPLED = 768  # leading directions of the kernel; the twin's others are drawn independently
 

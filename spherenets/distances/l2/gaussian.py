@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.bracket import Trust
 from spherenets.distances.method import Problem
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square

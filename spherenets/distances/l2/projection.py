@@ -8,7 +8,7 @@ from spherenets._support.quadrature import normal_rule, panel_rule
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.activations.evidence import RANGE
+from spherenets.activations.facts.evidence import RANGE
 from spherenets.distances.l2.line import Gaps, Term
 from spherenets.distances.method import Method
 from spherenets.networks.two_layer.harmonics.profiles import elevation_edges, elevation_rule
@@ -54,8 +54,8 @@ def _on_sphere_law(neuron: Neuron, dim: int) -> Term:
 
 @lru_cache(maxsize=64)
 def _one_point_law(activation: Activation) -> Term:
-    shape = activation.facts
-    fine, coarse = (normal_rule(shape.reach, step, shape.edges, order) for step, order in ((1 / 32, 16), (1 / 23, 11)))
+    facts = activation.facts
+    fine, coarse = (normal_rule(facts.reach, step, facts.edges, order) for step, order in ((1 / 32, 16), (1 / 23, 11)))
     return Term((activation(fine[0]), fine[1]), (activation(coarse[0]), coarse[1]), _POINT_FREQUENCIES)
 
 

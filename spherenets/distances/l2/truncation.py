@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from spherenets.activations.activation import Activation
-from spherenets.activations.catalogue import T
-from spherenets.activations.formula import rational
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import rational
 from spherenets.distances import needs
 from spherenets.distances.l2.stein import STEIN, stein_square
 from spherenets.distances.method import Method, Problem

@@ -42,7 +42,7 @@ def chain_for(times: Array, entropies: Array) -> Chain:
     return Chain(times, np.diff(rising, prepend=0), float(np.sum(steps / rising)))
 
 
-class Plan(NamedTuple):
+class Pilot(NamedTuple):
     promise: float
     centres: Array  # for each bin, its own Gaussian's variances over the limit's
     start: float
@@ -151,7 +151,7 @@ def _centres(pilot: Array, variances: Array) -> Array:
     return (centres / centres.mean(axis=0)).clip(max=1 + chi_square.CLIP)
 
 
-def _best_plan(pilot: Array, variances: Array, outputs: int, count: int) -> Plan:
+def _best_plan(pilot: Array, variances: Array, outputs: int, count: int) -> Pilot:
     size, options = len(variances), [np.ones((1, len(variances)))]
     if count >= 2 * _GROUPS * _BINS and len(pilot) >= 2 * _BINS and _GROUPS * _BINS * size**2 / 2 < _HELD:
         options.append(_centres(pilot, variances))
@@ -174,7 +174,7 @@ def _best_plan(pilot: Array, variances: Array, outputs: int, count: int) -> Plan
             guess = found**2 + 5 * found * len(centres) ** 0.5 / count
             chain = chain_for(times - start, guess)
             promise = before + math.sqrt(chain.length * chain.weights @ guess) + between
-            mine.append(Plan(promise, centres, start, chain, guess))
+            mine.append(Pilot(promise, centres, start, chain, guess))
             if (worse := (worse + 1) * (promise > min(plan.promise for plan in mine))) == 2:
                 break
         plans += mine

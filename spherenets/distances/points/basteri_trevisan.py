@@ -8,10 +8,10 @@ import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.activations.covariance import gaussian_moments, mean_squares
-from spherenets.activations.scales import overflows
+from spherenets.activations.expansions.quadrature import overflows
 from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.points import hypotheses, limit
+from spherenets.kernels.activation import gaussian_moments, mean_squares
 from spherenets.networks.gaussian import eigen
 
 _PAIRED_POINTS = 24  # above it, Cauchy-Schwarz stands in for a quadrature for each pair
@@ -58,8 +58,8 @@ def _fourth_moment(sigma: Activation, below: Array) -> float:
 
 
 def _errors_pass_on(problem: Problem[Any]) -> bool:
-    shape = problem.network.activation.facts
-    return shape.lipschitz is not None or (limit.stack(problem).depth == 1 and shape.has_fourth_moment)
+    facts = problem.network.activation.facts
+    return facts.lipschitz is not None or (limit.stack(problem).depth == 1 and facts.has_fourth_moment)
 
 
 _LIPSCHITZ = Need(

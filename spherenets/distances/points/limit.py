@@ -7,8 +7,8 @@ from typing import Any, cast
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.activations.covariance import paired_moments
 from spherenets.distances.method import Problem
+from spherenets.kernels.activation import paired_moments
 from spherenets.networks.deep.angles import SAME_ANGLE, SMALL_ANGLE, small_angles
 from spherenets.networks.deep.stack import Stack
 from spherenets.networks.deep.variances import VarianceBounds

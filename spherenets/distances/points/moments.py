@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from spherenets._support.types import Array
-from spherenets.activations.balls import precision
+from spherenets.activations.formulas.balls import precision
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Problem, StepAside
 from spherenets.distances.points import hypotheses, limit

@@ -42,7 +42,7 @@ class TrueKernels(NamedTuple):
 
 def true_kernels(problem: Problem[Any], rows: int, last: int, draws: Draws) -> TrueKernels:
     """At the first `rows` points. The layers up to `last` are sampled."""
-    network, first, shape = limit.stack(problem), limit.inputs(problem)[:, :rows], problem.network.activation.facts
+    network, first, facts = limit.stack(problem), limit.inputs(problem)[:, :rows], problem.network.activation.facts
     layers = list(limit.stack(problem).layers)
     cost = (2 * last + 1) * (len(first) * layers[0].weights.cost + rows * (5 + sum(first.shape) / 12))
     count = int(np.clip(BUDGET * draws.effort / cost / _GROUPS / 2, _LEAST_NEURONS, _MOST_NEURONS))
@@ -50,12 +50,12 @@ def true_kernels(problem: Problem[Any], rows: int, last: int, draws: Draws) -> T
         width = 2 * count if index <= last else layer.width
         layers[index] = layer._replace(width=width, weights=GAUSSIAN if index else layer.weights)
     kernels = [kernel[:rows, :rows] for kernel in limit.kernels(problem)]
-    watch = DeepWatch(VarianceBounds(shape, layers, first, kernels), steady=False)
+    watch = DeepWatch(VarianceBounds(facts, layers, first, kernels), steady=False)
 
     def moments(index: int, factor: Array, seed: int) -> Array:
         rng = np.random.default_rng(seed)
         parts = (
-            watch.see(index, activated(shape, layers[index], factor[None], 1, part.stop - part.start, rng)[0])
+            watch.see(index, activated(facts, layers[index], factor[None], 1, part.stop - part.start, rng)[0])
             for part in blocks(count, BLOCK // max(first.shape))
         )
         return sum((part.T @ part for part in parts), np.zeros(())) / count

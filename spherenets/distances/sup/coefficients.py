@@ -8,7 +8,7 @@ import numpy as np
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
-from spherenets.networks.two_layer.embeddings import profiles_at
+from spherenets.networks.two_layer.harmonics.profiles import profiles_at
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.harmonics import count_up_to, degrees_of, harmonic_rows

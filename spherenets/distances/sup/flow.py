@@ -25,14 +25,14 @@ _TRIAL, _ESTIMATE, _TRIES = 0.06, 0.75, 3  # shares of the budget, and paths
 _LEAST_BATCHES = 2  # of each stratum
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     promise: float
     path: Path
     strata: list[plan.Stratum]
     batches: int
 
 
-def _planned(network: Network, path: Path, effort: float, generator: np.random.Generator) -> _Plan:
+def _planned(network: Network, path: Path, effort: float, generator: np.random.Generator) -> _Schedule:
     """A supremum varies less than a square, so the replicates are few and the chains long."""
     trials = plan.try_out(path, plan.first_strata(path, _TRIAL * _BUDGET * effort), generator)
     batches, last = max(_LEAST_BATCHES, round(_LEAST_BATCHES * effort**0.5)), path.features.last
@@ -48,7 +48,7 @@ def _planned(network: Network, path: Path, effort: float, generator: np.random.G
         for t, times in zip(trials, longer, strict=True)
     ]
     length = spans @ np.sqrt(signals + noises / longer**0.8) * typical_supremum(network.dim, last**0.5)
-    return _Plan(length + expected_size(network, last), path, strata, batches)
+    return _Schedule(length + expected_size(network, last), path, strata, batches)
 
 
 def _paths(network: Network, upper: float) -> list[int]:
@@ -62,7 +62,7 @@ def _paths(network: Network, upper: float) -> list[int]:
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:
-    network, plans = problem.network, list[_Plan]()
+    network, plans = problem.network, list[_Schedule]()
     paths = [bound.path_to(network, last) for last in _paths(network, draws.sure.upper)]
     if not paths:
         raise StepAside("it would need too many harmonics, or chains too large to hold")

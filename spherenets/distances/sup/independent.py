@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from spherenets.activations.evidence import RANGE
+from spherenets.activations.facts.evidence import RANGE
 from spherenets.distances.method import Method, Problem
 from spherenets.distances.sup.tails import gaussian_supremum, log_net_size
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square, slope_square
@@ -49,16 +49,16 @@ def by_variation(network: Network) -> float:
 def _variations(neuron: Neuron, dim: int) -> tuple[float, float, float]:
     """|sigma(0)|, and sigma's total variation weighted by P(r > |b|)^(1/2) and by exp(-b^2 / 4)."""
     sigma = neuron.unit
-    shape, reach = sigma.facts, math.sqrt(dim) + _BEYOND_RADIUS
+    facts, reach = sigma.facts, math.sqrt(dim) + _BEYOND_RADIUS
     try:
-        nodes, kinks = shape.evidence.survey(np.linspace(-reach, reach, 17), 1.0, math.sqrt(sigma.second_moment))
+        nodes, kinks = facts.evidence.survey(np.linspace(-reach, reach, 17), 1.0, math.sqrt(sigma.second_moment))
     except ValueError:
         return 0.0, math.inf, math.inf
-    parts = [np.linspace(-reach, reach, _STEPS + 1), nodes, kinks, shape.nodes, shape.edges]
+    parts = [np.linspace(-reach, reach, _STEPS + 1), nodes, kinks, facts.nodes, facts.edges]
     t = np.unique(np.concatenate(parts))
     t = np.union1d(t, (t[1:] + t[:-1]) / 2)
     # A kink's sliver may hold a spike that no double falls on.
-    spikes = shape.evidence.over(kinks - _SLIVER * (1 + np.abs(kinks)), kinks + _SLIVER * (1 + np.abs(kinks)))
+    spikes = facts.evidence.over(kinks - _SLIVER * (1 + np.abs(kinks)), kinks + _SLIVER * (1 + np.abs(kinks)))
     inner = np.append(np.minimum(np.abs(t[:-1]), np.abs(t[1:])), np.abs(kinks))
     with np.errstate(all="ignore"):
         across = np.abs(sigma(kinks + _SLIVER * (1 + np.abs(kinks))) - sigma(kinks - _SLIVER * (1 + np.abs(kinks))))
@@ -72,7 +72,7 @@ def _variations(neuron: Neuron, dim: int) -> tuple[float, float, float]:
         totals = terms.sum(axis=1)
         settled = np.isfinite(totals).all() and (terms[:, inner > reach - 4].sum(axis=1) <= 1e-6 * totals).all()
     # Longer weights are rarer than a normal beyond RANGE at this deviation, and the width is at most 1e15.
-    lost = shape.evidence.log_moment_beyond(reach / RANGE, 1)
+    lost = facts.evidence.log_moment_beyond(reach / RANGE, 1)
     settled = settled and lost < math.log(1e-20 * (totals[0] + abs(float(sigma(0.0)))) + 1e-200)
     return (abs(float(sigma(0.0))), totals[0], totals[1]) if settled else (0.0, math.inf, math.inf)
 

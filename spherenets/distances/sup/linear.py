@@ -8,8 +8,8 @@ import math
 from functools import lru_cache
 
 from spherenets.activations.activation import Activation
-from spherenets.activations.catalogue import T
-from spherenets.activations.formula import rational
+from spherenets.activations.formulas.catalogue import T
+from spherenets.activations.formulas.normal_form import rational
 from spherenets.distances import needs
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.two_layer.harmonics.spectrum import slope_square

@@ -136,8 +136,8 @@ def _network_tails(spectrum: Spectrum, kept: Array, terms: SteinTerms) -> tuple[
 
 
 def _not_lipschitz(problem: Problem[Network]) -> str:
-    shape = problem.network.activation.facts
-    return f"{shape.label} has {shape.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
+    facts = problem.network.activation.facts
+    return f"{facts.label} has {facts.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
 
 
 _LIPSCHITZ = Need("a bounded slope", lambda p: needs.LIPSCHITZ.holds(p), _not_lipschitz)

@@ -22,8 +22,7 @@ from spherenets.distances.sup import coefficients
 from spherenets.distances.sup.flow import FLOW
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
 from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, terms_of
-from spherenets.networks.two_layer.embeddings import profiles_at
-from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
+from spherenets.networks.two_layer.harmonics.profiles import profiles_at, radial_profiles
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
@@ -48,9 +47,9 @@ def _profiles(network: Network, last: int, drawn: coefficients.Neurons) -> _Prof
     if not neuron.readout.is_sign:
         values = profiles_at(neuron.unit, dim, last, drawn.radii, drawn.biases)[None]
         return _Profiles(values * neuron.readout.kernel(drawn.readouts)[:, None], values)
-    shape, (potential, solution), slope = neuron.unit.facts, stein_potential(neuron.unit), stein_slope(neuron.unit)
-    functions = [potential, shape.function] + [solution, slope] * bool(neuron.bias_var)
-    found = radial_profiles(functions, [solution, slope], shape, dim, last, drawn.radii, 16, drawn.biases)
+    facts, (potential, solution), slope = neuron.unit.facts, stein_potential(neuron.unit), stein_slope(neuron.unit)
+    functions = [potential, facts.function] + [solution, slope] * bool(neuron.bias_var)
+    found = radial_profiles(functions, [solution, slope], facts, dim, last, drawn.radii, 16, drawn.biases)
     found *= np.exp(-spectrum_of(neuron, dim).log_counts[: last + 1] / 2)
     found[2:] /= neuron.deviation
     found[2:-2] *= math.sqrt(neuron.bias_var)

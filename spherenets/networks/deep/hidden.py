@@ -9,7 +9,7 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.activations.shape import Shape
+from spherenets.activations.facts.summary import Facts
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.layers import Layer
 
@@ -32,15 +32,15 @@ def neurons(layer: Layer, factor: Array, count: int, number: int, generator: np.
 
 
 def activated(
-    shape: Shape, layer: Layer, factor: Array, count: int, number: int, generator: np.random.Generator
+    facts: Facts, layer: Layer, factor: Array, count: int, number: int, generator: np.random.Generator
 ) -> Array:
     """Those neurons after the activation. Signs can land exactly on a jump, and rounding must not pick a side."""
     found = neurons(layer, factor, count, number, generator)
-    if (layer.weights.is_sign or layer.biases.is_sign) and shape.roughness:
+    if (layer.weights.is_sign or layer.biases.is_sign) and facts.roughness:
         rounding = _TIE * np.abs(factor).sum(axis=1, keepdims=True)
-        for kink in shape.kinks:
+        for kink in facts.kinks:
             found[np.abs(found - kink) <= rounding] = kink
-    return shape.function(found)
+    return facts.function(found)
 
 
 def last_factors(

@@ -9,13 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spherenets._support.checks import (
-    choice,
-    finite_array,
-    real_number,
-    unmasked,
-    whole_number,
-)
+from spherenets._support.checks import choice, real_number
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.networks.deep.hidden import LARGEST
@@ -24,6 +18,7 @@ from spherenets.networks.interface import MAX_WIDTH, Limit, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
 from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
 from spherenets.networks.torch.fitting import described
+from tensors.checks import finite_array, unmasked, whole_number
 
 MAX_DEPTH = 10_000
 _WITHOUT_INIT = {"weight_var": 2.0, "bias_var": 0.1, "weights": GAUSSIAN.name, "biases": GAUSSIAN.name}

@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from spherenets._support.checks import MEMORY_LIMIT, finite_array, reserve, whole_number
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation
-from spherenets.activations.covariance import gaussian_moments, made_parallel
-from spherenets.activations.scales import overflows
+from spherenets.activations.expansions.quadrature import overflows
+from spherenets.kernels.activation import gaussian_moments, made_parallel
 from spherenets.networks.deep.angles import SAME_ANGLE, small_angles
 from spherenets.networks.deep.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
 from spherenets.networks.interface import Limit, RandomNetwork, by_output
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
+from tensors.checks import MEMORY_LIMIT, finite_array, reserve, whole_number
 
 _SPARE_KERNELS = 12  # matrices that are held beside one for each layer
 _LOST_SHARE = 1e-13  # of a kernel, that may lie beyond the reach of quadrature

@@ -15,7 +15,7 @@ from scipy import special
 
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
-from spherenets.activations.shape import Shape
+from spherenets.activations.facts.summary import Facts
 from spherenets.networks.layers import Layer
 
 _FAR, _REACHED, _BEYOND_REACH = 10.0, 3.5, math.log(4)  # in ordinary deviations of log v; the last in log v itself
@@ -26,7 +26,7 @@ _STEP, _FINEST, _COARSEST = 0.15, 2e-4, 0.02  # in log t: over the root of the w
 _MOST_CELLS, _MOST_DEPTH, _TILTS = 1200, 64, 40
 
 
-def far_margins(shape: Shape, layers: Sequence[Layer], limits: Array) -> Array:
+def far_margins(facts: Facts, layers: Sequence[Layer], limits: Array) -> Array:
     """How far log v is allowed from the log of its limit, by layer and input.
 
     Any choice would give a true bound. This one marks what would be an outlier among a few thousand draws.
@@ -34,14 +34,14 @@ def far_margins(shape: Shape, layers: Sequence[Layer], limits: Array) -> Array:
     squares = [np.zeros(limits.shape[1])]
     for (below, above), (variances, following) in zip(pairwise(layers), pairwise(limits), strict=True):
         with np.errstate(all="ignore"):
-            shares = above.gain * shape.function(np.outer(_BULK, np.sqrt(variances))) ** 2 / following
+            shares = above.gain * facts.function(np.outer(_BULK, np.sqrt(variances))) ** 2 / following
             slopes = (_BULK**2 - 1) @ (shares - shares.mean(axis=0)) / (2 * len(_BULK))  # d log v' / d log v
             squares.append(np.nan_to_num(slopes**2 * squares[-1] + shares.var(axis=0) / below.width).clip(max=1))
     deviations = np.sqrt(squares).clip(min=1e-10)
     return np.minimum(_FAR * deviations, _REACHED * deviations + _BEYOND_REACH)
 
 
-def chance_of_straying(shape: Shape, layers: Sequence[Layer], limits: Array, margins: Array) -> float:
+def chance_of_straying(facts: Facts, layers: Sequence[Layer], limits: Array, margins: Array) -> float:
     """At least P(|log(v_H / its limit)| > its margin, at some input), for Gaussian layers.
 
     `limits` and `margins` have a row for each of v_0..v_H and a column for each input. With a last margin of
@@ -60,7 +60,7 @@ def chance_of_straying(shape: Shape, layers: Sequence[Layer], limits: Array, mar
             return 1.0
         reach = -special.ndtri(_BEYOND_CELLS / (2 * count * below.width * (len(layers) - 1)))
         means = (edges[index + 1] - layer.bias_var) / layer.gain
-        rising, falling = _tails(shape, edges[index], means, below.width, reach, from_zero=not falls)
+        rising, falling = _tails(facts, edges[index], means, below.width, reach, from_zero=not falls)
         above, under = _carried(above, rising), _carried(under[:, ::-1], falling[::-1])
         if (lost := lost + above[:, -1].sum() + falls * under[:, 0].sum()) >= 1:
             return 1.0
@@ -82,7 +82,7 @@ def _carried(beyond: Array, tails: Array) -> Array:
         return np.minimum(reaches @ np.diff(np.maximum.accumulate(tails), axis=0, prepend=0) * (1 + 1e-9), 1)
 
 
-def _tails(shape: Shape, edges: Array, means: Array, width: int, reach: float, from_zero: bool) -> tuple[Array, Array]:
+def _tails(facts: Facts, edges: Array, means: Array, width: int, reach: float, from_zero: bool) -> tuple[Array, Array]:
     """For each cell and each of `means`, at least the chance that the layer's mean of sigma^2 is above it, and under.
 
     Both leave out the layers with a normal beyond `reach`. The cells of Z have the ratio of those of v^(1/2), so their
@@ -96,7 +96,7 @@ def _tails(shape: Shape, edges: Array, means: Array, width: int, reach: float, f
     masses, central = -np.diff(special.ndtr(-z)), 1 - 2 * special.ndtr(-least)
     middle = t[1 : len(edges)] * (1 + 1e-12)
     with np.errstate(all="ignore"):
-        parts = [shape.evidence.over(*ends) for ends in ((inner, outer), (-outer, -inner), (-middle, middle))]
+        parts = [facts.evidence.over(*ends) for ends in ((inner, outer), (-outer, -inner), (-middle, middle))]
         largest = [part.size**2 for part in parts]
         if from_zero:
             largest[:2] = [np.maximum.accumulate(side.clip(min=largest[2][0])) for side in largest[:2]]

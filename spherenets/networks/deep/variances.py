@@ -17,9 +17,9 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array
-from spherenets.activations.evidence import RANGE
-from spherenets.activations.intervals import Interval
-from spherenets.activations.shape import Shape
+from spherenets.activations.facts.evidence import RANGE
+from spherenets.activations.facts.interval_arithmetic import Interval
+from spherenets.activations.facts.summary import Facts
 from spherenets.networks.deep.variance_chain import chance_of_straying, far_margins
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
@@ -42,11 +42,11 @@ class Cells(NamedTuple):
 class VarianceBounds:
     """`norms[l][p - 1, i]` is at least |v_l|_p at input i, for l = 0..H. It is infinite where no bound is known."""
 
-    def __init__(self, shape: Shape, layers: Sequence[Layer], first: Array, kernels: list[Array]) -> None:
-        self.shape, self.layers = shape, layers
+    def __init__(self, facts: Facts, layers: Sequence[Layer], first: Array, kernels: list[Array]) -> None:
+        self.facts, self.layers = facts, layers
         self.limits = limits = np.array([np.diag(kernel) for kernel in kernels])
         positive = np.sqrt(limits[:-1][limits[:-1] > 0]) if limits[:-1].any() else np.ones(1)
-        self.cells = _cells(shape, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
+        self.cells = _cells(facts, positive.min() * _INNERMOST, max(positive.max() * _OUTERMOST, 1.0))
         levels = np.unique(np.quantile(limits[0], np.linspace(0, 1, _LEVELS), method="higher"))
         which, norms = np.searchsorted(levels, limits[0]), _input_norms(self.layers[0], first, levels)
         self.reach = _input_reach(self.layers[0], first)
@@ -54,11 +54,11 @@ class VarianceBounds:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             for layer, (below, above) in enumerate(pairwise(self.layers)):
                 typical = math.sqrt(limits[layer].max()) or 1.0
-                squares = _mean_square_norms(shape, self.cells, typical, norms, below.width, above.weights)
+                squares = _mean_square_norms(facts, self.cells, typical, norms, below.width, above.weights)
                 if layer == 0 and below.is_gaussian and above.weights.is_light and np.isinf(squares[:4]).any():
                     # These need not grow with the variance, so no input may take another's.
                     own, first, back = np.unique(limits[0], return_index=True, return_inverse=True)
-                    direct = np.transpose([_first_norms(shape, variance**0.5) for variance in own])
+                    direct = np.transpose([_first_norms(facts, variance**0.5) for variance in own])
                     squares, which = np.minimum(squares[:, which[first]], direct), back
                 norms = _times(above.bias_var, _scale_norms(above.biases, 1)) + _times(above.gain, squares)
                 self.norms.append(norms[:, which])
@@ -71,7 +71,7 @@ class VarianceBounds:
         starts, ends = np.append(inner, outer[-1]), np.append(outer, np.inf)
         norms = self.norms[layer]
         if not norms[0].any():
-            return float(not low <= self.shape.function(np.zeros(1))[0] <= high)
+            return float(not low <= self.facts.function(np.zeros(1))[0] <= high)
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             if layer == 0 and self.layers[0].is_gaussian:
                 first, last = (
@@ -95,13 +95,13 @@ class VarianceBounds:
         With Gaussian layers that are not narrow, it covers a fall by as many too.
         """
         limits, repeats = np.unique(self.limits, axis=1, return_counts=True)
-        margins, moving = far_margins(self.shape, self.layers, limits), limits.any(axis=0)
+        margins, moving = far_margins(self.facts, self.layers, limits), limits.any(axis=0)
         if not moving.any():
             return 0.0
         if all(layer.is_gaussian for layer in self.layers[:-1]):
-            chance = chance_of_straying(self.shape, self.layers, limits[:, moving], margins[:, moving])
+            chance = chance_of_straying(self.facts, self.layers, limits[:, moving], margins[:, moving])
             return min(chance * int(repeats[moving].max()), 1.0)  # inputs of one variance stray separately
-        if self.shape.homogeneity != 1:
+        if self.facts.homogeneity != 1:
             return 1.0
         # Each layer multiplies the size by a factor, so no collapse can feed on itself, and the norms are sharp.
         norms = self.norms[-1][:, self.limits.any(axis=0)]
@@ -116,11 +116,11 @@ class VarianceBounds:
             return self.norms[-1].sum(axis=1)
 
 
-def mean_square_norms(shape: Shape, width: int) -> Array:
+def mean_square_norms(facts: Facts, width: int) -> Array:
     """Norms of the mean of `width` copies of sigma(t)^2, for a symmetric t with no even moment above the normal's."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        cells = _cells(shape, _INNERMOST, _OUTERMOST)
-        return _mean_square_norms(shape, cells, 1.0, np.ones((len(ORDERS), 1)), width, GAUSSIAN)[:, 0]
+        cells = _cells(facts, _INNERMOST, _OUTERMOST)
+        return _mean_square_norms(facts, cells, 1.0, np.ones((len(ORDERS), 1)), width, GAUSSIAN)[:, 0]
 
 
 def _scale_norms(law: Law, count: int) -> Array:
@@ -151,22 +151,22 @@ def _times(factor: Array | float, norms: Array) -> Array:
     return np.where((factor == 0) | (norms == 0), 0, factor * norms)
 
 
-def _cells(shape: Shape, innermost: float, outermost: float) -> Cells:
+def _cells(facts: Facts, innermost: float, outermost: float) -> Cells:
     """They stop before the values overflow, where the growth on the half-line takes over."""
     outer = np.geomspace(innermost, outermost, _CELLS)
     inner = np.append(0.0, outer[:-1])
-    values = shape.evidence.over(np.array([inner, -outer]), np.array([outer, -inner]))
+    values = facts.evidence.over(np.array([inner, -outer]), np.array([outer, -inner]))
     kept = np.logical_and.accumulate((values.size < 1e150).all(axis=0) | (inner <= 1))
     return Cells(inner[kept], outer[kept], Interval(values.low[:, kept], values.high[:, kept]))
 
 
-def _envelopes(shape: Shape, cells: Cells, typical: float) -> tuple[int, list[tuple[float, float, float]]]:
+def _envelopes(facts: Facts, cells: Cells, typical: float) -> tuple[int, list[tuple[float, float, float]]]:
     """d, and choices of (alpha, beta_+, beta_-) that hold on the whole line. There is none if sigma outgrows powers."""
-    if (degree := shape.homogeneity) and degree.is_integer():
-        plus, minus = shape.function(np.array([1.0, -1.0])) ** 2
+    if (degree := facts.homogeneity) and degree.is_integer():
+        plus, minus = facts.function(np.array([1.0, -1.0])) ** 2
         return int(degree), [(0.0, plus, minus)]
     end = float(cells.outer[-1])
-    tails = [shape.evidence.growth(end, sign) for sign in (1, -1)]
+    tails = [facts.evidence.growth(end, sign) for sign in (1, -1)]
     if any(tail.order[:2] > (0, 0) or not math.isfinite(tail.size) for tail in tails):
         return 1, []
     degree = max(1, *(math.ceil(tail.order.power) for tail in tails if tail.order[:2] == (0, 0)), 1)
@@ -187,9 +187,9 @@ def _envelopes(shape: Shape, cells: Cells, typical: float) -> tuple[int, list[tu
     return degree, [choice for choice in found if np.isfinite(choice).all()]
 
 
-def _mean_square_norms(shape: Shape, cells: Cells, typical: float, norms: Array, width: int, law: Law) -> Array:
+def _mean_square_norms(facts: Facts, cells: Cells, typical: float, norms: Array, width: int, law: Law) -> Array:
     """Norms of the layer's mean of s sigma^2, from those of the variance below it."""
-    degree, choices = _envelopes(shape, cells, typical)
+    degree, choices = _envelopes(facts, cells, typical)
     below = np.vstack([norms, np.full_like(norms[:1], np.inf)])[np.minimum(ORDERS * degree, len(ORDERS) + 1) - 1]
     whole, half = (
         _mean_norms(degree, share, width, GAUSSIAN if law.is_light else law)[:, None] for share in (1.0, 0.5)
@@ -201,12 +201,12 @@ def _mean_square_norms(shape: Shape, cells: Cells, typical: float, norms: Array,
     return best
 
 
-def _first_norms(shape: Shape, deviation: float) -> Array:
+def _first_norms(facts: Facts, deviation: float) -> Array:
     """|sigma(deviation Z)^2|_p at low orders, which needs no power to bound sigma."""
     norms = np.full(len(ORDERS), np.inf)
     for p in (1, 2, 4) if deviation else ():
-        logs = shape.evidence.cell_logs(deviation, 2 * p, 0, RANGE)[1]
-        norms[p - 1] = np.exp(np.logaddexp.reduce([*logs, shape.evidence.log_moment_beyond(deviation, 2 * p)]) / p)
+        logs = facts.evidence.cell_logs(deviation, 2 * p, 0, RANGE)[1]
+        norms[p - 1] = np.exp(np.logaddexp.reduce([*logs, facts.evidence.log_moment_beyond(deviation, 2 * p)]) / p)
     return np.nan_to_num(norms, nan=np.inf, posinf=np.inf)
 
 

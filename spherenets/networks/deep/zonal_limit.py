@@ -7,7 +7,7 @@ import numpy as np
 
 from spherenets._support.quadrature import panel_rule
 from spherenets._support.types import Array
-from spherenets.activations.covariance import paired_moments
+from spherenets.kernels.activation import paired_moments
 from spherenets.networks.deep.stack import Stack
 from spherenets.sphere import gegenbauer
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array
 from spherenets._support.types import Array
 from spherenets.networks.deep.hidden import LARGEST
+from tensors.checks import finite_array
 
 Moments = tuple[tuple[float, float], ...]  # (p, at least E |feature|^p); for an infinite p, at least |feature|
 _TRIALS = 32

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import real_number, reserve
+from spherenets._support.checks import real_number
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.networks.features.checked_draws import CheckedDraws, Moments, numbers
 from spherenets.networks.interface import FeatureDraws, Limit, LinearLastLayer, count_of
 from spherenets.networks.tails import UNKNOWN, square_norms
+from tensors.checks import reserve
 
 _SINGLE = 8 * float(np.finfo(np.float32).eps)  # the error of a short sum in single precision
 _DOUBLE = 1e-13

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from spherenets.activations.activation import Activation, as_activation, named_formula
-from spherenets.activations.catalogue import NAMED, T
+from spherenets.activations.formulas.catalogue import NAMED, T
 
 _WHAT_IS_READ = (
     "It takes a Sequential of Linear layers and element-wise activations without parameters; describe any other "

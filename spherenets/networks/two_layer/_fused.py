@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from spherenets._support.types import Array
-from spherenets.activations._scalar import scalar_function
-from tensors._jit import OPTIONS, compiled, prefer_wide_vectors
+from spherenets.activations.formulas._scalar import scalar_function
+from tensors.jit import OPTIONS, compiled, prefer_wide_vectors
 
 NEURONS, COORDINATES = 4, 4  # that are taken at a time
 

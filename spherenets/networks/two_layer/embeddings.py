@@ -11,21 +11,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from spherenets._support.checks import finite_array, whole_number
 from spherenets._support.quadrature import merged_edges, normal_density, panel_rule
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.catalogue import T
-from spherenets.activations.evidence import RANGE
-from spherenets.activations.hermite import hermite_terms
+from spherenets.activations.expansions.hermite import hermite_terms
+from spherenets.activations.facts.evidence import RANGE
+from spherenets.activations.formulas.catalogue import T
 from spherenets.networks.two_layer._hermite_sums import hermite_sums
 from spherenets.networks.two_layer.evaluation import checked_bias
-from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
-from spherenets.sphere.gegenbauer import elevation_range, gauss_rule, log_harmonic_counts, orthonormal
+from spherenets.networks.two_layer.harmonics.profiles import profiles_at
 from spherenets.sphere.harmonics import checked_degree, count_up_to, degrees_of, harmonic_rows
 from spherenets.sphere.series import HarmonicSeries, TensorSeries
 from tensors import SymmetricTensor, layout, power
+from tensors.checks import finite_array, whole_number
 
 _NORMAL_REACH = 9  # deviations
 _BLOCK = 1_000_000  # coordinates of single neurons that are held at once
@@ -111,23 +110,6 @@ def neuron_harmonics(sigma: Activation, weights: Array, degree: int, biases: Arr
     dim, radii = weights.shape[1], np.linalg.norm(weights, axis=1)
     unit = weights / np.where(radii > 0, radii, 1)[:, None]
     return harmonic_rows(unit, degree) * profiles_at(sigma, dim, degree, radii, biases).T[degrees_of(dim, degree)]
-
-
-def profiles_at(sigma: Activation, dim: int, degree: int, radii: Array, biases: Array | None = None) -> Array:
-    """c_l(r, b) for each neuron and each l <= degree."""
-    shape, scales = sigma.facts, np.exp(-log_harmonic_counts(dim, degree) / 2)
-    if sigma.degree is not None:
-        cosines, shares = gauss_rule(dim, (sigma.degree + degree) // 2 + 1)
-        shift = 0.0 if biases is None else biases[:, None]
-        return sigma(np.outer(radii, cosines) + shift) @ (orthonormal(dim, degree, cosines) * shares).T * scales
-    if shape.homogeneity and biases is None:
-        once = radial_profiles([shape.function], [], shape, dim, degree, np.ones(1), 16)[0, 0]
-        return np.outer(radii**shape.homogeneity, once * scales)
-    if radii.max() > max(RANGE / math.sin(elevation_range(dim, shape.reach)), math.sqrt(dim) + 12):
-        raise ValueError(f"a weight of norm {radii.max():.3g} reaches past the range where {sigma.name} is resolved")
-    if biases is not None and np.abs(biases).max() > RANGE - _NORMAL_REACH:
-        raise ValueError(f"a bias of {np.abs(biases).max():.3g} reaches past the range where {sigma.name} is resolved")
-    return radial_profiles([shape.function], [], shape, dim, degree, radii, 16, biases)[0] * scales
 
 
 def _checked(weights: Any, readout: Any) -> tuple[Array, Array]:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, reserve
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.networks.two_layer._fused import COORDINATES, NEURONS, fused_loop, readout_loop
+from tensors.checks import finite_array, reserve
 
 _FUSED_POINTS = 512
 _FUSED_DIM = 64  # above it the dot products go to BLAS, a tile at a time

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array, Function
-from spherenets.activations.covariance import sphere_kernel
+from spherenets.kernels.activation import sphere_kernel
 from spherenets.networks.two_layer.harmonics._zonal import gegenbauer_sum
 from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
 from spherenets.networks.two_layer.neuron import Neuron

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spherenets._support.checks import as_generator, real_number, reserve, whole_number
+from spherenets._support.checks import real_number
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
@@ -19,6 +19,7 @@ from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectru
 from spherenets.networks.two_layer.kernel import zonal_kernel
 from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.points import on_sphere
+from tensors.checks import as_generator, reserve, whole_number
 
 MAX_DIM, MAX_BIAS_VAR = 10**6, 100
 _DRAW_BLOCK = 2_000_000  # weights held at once while sampling

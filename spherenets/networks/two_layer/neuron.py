@@ -43,5 +43,5 @@ class Neuron:
 
 
 @lru_cache(maxsize=64)
-def stretched(activation: Activation, bias_var: float) -> Activation:
+def _stretched(activation: Activation, bias_var: float) -> Activation:
     return activation.stretched(math.sqrt(1 + bias_var), f"{activation.name}, stretched for bias_var {bias_var:g},")

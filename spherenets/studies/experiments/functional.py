@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spherenets._support.checks import as_generator, finite_array, whole_number
 from spherenets._support.types import Array, Seed
 from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.interface import require
 from spherenets.studies.sweeps.sweep import checked_widths
+from tensors.checks import as_generator, finite_array, whole_number
 
 
 class Estimate(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from spherenets._support.checks import as_generator, reserve
 from spherenets._support.types import Array, Seed
 from spherenets.distances.empirical.twins import Twins, twins
 from spherenets.networks.two_layer.network import Network
@@ -14,6 +13,7 @@ from spherenets.sphere.grids import Grid
 from spherenets.sphere.points import uniform_points
 from spherenets.studies.figures.twins import curves_figure, maps_figure
 from spherenets.studies.sweeps.sweep import in_words
+from tensors.checks import as_generator, reserve
 
 # Some thousands of points in all, since the coupling takes the kernel's eigenvectors there
 _CIRCLE_POINTS, _MAP_DEGREE, _SLICE_DEGREE, _ELSEWHERE = 720, 67, 51, 1200

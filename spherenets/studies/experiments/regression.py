@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spherenets._support.checks import choice, whole_number
+from spherenets._support.checks import choice
 from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
-from spherenets.bayes.stable import conditional, diwp
-from spherenets.bayes.stable.copies import originals
-from spherenets.bayes.stable.likelihood import LikelihoodProcess
-from spherenets.bayes.stable.matern import BayesianGPRegressor
-from spherenets.bayes.stable.regressor import StableKernelRegressor
-from spherenets.bayes.stable.shallow import ShallowStableRegressor
+from spherenets.bayes.regressors import conditional
+from spherenets.bayes.regressors.copies import originals
+from spherenets.bayes.regressors.matern.bayesian import BayesianGPRegressor
+from spherenets.bayes.regressors.matern.maximum_likelihood import LikelihoodProcess
+from spherenets.bayes.regressors.shallow.regressor import ShallowStableRegressor
+from spherenets.bayes.regressors.stable.regressor import StableKernelRegressor
+from spherenets.bayes.regressors.wishart import regressor as diwp
+from tensors.checks import whole_number
 
 MODELS: dict[str, Callable[..., Any]] = {
     "deep": StableKernelRegressor,

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spherenets._support.types import Array
-from spherenets.bayes.posterior import Posterior
+from spherenets.bayes.posterior.public import Posterior
 from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, new_figure, tidy
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import finite_array, suggestion, whole_number
+from spherenets._support.checks import suggestion
 from spherenets.activations.activation import as_activation
 from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.metrics import METRICS, W_2, WF_2, WF_INF, metric_named
@@ -24,6 +24,7 @@ from spherenets.networks.laws import SIGNS, readout_law
 from spherenets.networks.two_layer.network import MAX_DIM, Network
 from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell, digest
 from spherenets.studies.runs.points import TABLE_KEYS, points_of
+from tensors.checks import finite_array, whole_number
 
 MAX_CELLS, _MAX_BYTES = 200_000, 16 * 2**20
 PlanLike = str | os.PathLike[str] | Mapping[str, Any]

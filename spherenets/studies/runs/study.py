@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spherenets._support.checks import whole_number
 from spherenets._support.threads import thread_count
 from spherenets._support.types import Progress
 from spherenets.io.folders import keep_inputs
@@ -20,6 +19,7 @@ from spherenets.studies.runs.points import notes_of
 from spherenets.studies.runs.report import check_report, write_report
 from spherenets.studies.runs.results import Study
 from spherenets.studies.runs.store import Store
+from tensors.checks import whole_number
 
 
 def run_study(

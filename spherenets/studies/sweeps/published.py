@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from spherenets.activations.activation import Activation
-from spherenets.activations.catalogue import NAMED, T
+from spherenets.activations.formulas.catalogue import NAMED, T
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import TV, W_2, WF_2, WF_INF
 from spherenets.distances.needs import NEURON

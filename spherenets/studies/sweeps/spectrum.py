@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from spherenets._support.checks import whole_number
 from spherenets.activations.activation import ActivationLike
-from spherenets.activations.catalogue import T
+from spherenets.activations.formulas.catalogue import T
 from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
 from spherenets.networks.two_layer.network import Network
+from tensors.checks import whole_number
 
 
 def spectrum_document(network: Network, degree: int) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def spectrum_document(network: Network, degree: int) -> dict[str, Any]:
     columns = {
         "degree": range(degree + 1),
         "hermite": sigma.hermite(degree).tolist(),
-        "tail": sigma._tails(degree).tolist(),
+        "tail": sigma.tails_to(degree).tolist(),
         "eigenvalue": spectrum.eigenvalues.tolist(),
         "variance": spectrum.variances.tolist(),
     }

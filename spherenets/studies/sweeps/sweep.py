@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import unmasked, whole_number
 from spherenets._support.progress import part_of
 from spherenets._support.streams import named_streams
 from spherenets._support.types import Progress, Seed
@@ -16,6 +15,7 @@ from spherenets.distances.runner import run
 from spherenets.networks.domains import Domain
 from spherenets.networks.interface import MAX_WIDTH, RandomNetwork
 from spherenets.studies.sweeps.rates import Rates, Row
+from tensors.checks import unmasked, whole_number
 
 
 @dataclass(frozen=True)

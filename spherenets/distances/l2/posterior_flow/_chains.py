@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.activations._scalar import exp
+from spherenets.activations.formulas._scalar import exp
 from spherenets.distances.l2.posterior_flow._streams import fill_normals, fill_uniforms
 from spherenets.networks.two_layer.harmonics._features import fill_features
-from tensors._jit import compiled
+from tensors.jit import compiled
 
 SUMS = 5
 

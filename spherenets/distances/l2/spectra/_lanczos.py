@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
-from tensors._jit import compiled
+from tensors.jit import compiled
 
 
 @compiled

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from spherenets._support.normals import normals
 from spherenets._support.types import Array
-from spherenets.networks.two_layer.embeddings import profiles_at
+from spherenets.networks.two_layer.harmonics.profiles import profiles_at
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
 from spherenets.networks.two_layer.network import Network
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.sphere._loops import fill_harmonics
-from tensors._jit import compiled
+from tensors.jit import compiled
 
 _CHUNK = 256
 

@@ -8,9 +8,8 @@ from scipy import special
 
 from spherenets._support.quadrature import normal_density, panel_rule
 from spherenets._support.types import Array
-from spherenets.networks.two_layer.embeddings import profiles_at
 from spherenets.networks.two_layer.harmonics._features import biquadratic, many_features
-from spherenets.networks.two_layer.harmonics.profiles import chi_rule, radial_profiles, radial_range
+from spherenets.networks.two_layer.harmonics.profiles import chi_rule, profiles_at, radial_profiles, radial_range
 from spherenets.networks.two_layer.harmonics.spectrum import Rule, spectrum_of
 from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.harmonics import count_up_to, degrees_of, program
@@ -91,14 +90,14 @@ class StateFeatures(Features):
     """For weights on a sphere, or a bias. The table is biquadratic in the length and the bias."""
 
     def _tabulate(self, neuron: Neuron, deviations: Array) -> tuple[Array, Array]:
-        dim, shape, gaussian = self.dim, neuron.unit.facts, neuron.weights.is_gaussian
-        self.ranges = np.array([radial_range(shape, dim), (-shape.reach, shape.reach)])
+        dim, facts, gaussian = self.dim, neuron.unit.facts, neuron.weights.is_gaussian
+        self.ranges = np.array([radial_range(facts, dim), (-facts.reach, facts.reach)])
         cells = (_PLANE_CELLS, 2 * _PLANE_CELLS) if gaussian else (1, _INTERVALS if neuron.bias_var else 1)
         axes = [np.linspace(low, high, 2 * count + 1) for (low, high), count in zip(self.ranges, cells, strict=True)]
         r, z = (part.ravel() for part in np.meshgrid(*axes, indexing="ij"))
         unit, spread = neuron.deviation, math.sqrt(neuron.bias_var) / neuron.deviation
         lengths = (r.clip(min=1e-12) if gaussian else np.full(len(r), math.sqrt(dim))) / unit
-        exact = radial_profiles([shape.function], [], shape, dim, self.last, lengths, 16, spread * z)[0][:, self.kept]
+        exact = radial_profiles([facts.function], [], facts, dim, self.last, lengths, 16, spread * z)[0][:, self.kept]
         sizes = deviations * np.exp(self.spectrum.log_counts[self.kept] / 2)
         self.table = np.ascontiguousarray((exact / sizes).reshape(*map(len, axes), -1))
 

@@ -8,28 +8,37 @@ import numpy as np
 from spherenets._support.quadrature import merged_edges, panel_rule
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array, Function
-from spherenets.activations.evidence import RANGE
-from spherenets.activations.shape import Shape
+from spherenets.activations.activation import Activation
+from spherenets.activations.facts.evidence import RANGE
+from spherenets.activations.facts.summary import Facts
 from spherenets.networks.two_layer.harmonics._zonal import project, residuals
-from spherenets.sphere.gegenbauer import elevation_density, elevation_range, recurrence
+from spherenets.sphere.gegenbauer import (
+    elevation_density,
+    elevation_range,
+    gauss_rule,
+    log_harmonic_counts,
+    orthonormal,
+    recurrence,
+)
 
+_NORMAL_REACH = 9  # deviations
 _GRADED_KINKS = 6
 _RADIAL_BREAKS = 150
 
 
-def radial_range(shape: Shape, dim: int) -> tuple[float, float]:
-    return max(0.0, math.sqrt(dim) - 9), math.hypot(math.sqrt(dim) + 9, shape.reach)
+def radial_range(facts: Facts, dim: int) -> tuple[float, float]:
+    return max(0.0, math.sqrt(dim) - 9), math.hypot(math.sqrt(dim) + 9, facts.reach)
 
 
-def radial_rule(shape: Shape, dim: int, degree: int, order: int) -> tuple[Array, Array]:
+def radial_rule(facts: Facts, dim: int, degree: int, order: int) -> tuple[Array, Array]:
     """Nodes and probabilities for r ~ chi_n."""
-    low, high = radial_range(shape, dim)
+    low, high = radial_range(facts, dim)
     # Once r passes a kink, C_l(r) oscillates like cos(l arccos(kink / r)) and starts with a square-root edge.
-    kinks = np.unique(np.abs(shape.sharp_places))
+    kinks = np.unique(np.abs(facts.sharp_places))
     kinks = kinks[(kinks > low) & (kinks < high)]
     angles = np.linspace(0, np.pi / 2, 4 + degree // 6)[:-1]
     graded = (kinks[:_GRADED_KINKS, None] / np.cos(angles)).ravel()
-    smooth = np.unique(np.round(np.abs(shape.edges) * 16) / 16)[:_RADIAL_BREAKS]
+    smooth = np.unique(np.round(np.abs(facts.edges) * 16) / 16)[:_RADIAL_BREAKS]
     edges = merged_edges(low, high, 1.0, np.concatenate([kinks[:_RADIAL_BREAKS], graded, smooth]))
     return chi_rule(dim, edges, kinks, order)
 
@@ -63,7 +72,7 @@ def elevation_rule(dim: int, base: Array, breaks: Array, radii: Array, order: in
 
 
 def radial_profiles(
-    functions: Sequence[Function], slopes: Sequence[Function], shape: Shape, dim: int, degree: int, radii: Array,
+    functions: Sequence[Function], slopes: Sequence[Function], facts: Facts, dim: int, degree: int, radii: Array,
     order: int, biases: Array | None = None,
 ) -> Array:  # fmt: skip
     """C_l(r) for each of `functions`, then C_l'(r) for each function whose derivative is in `slopes`.
@@ -77,30 +86,47 @@ def radial_profiles(
         below = np.array([f(down) for f in functions] + [f(down) * -t for f in slopes])
         return project(t, weights, np.array([above + below, above - below]), a)
 
-    return _by_state(work, shape, dim, elevation_edges(dim, degree, shape.reach), radii, order, biases)
+    return _by_state(work, facts, dim, elevation_edges(dim, degree, facts.reach), radii, order, biases)
 
 
-def squares_above(shape: Shape, dim: int, degree: int, radii: Array, order: int, biases: Array | None) -> Array:
+def squares_above(facts: Facts, dim: int, degree: int, radii: Array, order: int, biases: Array | None) -> Array:
     """sum_(l > degree) C_l(r)^2, as the mean square of what the other degrees leave, so that no two sums cancel."""
     a = recurrence(dim, degree)
 
     def work(t: Array, weights: Array, up: Array, down: Array) -> Array:
-        above, below = shape.function(up), shape.function(down)
+        above, below = facts.function(up), facts.function(down)
         return residuals(t, weights, np.array([above + below, above - below]) / 2, a)[None]
 
-    return _by_state(work, shape, dim, elevation_edges(dim, degree, RANGE), radii, order, biases)[0]
+    return _by_state(work, facts, dim, elevation_edges(dim, degree, RANGE), radii, order, biases)[0]
 
 
 def _by_state(
-    work: Callable[..., Array], shape: Shape, dim: int, base: Array, radii: Array, order: int, biases: Array | None
+    work: Callable[..., Array], facts: Facts, dim: int, base: Array, radii: Array, order: int, biases: Array | None
 ) -> Array:
     """`work` takes the cosines t > 0, their weights, b + r t and b - r t. Its second axis is that of the radii."""
-    centred = np.unique(np.abs(shape.edges))[None, 1:]
+    centred = np.unique(np.abs(facts.edges))[None, 1:]
 
     def on_block(block: slice) -> Array:
         r, b = radii[block, None], 0.0 if biases is None else biases[block, None]
-        t, weights = elevation_rule(dim, base, centred if biases is None else np.abs(shape.edges - b), r, order)
+        t, weights = elevation_rule(dim, base, centred if biases is None else np.abs(facts.edges - b), r, order)
         return work(t, weights, np.clip(b + r * t, -RANGE, RANGE), np.clip(b - r * t, -RANGE, RANGE))
 
     rows = min(16 if biases is None else 64, 1 + 4000 // centred.size)
     return np.concatenate(thread_map(on_block, blocks(len(radii), rows)), axis=1)
+
+
+def profiles_at(sigma: Activation, dim: int, degree: int, radii: Array, biases: Array | None = None) -> Array:
+    """c_l(r, b) for each neuron and each l <= degree."""
+    facts, scales = sigma.facts, np.exp(-log_harmonic_counts(dim, degree) / 2)
+    if sigma.degree is not None:
+        cosines, shares = gauss_rule(dim, (sigma.degree + degree) // 2 + 1)
+        shift = 0.0 if biases is None else biases[:, None]
+        return sigma(np.outer(radii, cosines) + shift) @ (orthonormal(dim, degree, cosines) * shares).T * scales
+    if facts.homogeneity and biases is None:
+        once = radial_profiles([facts.function], [], facts, dim, degree, np.ones(1), 16)[0, 0]
+        return np.outer(radii**facts.homogeneity, once * scales)
+    if radii.max() > max(RANGE / math.sin(elevation_range(dim, facts.reach)), math.sqrt(dim) + 12):
+        raise ValueError(f"a weight of norm {radii.max():.3g} reaches past the range where {sigma.name} is resolved")
+    if biases is not None and np.abs(biases).max() > RANGE - _NORMAL_REACH:
+        raise ValueError(f"a bias of {np.abs(biases).max():.3g} reaches past the range where {sigma.name} is resolved")
+    return radial_profiles([facts.function], [], facts, dim, degree, radii, 16, biases)[0] * scales

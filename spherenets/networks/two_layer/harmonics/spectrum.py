@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from spherenets._support.types import Array, Function
-from spherenets.activations.shape import LOST_SHARE
+from spherenets.activations.facts.summary import LOST_SHARE
 from spherenets.networks.two_layer.harmonics.profiles import radial_profiles, squares_above
 from spherenets.networks.two_layer.harmonics.states import state_rule
 from spherenets.networks.two_layer.neuron import Neuron
@@ -29,24 +29,24 @@ class Rule:
     """Profiles C_l = N_l^(1/2) c_l at the nodes of one quadrature rule, and the variances V_l = N_l lam_l."""
 
     def __init__(self, neuron: Neuron, dim: int, degree: int, orders: tuple[int, int]) -> None:
-        self.neuron, self.shape, self.dim, self.degree, self.order = neuron, neuron.unit.facts, dim, degree, orders[0]
+        self.neuron, self.facts, self.dim, self.degree, self.order = neuron, neuron.unit.facts, dim, degree, orders[0]
         self.radii, self.biases, self.weights, self.panel_orders = state_rule(neuron, dim, degree, orders[1])
         if neuron.bias_var and neuron.weights.is_gaussian:  # its nodes are many, and its degrees few
             self.order = self.order * 2 // 3
-        if (power := self.shape.homogeneity) is None or not neuron.is_standard:
-            self.values = self.profiles([self.shape.function])[0]
+        if (power := self.facts.homogeneity) is None or not neuron.is_standard:
+            self.values = self.profiles([self.facts.function])[0]
             self.variances = self.weights @ self.values**2
         else:
             typical = math.sqrt(dim)
-            once = self.profiles([self.shape.function], radii=np.array([typical]))[0, 0]
+            once = self.profiles([self.facts.function], radii=np.array([typical]))[0, 0]
             self.values = np.outer((self.radii / typical) ** power, once)
             self.variances = once**2 * special.poch(dim / 2, power) / (dim / 2) ** power
-        self.mean = self.shape.mean if neuron.weights.is_gaussian else float(self.weights @ self.values[:, 0])
+        self.mean = self.facts.mean if neuron.weights.is_gaussian else float(self.weights @ self.values[:, 0])
 
     @cached_property
     def mean_squares(self) -> Array:
         """Of sigma over the sphere, at each node."""
-        return self.means(lambda z: self.shape.function(z) ** 2)
+        return self.means(lambda z: self.facts.function(z) ** 2)
 
     @cached_property
     def deviation(self) -> float:
@@ -69,7 +69,7 @@ class Rule:
         degree: int | None = None,
     ) -> Array:
         radii, degree = self.radii if radii is None else radii, self.degree if degree is None else degree
-        return radial_profiles(functions, slopes, self.shape, self.dim, degree, radii, self.order, self.biases)
+        return radial_profiles(functions, slopes, self.facts, self.dim, degree, radii, self.order, self.biases)
 
 
 class Spectrum:
@@ -163,12 +163,12 @@ def mean_square(neuron: Neuron, dim: int) -> float:
 
 def slope_square(neuron: Neuron, dim: int) -> float:
     """At least sum_l V_l kappa_l, the kernel's slope at 1: E sigma'^2 r^2 (1 - t^2) / (n - 1)."""
-    shape = neuron.unit.facts
+    facts = neuron.unit.facts
     if neuron.weights.is_gaussian:
-        return float(shape.weights @ shape.slope(shape.nodes) ** 2) / neuron.deviation**2 * (1 + 1e-9)
+        return float(facts.weights @ facts.slope(facts.nodes) ** 2) / neuron.deviation**2 * (1 + 1e-9)
     spectrum, found = spectrum_of(neuron, dim), []
     for rule in spectrum.rules:  # 1 - t^2 = (1 - P_2) (n - 1) / n
-        mean, _, second = rule.weights @ rule.profiles([lambda z: shape.slope(z) ** 2], degree=2)[0]
+        mean, _, second = rule.weights @ rule.profiles([lambda z: facts.slope(z) ** 2], degree=2)[0]
         found.append((mean - second / math.sqrt((dim + 2) * (dim - 1) / 2)) / neuron.deviation**2)
     return float(bracketed(*found)[1]) * (1 + 1e-9)
 

@@ -1,0 +1,1 @@
+"""Integrals of a function against the Gaussian: Hermite coefficients, and quadrature at any variance."""

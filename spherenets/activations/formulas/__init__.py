@@ -1,0 +1,1 @@
+"""Formulas in t: reading them, splitting them at kinks, and evaluating them in arrays, scalars or balls."""

@@ -1,0 +1,1 @@
+"""Regressors as scikit-learn estimators. What they share is here, and each model has a room."""

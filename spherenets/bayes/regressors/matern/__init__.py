@@ -1,0 +1,1 @@
+"""Gaussian processes with the Matern kernel, fully Bayesian or by maximum likelihood."""

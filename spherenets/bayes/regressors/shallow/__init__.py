@@ -1,0 +1,1 @@
+"""One infinitely wide layer of sign units with stable output weights."""

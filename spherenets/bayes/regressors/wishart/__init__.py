@@ -1,0 +1,1 @@
+"""The deep inverse Wishart process, fitted variationally in PyTorch."""

@@ -1,0 +1,1 @@
+"""The kernels of infinitely wide layers, with one rule for each operation."""
