@@ -17,7 +17,7 @@ AVALANCHE = sn.DeepNetwork("step(t) + 15*step(t-4.6)", [1024] * 8)
 
 def straying(network, x, margin):
     bounds = limit.variance_bounds(Problem(network, Points([[x]])))
-    return chance_of_straying(bounds.shape, bounds.layers, bounds.limits, np.full_like(bounds.limits, margin))
+    return chance_of_straying(bounds.facts, bounds.layers, bounds.limits, np.full_like(bounds.limits, margin))
 
 
 def test_an_avalanche_is_paid_for():

@@ -48,10 +48,10 @@ def angular_terms(neuron: Neuron, spectrum: Spectrum) -> SteinTerms:
 def _fourth_power_of_slope(rule: Rule) -> float:
     """E |grad c_0|^4 in the normals that make r and b. It bounds the mean square of the Stein kernel of c_0."""
     neuron = rule.neuron
-    if rule.biases is None or rule.shape.roughness:
+    if rule.biases is None or rule.facts.roughness:
         return math.inf
     spread = math.sqrt(neuron.bias_var) / neuron.deviation
-    along_bias, along_length = rule.profiles([rule.shape.slope], [rule.shape.slope], degree=0)[..., 0]
+    along_bias, along_length = rule.profiles([rule.facts.slope], [rule.facts.slope], degree=0)[..., 0]
     by_parts = rule.weights @ (rule.biases / spread * rule.values[:, 0] - spread * along_bias)
     if abs(by_parts) > rule.slope_tolerance:  # quadrature misses some of the slope
         return math.inf

@@ -43,9 +43,9 @@ def band_gaps(network: Network) -> dict[tuple[int, int], Gaps]:
 def _on_sphere_law(neuron: Neuron, dim: int) -> Term:
     def law(rule: Rule) -> tuple[Array, Array]:
         r, b = rule.radii[:, None], np.zeros((1, 1)) if rule.biases is None else rule.biases[:, None]
-        base = elevation_edges(dim, rule.order * (4 if neuron.bias_var else 256), rule.shape.reach)
-        t, weights = elevation_rule(dim, base, np.abs(rule.shape.edges - b), r, rule.order)
-        values = rule.shape.function(np.clip(b + r * np.hstack([t, -t]), -RANGE, RANGE))
+        base = elevation_edges(dim, rule.order * (4 if neuron.bias_var else 256), rule.facts.reach)
+        t, weights = elevation_rule(dim, base, np.abs(rule.facts.edges - b), r, rule.order)
+        values = rule.facts.function(np.clip(b + r * np.hstack([t, -t]), -RANGE, RANGE))
         return values, np.tile(rule.weights[:, None] * weights, 2)
 
     fine, coarse = map(law, spectrum_of(neuron, dim).rules)
@@ -82,7 +82,7 @@ def _band_laws(neuron: Neuron, dim: int) -> dict[tuple[int, int], Term]:
 
 def _filtered(rule: Rule, degrees: Array, signs: Array) -> tuple[Array, Array]:
     """Values and probabilities of g = sum_l sign_l C_l(r) p_l(t)."""
-    edges = elevation_edges(rule.dim, 3 * degrees[-1] + 12, max(rule.shape.reach, 14))
+    edges = elevation_edges(rule.dim, 3 * degrees[-1] + 12, max(rule.facts.reach, 14))
     if len(set(degrees % 2)) > 1:  # otherwise |g| is even in t
         edges = np.concatenate([-edges[:0:-1], edges])
     elevations, weights = panel_rule(edges, rule.order)

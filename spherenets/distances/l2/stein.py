@@ -113,7 +113,7 @@ def _sign_moments(activation: Activation, rule: Rule) -> Moments:
         rule.values * roots,
         along_sphere * roots,
     )
-    variances = np.append(rule.weights @ (rule.values[:, 0] - rule.shape.mean) ** 2, rule.variances[1:])
+    variances = np.append(rule.weights @ (rule.values[:, 0] - rule.facts.mean) ** 2, rule.variances[1:])
     trace = rule.weights @ (sum(u * v for u, v in slopes) + c_turn * e_turn)
     if np.abs(trace - variances).max() > rule.slope_tolerance * (rule.deviation + rule.slope_tolerance):
         raise StepAside(f"quadrature does not resolve the slope of {activation.name}")

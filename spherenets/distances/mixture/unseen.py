@@ -84,7 +84,7 @@ class DeepWatch(Watch):
         return min(chance, 1.0)
 
     def one_neuron(self) -> float:
-        slope, square = self.bounds.shape.lipschitz, 0.0
+        slope, square = self.bounds.facts.lipschitz, 0.0
         for (low, high), above in zip(self._ranges(), self.bounds.layers[1:], strict=True):
             passed = square and (math.inf if slope is None else above.gain * slope**2 * square)
             square = max(passed, above.gain / above.fan_in * self.bounds.limits.shape[1] * (high - low) ** 2)
@@ -113,11 +113,11 @@ def is_steady(bounds: VarianceBounds, below: Array) -> bool:
         z = z[np.abs(z) < _SHARED_BULK]
     below = below[::step, ::step]
     deviations = np.sqrt(np.diag(below))
-    values = bounds.shape.function(np.outer(deviations, z))
+    values = bounds.facts.function(np.outer(deviations, z))
     unit, spread = np.abs(values).max() or 1.0, 0.0
     for i, j in combinations_with_replacement(range(len(below)), 2):
         cosine = np.clip(below[i, j] / (deviations[i] * deviations[j] or 1.0), -1, 1)
-        other = bounds.shape.function(
+        other = bounds.facts.function(
             deviations[j] * (cosine * z + math.sqrt(1 - cosine**2) * z[:, None]).clip(*z[[0, -1]])
         )
         spread += (1 + (i != j)) * float(np.var(values[i] / unit * (other / unit)))

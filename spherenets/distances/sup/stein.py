@@ -131,7 +131,7 @@ def _network_tails(spectrum: Spectrum, kept: Array, terms: SteinTerms) -> tuple[
         head = np.zeros((len(rule.radii), kept.max(initial=0) + 1))
         head[:, 0] = spectrum.fine.mean if terms.mean_square else 0.0
         head[:, kept] = rule.values[:, kept]
-        tails.append(NetworkTail(rule, head, rule.shape.lipschitz or 0.0))
+        tails.append(NetworkTail(rule, head, rule.facts.lipschitz or 0.0))
     return tuple(tails)
 
 

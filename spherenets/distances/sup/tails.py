@@ -72,16 +72,16 @@ def _on_meridian(rule: Rule) -> tuple[Array, Array]:
     """Cosines at even angles, and sigma there for each node."""
     cosines = np.cos(np.linspace(0, np.pi, 1 + min(_ANGLES, max(_MOST_VALUES // len(rule.radii), 2 * rule.degree))))
     shift = 0.0 if rule.biases is None else rule.biases[:, None]
-    return cosines, rule.shape.function(np.outer(rule.radii, cosines) + shift)
+    return cosines, rule.facts.function(np.outer(rule.radii, cosines) + shift)
 
 
 def _far_neurons(rule: Rule, last: int, lipschitz: float) -> float:
     """E[sup |g|; r outside the rule's range], from |g| <= (|sigma(0)| + Lip (r + sqrt n)) (2 + N_0 + .. + N_L)."""
-    low, high = radial_range(rule.shape, rule.dim)
+    low, high = radial_range(rule.facts, rule.dim)
     chance = special.chdtr(rule.dim, low**2) + special.chdtrc(rule.dim + 1, high**2)
-    size = abs(float(rule.shape.function(np.zeros(1))[0])) + 2 * lipschitz * math.sqrt(rule.dim)
+    size = abs(float(rule.facts.function(np.zeros(1))[0])) + 2 * lipschitz * math.sqrt(rule.dim)
     if rule.biases is not None:
-        reach = bias_range(rule.shape)
+        reach = bias_range(rule.facts)
         chance, size = chance + 2 * special.ndtr(-reach), size + lipschitz * (reach + 1)
     return float(chance * size * (2 + np.exp(log_harmonic_counts(rule.dim, last)).sum()))
 

@@ -48,7 +48,7 @@ class Blocks(NamedTuple):
 @lru_cache(maxsize=32)
 def layout_of(neuron: Neuron, spectrum: Spectrum) -> Layout:
     low, high = (limit / spectrum.total for limit in spectrum.variance_range)
-    smooth = not spectrum.fine.shape.roughness and all(_resolves_slopes(neuron, rule) for rule in spectrum.rules)
+    smooth = not spectrum.fine.facts.roughness and all(_resolves_slopes(neuron, rule) for rule in spectrum.rules)
     if neuron.readout.is_sign:  # the mean travels separately
         fine, coarse = (rule.weights @ (rule.values[:, 0] - rule.mean) ** 2 / spectrum.total for rule in spectrum.rules)
         error = 2 * abs(fine - coarse) + 1e-13 * fine
@@ -138,7 +138,7 @@ def _profiles(neuron: Neuron, spectrum: Spectrum, rule: Rule, runs: Runs, smooth
     slopes = np.swapaxes(gradients(rule)[..., degrees], 1, 2) / deviation if smooth else np.empty((0, *values.shape))
     if computed.all():
         return values, slopes
-    power = rule.shape.homogeneity or 0.0
+    power = rule.facts.homogeneity or 0.0
     shape = (rule.radii / math.sqrt(rule.dim)) ** power
     more = np.outer(np.sqrt(runs.high[~computed]), shape / math.sqrt(rule.weights @ shape**2))
     more_slopes = (more * power / rule.radii)[None][: len(slopes)]

@@ -67,7 +67,7 @@ def _upper(problem: Problem[Network]) -> float:
     spectrum = spectrum_of(neuron, dim)
     square, beyond = _square(neuron, spectrum, width)
     reaches = math.log(10 * width) > spectrum.log_counts[-1] + math.log(spectrum.degree + 1)
-    affordable = len(spectrum.fine.weights) * len(spectrum.fine.shape.edges) < _MOST_PANELS
+    affordable = len(spectrum.fine.weights) * len(spectrum.fine.facts.edges) < _MOST_PANELS
     if 2 * beyond > _MINOR * square and reaches and affordable:
         square = min(square, _square(neuron, spectrum_of(neuron, dim, _LONG_DEGREE), width)[0])
     return math.sqrt(square)

@@ -35,7 +35,7 @@ class Runs(NamedTuple):
 
 
 def follows_power_law(spectrum: Spectrum) -> bool:
-    power = spectrum.fine.shape.homogeneity
+    power = spectrum.fine.facts.homogeneity
     if power is None or spectrum.neuron.bias_var or spectrum.complete:
         return False
     return spectrum.dim <= _MOST_DIM and power + 2 <= spectrum.degree
@@ -44,7 +44,7 @@ def follows_power_law(spectrum: Spectrum) -> bool:
 @lru_cache(maxsize=32)
 def runs_beyond(spectrum: Spectrum) -> tuple[Runs, float]:
     """The degrees above the computed ones, and at least the variance that no run holds."""
-    power, dim, start = spectrum.fine.shape.homogeneity or 0.0, spectrum.dim, spectrum.degree + 1
+    power, dim, start = spectrum.fine.facts.homogeneity or 0.0, spectrum.dim, spectrum.degree + 1
     steps = math.ceil(math.log(_LAST_DEGREE / start, _RUN_RATIO))
     edges = start + 2 * np.unique(np.round((np.geomspace(start, _LAST_DEGREE, steps) - start) / 2))
 

@@ -130,7 +130,7 @@ class Spectrum:
         if not 0 < self.beyond[1] < 1e-11 * self.total or self.dim > _MOST_RESIDUAL_DIM:
             return self.beyond[1]
         fine, coarse = (
-            rule.weights @ squares_above(rule.shape, self.dim, self.degree, rule.radii, rule.order, rule.biases)
+            rule.weights @ squares_above(rule.facts, self.dim, self.degree, rule.radii, rule.order, rule.biases)
             for rule in self.rules
         )
         outside = (_BEYOND_BIAS_RANGE if self.neuron.bias_var else LOST_SHARE) * self.neuron.unit.second_moment
