@@ -82,7 +82,7 @@ class Inequality(Claim):
         claim = cls.__new__(cls)
         sign = "=" if data.get("equal") is True else "<" if data["strict"] is True else "<="
         ranges = {name: scopes.from_data(values) for name, values in data["ranges"]}
-        claim._read(Relation(data["small"], sign, data["large"]), ranges)
+        claim._read(Relation(data["small"], sign, data["large"]), ranges)  # noqa: SLF001
         return claim
 
     def prove(self) -> Verdict:

@@ -44,7 +44,7 @@ class ConditionalRegressor(ChainRegressor):
                 out[np.ix_(where, order)] = mean + sample_gaussian(covariance, len(where), generator)
         return self._y_units[0] + self._y_units[1] * out
 
-    def _check(self, rows: int, inputs: int) -> None:
+    def check_size(self, rows: int, inputs: int) -> None:
         whole_number("the number of training rows", rows, 1, MAX_ROWS)
         whole_number("the number of input columns", inputs, 1, MAX_INPUTS)
 

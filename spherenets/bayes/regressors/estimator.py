@@ -36,7 +36,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         if progress is not None and not callable(progress):
             raise ValueError("fit takes no sample weights: its third argument is progress, a function of (done, total)")
         trial = copy.copy(self)
-        trial._fit(X, y, progress)
+        trial._fit(X, y, progress)  # noqa: SLF001
         self.__dict__ = trial.__dict__
         return self
 
@@ -80,10 +80,19 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
 
         return self._by_row(rows, density) - np.log(self._y_units[1])
 
+    @property
+    def used_inputs_(self) -> Array:
+        """For each column of X, whether the fit uses it. Standardising leaves out the constant ones."""
+        return self._used
+
+    def check_size(self, rows: int, inputs: int) -> None:
+        """Raise now what `fit` would raise for these arguments on a table of this size."""
+        raise NotImplementedError
+
     def _fit(self, X: Any, y: Any, progress: Progress | None) -> None:
         """It binds new values, and changes none in place, since a shallow copy shares them with the last fit."""
         x, y = validate_data(self, unmasked("X", X), unmasked("y", y), dtype=np.float64, y_numeric=True)
-        self._check(*x.shape)
+        self.check_size(*x.shape)
         y = finite_array("y", y, "rows")
         kept = np.unique(originals(x, y))
         self._sources = kept[np.lexsort([y[kept], *x[kept].T[::-1]])]  # sorted, so that the order given has no effect
@@ -105,9 +114,6 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         self.acceptance_ = np.empty((0, 0))
         with serial_blas():
             self._learn(generator, progress)
-
-    def _check(self, rows: int, inputs: int) -> None:
-        raise NotImplementedError
 
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
         raise NotImplementedError

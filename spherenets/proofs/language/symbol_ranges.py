@@ -98,8 +98,9 @@ def require_assumptions(symbol: sp.Symbol, values: Range) -> None:
     """SymPy has simplified by what a symbol is declared to be, so each of its values must be that."""
     if (facts := symbol.assumptions0) == {"commutative": True}:
         return
+    declared = symbol._assumptions_orig  # noqa: SLF001
     if isinstance(values, Between):
-        if others := sorted(symbol._assumptions_orig.keys() - _OF_INTERVALS):
+        if others := sorted(declared.keys() - _OF_INTERVALS):
             raise _broken(symbol, others[0], f"every real {symbol.name} in [{values.low}, {values.high}]")
         tried = [values.low, *[Fraction(0)] * (values.low < 0 < values.high), values.high]
     else:
@@ -111,7 +112,7 @@ def require_assumptions(symbol: sp.Symbol, values: Range) -> None:
     for value in tried:
         wrong = [fact for fact in sorted(facts) if getattr(sp.Rational(value), f"is_{fact}", None) is not facts[fact]]
         if wrong:
-            fact = min(wrong, key=lambda fact: fact not in symbol._assumptions_orig)
+            fact = min(wrong, key=lambda fact: fact not in declared)
             raise _broken(symbol, fact, f"{symbol.name} = {value}")
 
 

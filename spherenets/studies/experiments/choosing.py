@@ -41,7 +41,7 @@ def compare(
     training = int(counted.sum() - np.bincount(fold_of[counted]).min())
     for name, model in models.items():  # before any has taken time
         try:
-            model._check(training, x.shape[1])
+            model.check_size(training, x.shape[1])
         except ValueError as error:
             raise ValueError(f"for the model {name}, {error}") from None
     rows, notes, errors, logs = [], copies_notes(x, y), [], []

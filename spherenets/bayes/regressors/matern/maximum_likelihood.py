@@ -34,7 +34,7 @@ class LikelihoodProcess(ConditionalRegressor):
         self.intervals = intervals
         self.random_state = random_state
 
-    def _check(self, rows: int, inputs: int) -> None:
+    def check_size(self, rows: int, inputs: int) -> None:
         choice("intervals", self.intervals, INTERVALS)
         reserve(f"scikit-learn's process on {rows:,} rows", 5 * (inputs + 3) * rows**2)
 

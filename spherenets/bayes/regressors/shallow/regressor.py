@@ -37,13 +37,13 @@ class ShallowStableRegressor(ChainRegressor):
         self.standardize = standardize
         self.random_state = random_state
 
-    def _check(self, rows: int, inputs: int) -> None:
-        self._law = PositiveStable(self.alpha)
+    def check_size(self, rows: int, inputs: int) -> None:
+        PositiveStable(self.alpha)
         whole_number("the number of inputs of the shallow regressor", inputs, 1, 2)
         whole_number(f"the number of training rows, with {inputs} input(s),", rows, 1, MAX_ROWS[inputs])
 
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
-        directions = _directions(self._x.shape[1])
+        self._law, directions = PositiveStable(self.alpha), _directions(self._x.shape[1])
         sides = _sides(directions, self._x)
         self._directions = directions * np.where(sides[:, :1], 1, -1)  # a split and its opposite are the same
         distinct, which, self._counts = np.unique(

@@ -36,7 +36,7 @@ class PositiveStable:
         if self.alpha == 2:
             return np.zeros(size)
         depths, exponentials = generator.standard_exponential((2, size))
-        return (self._log_kanter(depths) - np.log(exponentials)) / self._k
+        return (self._log_kanter(depths) - np.log(exponentials)) / self.k
 
     def log_density(self, t: Any) -> Array:
         """log p(t), where p = (k / pi) int exp(y - e^y) du is the density of log S and y = log A(u) - k t.
@@ -47,29 +47,29 @@ class PositiveStable:
             raise ValueError("at alpha = 2 the scale is the constant 1, which has no density")
         t = finite_array("t", t, "...")
         with np.errstate(over="ignore"):
-            wall = np.exp(self._log_least - self._k * t)
-        rest = [self._beside_wall(t.ravel()[part]) for part in blocks(t.size, 500)]
+            wall = np.exp(self.log_least - self.k * t)
+        rest = [self.beside_wall(t.ravel()[part]) for part in blocks(t.size, 500)]
         return np.concatenate([[], *rest]).reshape(t.shape) - wall
 
     @property
-    def _k(self) -> float:
+    def k(self) -> float:
         return self.alpha / (2 - self.alpha)
 
     @property
-    def _log_least(self) -> float:
+    def log_least(self) -> float:
         """log A(0)."""
-        return self._k * math.log(self.alpha / 2) + math.log1p(-self.alpha / 2)
+        return self.k * math.log(self.alpha / 2) + math.log1p(-self.alpha / 2)
 
     def _log_kanter(self, depth: Array) -> Array:
         """log A(u) at u = pi (1 - exp(-depth)), which resolves both ends."""
         a, near, far = self.alpha / 2, -np.expm1(-depth), np.exp(-depth)
         log_sinc = np.log(np.sinc(np.minimum(near, far))) - np.where(near < far, 0, depth + np.log(near + 1e-300))
         rise = a * np.log(np.sinc(a * near)) + (1 - a) * np.log(np.sinc((1 - a) * near)) - log_sinc
-        return self._log_least + np.maximum(rise, 0) / (1 - a)
+        return self.log_least + np.maximum(rise, 0) / (1 - a)
 
-    def _beside_wall(self, t: Array) -> Array:
+    def beside_wall(self, t: Array) -> Array:
         """log p(t) + A(0) e^(-kt), which is smooth and nearly linear in both tails."""
-        start = (self._log_least - self._k * t)[:, None]
+        start = (self.log_least - self.k * t)[:, None]
         first = np.minimum(start, 16.0)  # beyond it, Laplace's approximation halves the slope
         top = np.logaddexp(first, np.log([0.05, 0.3, 1, 2.5, 6, 15, 45]))
         below = np.maximum(first, -np.geomspace(0.7, 1 - min(first.min(), 0), 40))
@@ -77,13 +77,13 @@ class PositiveStable:
         low, high = np.zeros_like(rises), rises + 50
         for _ in range(60):
             middle = (low + high) / 2
-            short = self._log_kanter(middle) - self._log_least < rises
+            short = self._log_kanter(middle) - self.log_least < rises
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         even = np.minimum(np.geomspace(0.25, 64, 17), low.max(axis=1, keepdims=True))
         depths, weights = panel_rule(np.sort(np.hstack([0 * first, low, even])), 12)
-        rise = self._log_kanter(depths) - self._log_least
+        rise = self._log_kanter(depths) - self.log_least
         logs = first + rise - depths - np.exp(first + rise) * -np.expm1(-rise)
-        return math.log(self._k) + special.logsumexp(logs, b=weights, axis=1) + (start - first)[:, 0] / 2
+        return math.log(self.k) + special.logsumexp(logs, b=weights, axis=1) + (start - first)[:, 0] / 2
 
 
 class LogPrior:
@@ -91,9 +91,9 @@ class LogPrior:
 
     def __init__(self, alpha: float) -> None:
         law = PositiveStable(alpha)
-        self.k, self.centre = law._k, law._log_least / law._k
+        self.k, self.centre = law.k, law.log_least / law.k
         self.knots = np.sinh(np.linspace(math.asinh(-12), math.asinh(self.k * 80 / alpha + 40), 700)) / self.k
-        self.spline = CubicSpline(self.knots, law._beside_wall(self.centre + self.knots))
+        self.spline = CubicSpline(self.knots, law.beside_wall(self.centre + self.knots))
 
     def __call__(self, t: Array) -> tuple[Array, Array]:
         offset = t - self.centre

@@ -31,7 +31,7 @@ class Model(Marginal):
         return np.append(scales, math.log(abs(generator.standard_cauchy())))
 
     def cross(self, state: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
-        return self.process._cross(rows, columns, self.scales(state))
+        return self.process.cross(rows, columns, self.scales(state))
 
     def _kernel(self, state: Array) -> Array:
         scales, inputs, kernels = self.scales(state), self.x.shape[1], self._kernels

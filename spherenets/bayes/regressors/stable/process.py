@@ -68,12 +68,12 @@ class StableProcess:
         return kernel
 
     def _symmetric(self, rows: Array, scales: Array) -> Array:
-        kernel = self._cross(rows, rows, scales)[0]
+        kernel = self.cross(rows, rows, scales)[0]
         if not np.isfinite(kernel).all():
             raise _overflow()
         return np.tril(kernel) + np.tril(kernel, -1).T
 
-    def _cross(self, rows: Array, columns: Array, scales: Array) -> tuple[Array, Array]:
+    def cross(self, rows: Array, columns: Array, scales: Array) -> tuple[Array, Array]:
         """K(rows, columns), and K(x, x) at the rows."""
         roots = np.sqrt(scales[: -self.depth] / rows.shape[1])
         left, right = rows * roots, columns * roots

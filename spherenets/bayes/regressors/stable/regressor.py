@@ -44,15 +44,16 @@ class StableKernelRegressor(ConditionalRegressor):
         self.standardize = standardize
         self.random_state = random_state
 
-    def _check(self, rows: int, inputs: int) -> None:
-        self._process = StableProcess(self.alpha, self.delta, self.depth)
-        super()._check(rows, inputs)
+    def check_size(self, rows: int, inputs: int) -> None:
+        StableProcess(self.alpha, self.delta, self.depth)
+        super().check_size(rows, inputs)
         reserve(f"{rows:,} rows at depth {self.depth}", 2 * (2 * self.depth + 3) * rows**2)
 
     def _model(self) -> Model:
         return Model(self._process, self._x, self._y)
 
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
+        self._process = StableProcess(self.alpha, self.delta, self.depth)
         method, inputs = choice("method", self.method, _LENGTHS), self._x.shape[1]
         asked = [
             own if own is not None else usual

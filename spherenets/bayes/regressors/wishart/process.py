@@ -35,7 +35,7 @@ class Noise:
 
     def chi_square(self, degrees: Tensor) -> Tensor:
         """Differentiable in the degrees. torch.distributions would draw from the global stream."""
-        return 2 * torch._standard_gamma(degrees / 2, self.generator)
+        return 2 * torch._standard_gamma(degrees / 2, self.generator)  # noqa: SLF001
 
 
 def relu_kernel(gram: Gram, bias: Tensor) -> Gram:

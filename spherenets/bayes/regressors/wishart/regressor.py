@@ -46,7 +46,7 @@ class InverseWishartRegressor(MixtureRegressor):
         """Refused: a variational fit has no chains."""
         raise ValueError("the inverse Wishart process is fitted variationally, and has no chains to export")
 
-    def _check(self, rows: int, inputs: int) -> None:
+    def check_size(self, rows: int, inputs: int) -> None:
         whole_number("the number of training rows", rows, 1, MAX_ROWS)
         whole_number("the number of input columns", inputs, 1, MAX_INPUTS)
         whole_number("depth", self.depth, 1, MAX_DEPTH)
