@@ -19,7 +19,7 @@ run on request. A name with plus signs lists parts, and a bound keeps the names 
 
 def row(method: Method) -> str:
     needs = [need.text if need.failure else f"*{need.text}*" for need in method.needs]
-    needs += [f"*{other.name} stepped aside*" for other in method.instead_of]
+    needs += [f"*{other} stepped aside*" for other in method.instead_of]
     return f"| {method.name} | {method.side} | {method.trust} | {'; '.join(needs) or 'none'} |\n"
 
 

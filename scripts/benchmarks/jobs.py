@@ -7,11 +7,11 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import ot
 
 import spherenets as sn
 from benchmarks.loops import blocked_numpy
@@ -22,8 +22,6 @@ from spherenets.studies.experiments.stable_paper import benchmark_splits
 
 def sampled_estimate() -> float:
     """What people run today: 2000 networks of 1024 neurons against 2000 limits, at 3072 points, in NumPy and POT."""
-    import ot
-
     rng, network = np.random.default_rng(0), sn.Network("relu", 3, 1024)
     points = spread_points(3, 3072, rng)
     weights, readout = network.sample_weights(2000, rng=rng)
@@ -43,10 +41,6 @@ def rates() -> None:
     report("rates relu --dim 3: seconds, the whole process", low)
     report("rates: peak memory in GB", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6, "< 1")
     report("rates: n = 784 over n = 3", high / low, "<= 3")
-    if not find_spec("ot"):  # the baseline needs POT
-        return
-    import ot  # noqa: F401  (its import is not part of the baseline)
-
     baseline = seconds(sampled_estimate, repeats=0, threads=2)
     report("rates: times faster than one sampled estimate", baseline / low, ">= 5")
 

@@ -82,16 +82,14 @@ class Method:
     needs: tuple[Need, ...]
     compute: Callable[..., float | Finding | Limits]
     trust: Trust = "computed"
-    instead_of: "tuple[Method, ...]" = ()  # it runs only where none of those gave a bound
+    instead_of: tuple[str, ...] = ()  # it runs only where no method of those names gave a bound
     least_effort: Callable[[Problem[Any], Bracket], float] | None = None  # about the least at which it helps
     sharpens: bool = False  # whether its bound, and not only its margin, improves with the effort
 
 
 def given(need: Need, *methods: Method) -> tuple[Method, ...]:
     """The methods with one more need, which comes before their own."""
-    return tuple(
-        replace(method, needs=(need, *method.needs), instead_of=given(need, *method.instead_of)) for method in methods
-    )
+    return tuple(replace(method, needs=(need, *method.needs)) for method in methods)
 
 
 @dataclass(frozen=True, eq=False)

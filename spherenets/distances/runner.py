@@ -86,7 +86,7 @@ class _Tally:
     sampled: list[tuple[Side, str, Limits]] = field(default_factory=list)
 
     def is_spare(self, method: Method) -> bool:
-        return any(other in self.finished for other in method.instead_of)
+        return any(other.name in method.instead_of for other in self.finished)
 
     def admits(self, method: Method) -> bool:
         if self.is_spare(method):

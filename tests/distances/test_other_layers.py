@@ -94,8 +94,9 @@ def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
     assert "(statistical" in repr(found) and "asymptotic" in repr(found) and not found.finite_sample
 
 
-def test_more_effort_is_not_advised_where_sampling_gives_nothing():
+def test_more_effort_narrows_a_side_that_pays_for_an_unseen_step():
     network = sn.DeepNetwork("1+300*step(t-10)", [50], 1, 0, weights=["uniform", "gaussian"])
     found = sn.w2(network, [[1.0]], effort=0.03, rng=0)
     assert (found.lower, found.upper_bound.method) == (0, "Bures")
-    assert not any("would narrow" in note for note in found.notes)
+    assert any("would narrow" in note for note in found.notes)
+    assert sn.w2(network, [[1.0]], effort=0.12, rng=0).upper < 0.7 * found.upper

@@ -75,7 +75,7 @@ def test_a_narrow_layer_pays_for_its_upper_tail_alone():
     assert exact < straying(sn.DeepNetwork("relu", [4], bias_var=0), 1, 2.5) < 100 * exact
 
 
-@pytest.mark.parametrize("jump", ["sign(3-t)", "tanh(1e9*(3-t))"])
+@pytest.mark.parametrize("jump", ["sign(3-t)", "max(-1, min(1, 1e9*(3-t)))"])
 def test_a_jump_between_close_inputs_is_paid_for(jump):
     """Along X_1 - X_2 the network is a binomial mixture, as each neuron has the jump between the inputs or not."""
     chance = stats.norm.sf(3 / (1 + 4e-7)) - stats.norm.sf(3)

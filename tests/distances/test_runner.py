@@ -60,8 +60,8 @@ def test_who_steps_aside_is_data_and_words():
     bracket = run_these(
         first,
         Method("second", "upper", (), gives_up),
-        stand_in := Method("stand-in", "upper", (), lambda problem: 2.0, instead_of=(first,)),
-        Method("idle", "upper", (), None, instead_of=(stand_in,)),
+        stand_in := Method("stand-in", "upper", (), lambda problem: 2.0, instead_of=(first.name,)),
+        Method("idle", "upper", (), None, instead_of=(stand_in.name,)),
         Method("for others", "upper", (replace(NEVER, failure=None),), None),
     )
     assert bracket.skipped == (("first", "it is impossible"), ("second", "it is tired"))

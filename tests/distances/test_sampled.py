@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import optimize
 from scipy.spatial.distance import cdist
 
 import spherenets as sn
@@ -19,10 +20,17 @@ def test_cost_matrices_against_scipy(rows, columns, points):
 
 
 @pytest.mark.parametrize(("scale", "power"), [(1, 1), (1e-14, 3), (1, 60)])
-def test_transport_against_every_matching(scale, power):
+@pytest.mark.parametrize("match", [optimize.linear_sum_assignment, sampled.network_simplex])
+def test_transport_against_every_matching(scale, power, match):
     distances = np.random.default_rng(0).random((7, 7))
     expected = np.min(np.mean(distances[range(7), list(permutations(range(7)))] ** power, axis=1)) ** (1 / power)
-    assert sampled.transport(scale * distances, power) == pytest.approx(scale * expected, rel=1e-9, abs=0)
+    assert sampled.transport(scale * distances, power, match) == pytest.approx(scale * expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(("columns", "power"), [(1, 1), (1, 2), (1, 100), (2, 2), (10, 1)])
+def test_sorting_and_the_simplex_agree_with_the_assignment_solver(columns, power):
+    a, b = 1e-9 * np.random.default_rng(0).standard_normal((2, 300, columns))
+    assert sampled._euclidean(a, b, power) == pytest.approx(sampled.transport(cdist(a, b), power), rel=1e-7, abs=0)
 
 
 def test_bad_cost_matrices():

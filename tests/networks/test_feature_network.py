@@ -19,7 +19,7 @@ def draw(points, rng):
 
 def test_it_agrees_with_the_same_deep_network(at_each_thread_count):
     network = sn.FeatureNetwork(draw, kernel=DEEP.kernel, moments=MOMENTS)
-    first, second = at_each_thread_count(lambda: sn.w2(network, POINTS, effort=0.2, rng=0))
+    first, second = at_each_thread_count(lambda: sn.w2(network, POINTS, effort=0.4, rng=0))
     known = sn.w2(DEEP, POINTS, effort=0.02, rng=0)
     assert first == second and "what you declared" in first.notes[-1]
     assert 0 < max(first.lower, known.lower) < min(first.upper, known.upper) and first.upper < 3 * known.upper

@@ -12,6 +12,7 @@ from spherenets.distances.points.limit import variance_bounds
 from spherenets.exact.variances import mean_square
 from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
+from spherenets.networks.tails import mean_on
 
 
 def bounds(network, x):
@@ -46,7 +47,7 @@ def test_norms_and_tails_cover_a_simulation(text):
         outside = (np.abs(network.activation(z)) > 0.9).any(axis=1)
         assert outside.mean() - 4 * stats.sem(outside) <= found.chance_outside(layer, -0.9, 0.9)
     top = np.sort(variances[-1])[-1000:]
-    assert top.sum() / 100_000 <= found.trace_on(0.01)
+    assert top.sum() / 100_000 <= mean_on(found.traces, 0.01)
 
 
 def test_the_first_layer_pays_for_a_spike_at_its_own_probability():

@@ -110,6 +110,6 @@ SINGULAR_PART = Method(
     "lower",
     (Need("a last layer that may collapse", _collapses),),
     _infinite,
-    instead_of=(SINGULAR_KL,),
+    instead_of=(SINGULAR_KL.name,),
 )
 AT_MOST_ONE = Method("definition", "upper", (), lambda problem: 1.0)

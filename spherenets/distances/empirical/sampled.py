@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ def sampled_wp(
         )
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
-    found = compare(f"W_{power:g}", lambda a, b: l2_distances(a, b, np.ones(a.shape[1])), power, networks, limits)
+    found = compare(f"W_{power:g}", partial(_euclidean, power=power), networks, limits)
     return replace(found, points=found.points // network.outputs, notes=network.assumptions)
 
 
@@ -84,7 +85,9 @@ def _on_sphere(
     generator = as_generator(rng)
     rows = spread_points(network.dim, points, generator)
     limits = network.sample_limit(rows, 2 * samples, rng=generator)
-    found = compare(metric, distances, power, network.sample(rows, samples, rng=generator), limits)
+    found = compare(
+        metric, lambda a, b: transport(distances(a, b), power), network.sample(rows, samples, rng=generator), limits
+    )
     return replace(found, notes=network.assumptions)
 
 
@@ -94,21 +97,35 @@ def checked_samples(samples: int) -> int:
     return samples
 
 
-def compare(
-    metric: str, distances: Callable[[Array, Array], Array], power: float, networks: Array, limits: Array
-) -> SampledDistance:
+def compare(metric: str, between: Callable[[Array, Array], float], networks: Array, limits: Array) -> SampledDistance:
     """Transport from `networks` to the first half of `limits`, and from the second half to the first."""
     target, spare = np.split(limits, 2)
-    value, floor = (transport(distances(source, target), power) for source in (networks, spare))
+    value, floor = (between(source, target) for source in (networks, spare))
     return SampledDistance(metric, value, floor, *networks.shape)
 
 
-def transport(distances: Array, power: float) -> float:
+def _euclidean(a: Array, b: Array, power: float) -> float:
+    """W_p between two sets of rows. On a line the best matching keeps the order."""
+    if a.shape[1] > 1:
+        return transport(l2_distances(a, b, np.ones(a.shape[1])), power, network_simplex)
+    gaps = np.abs(np.sort(a[:, 0]) - np.sort(b[:, 0]))
+    return float(gaps.max() and gaps.max() * np.mean((gaps / gaps.max()) ** power) ** (1 / power))
+
+
+def network_simplex(costs: Array) -> tuple[Array, ...]:
+    """The best matching. In few dimensions POT finds it sooner than SciPy does."""
+    import ot
+
+    ones = np.ones(len(costs))
+    return np.nonzero(ot.emd(ones, ones, costs, numItermax=10**15) > 0.5)  # its default limit stops short, in silence
+
+
+def transport(distances: Array, power: float, match: Callable[[Array], Any] = optimize.linear_sum_assignment) -> float:
     """W_p between uniform measures on the rows and on the columns of a square matrix of distances."""
     scale = float(finite_array("the cost matrix", distances, "rows, columns").max())
     while scale:
         costs = np.minimum(distances / scale, 1.0) ** power
-        pairs = optimize.linear_sum_assignment(costs)
+        pairs = match(costs)
         cost, tighter = costs[pairs].mean(), float(distances[pairs].max()) * (10 * len(costs)) ** (1 / power)
         # Rounding hides tiny costs, which a high power makes. Pairs far beyond those in use are capped.
         if cost > 1e-7 or not 0 < tighter < 0.99 * scale:

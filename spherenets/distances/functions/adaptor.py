@@ -15,7 +15,7 @@ from spherenets._support.types import Array
 from spherenets.distances.confidence import Limits, upper_limit
 from spherenets.distances.functions import sphere
 from spherenets.distances.method import Draws, Need, Problem
-from spherenets.distances.mixture.bounds import MixtureBound, adapted
+from spherenets.distances.mixture.bounds import BURES, ENTROPY, FLOW, MixtureBound, adapted
 from spherenets.distances.mixture.budget import draws_within
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture
 from spherenets.distances.points import hypotheses, limit
@@ -122,3 +122,4 @@ _GRID = Need(
     lambda p: "in this dimension a grid has too many points",
 )
 METHODS = adapted(_limits, {"upper": (*_NEEDS, _GRID), "lower": _NEEDS})
+METHODS[BURES] = replace(METHODS.pop(BURES), instead_of=(ENTROPY.name, FLOW.name))  # so it comes last

@@ -11,7 +11,7 @@ import numpy as np
 
 from spherenets._support.threads import serial_blas
 from spherenets.distances import needs
-from spherenets.distances.l2.stein import STEIN, Moments, SteinTerms, readout_moments, safe_terms
+from spherenets.distances.l2.stein import Moments, SteinTerms, readout_moments, safe_terms
 from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, long_spectrum
 from spherenets.networks.two_layer.network import Network
@@ -60,7 +60,5 @@ def _fourth_power_of_slope(rule: Rule) -> float:
 
 
 _UNIFORM = Need("uniform readouts", lambda p: not needs.SIGN_OR_GAUSSIAN_READOUTS.holds(p))
-ANGULAR = Method(
-    "angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper, instead_of=(STEIN,)
-)
-FOR_UNIFORM = Method(ANGULAR.name, "upper", (_UNIFORM, needs.FOURTH_MOMENT), _upper)
+FOR_SIGNS = Method("angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper)
+FOR_UNIFORM = Method(FOR_SIGNS.name, "upper", (_UNIFORM, needs.FOURTH_MOMENT), _upper)

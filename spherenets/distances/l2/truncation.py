@@ -10,6 +10,7 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.formulas.catalogue import T
 from spherenets.activations.formulas.normal_form import rational
 from spherenets.distances import needs
+from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.stein import STEIN, stein_square
 from spherenets.distances.method import Method, Problem
 from spherenets.networks.two_layer.network import Network
@@ -38,4 +39,6 @@ def _heads(activation: Activation) -> list[tuple[Activation, float]]:
     return heads
 
 
-HERMITE = Method("Hermite truncation", "upper", needs.STANDARD_NEURON, _upper, instead_of=(STEIN,))
+HERMITE = Method(
+    "Hermite truncation", "upper", needs.STANDARD_NEURON, _upper, instead_of=(SECOND_ORDER.name, STEIN.name)
+)
