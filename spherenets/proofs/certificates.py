@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spherenets.proofs.inequality import Inequality
+from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import FORMAT, FORMAT_VERSION, Claim, Verdict
 from spherenets.proofs.theorems.dimension import SharpDimension
@@ -16,6 +17,10 @@ from spherenets.proofs.theorems.sharp_rate import SharpRate
 MAX_BYTES = 64 * 2**20
 _KINDS: dict[str, type[Claim]] = {
     kind.kind: kind for kind in (Inequality, PolynomialRate, ReluDecay, SharpRate, SharpDimension)
+}
+_THEOREMS_OF_FORMAT_2 = {
+    "the second-order Stein bound on W_2 (docs/derivations.md; after Fathi)": quantities.SECOND_ORDER,
+    "the Gaussian velocity bounds W_1 in any norm (docs/derivations.md)": quantities.CONCENTRATION[0],
 }
 
 
@@ -28,14 +33,14 @@ def check(path: str | os.PathLike[str]) -> Verdict:
 
     A certificate that says "undecided" asserts only the cases that it lists, and gets today's verdict.
     """
-    stored = _read(Path(path))
+    stored = _migrated(_read(Path(path)))
     undecided = stored.get("verdict") == "undecided" and isinstance(stored.get("reason"), str)
     try:
         claim = _KINDS[stored["claim"]["kind"]].from_data(stored["claim"])
         verdict = claim.reopen() if undecided else claim.prove()
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: its claim cannot be read ({type(error).__name__}: {error})") from None
-    fresh = verdict.certificate() | {"format_version": stored["format_version"]}
+    fresh = verdict.certificate() | {"spherenets": str(stored.get("spherenets"))}  # any release may have written it
     if missing := fresh.keys() - stored.keys():
         raise ValueError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}")
     if undecided:
@@ -93,6 +98,15 @@ def _read(path: Path) -> dict[str, Any]:
             f"{path} has the newer format {version}, and this release reads {FORMAT_VERSION}; upgrade spherenets"
         )
     return stored
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """In today's format. Formats 1 and 2 name no release, and format 2 names two theorems by a file."""
+    if stored["format_version"] == FORMAT_VERSION:
+        return stored
+    if isinstance(stored.get("trusted"), list):
+        stored = stored | {"trusted": [_THEOREMS_OF_FORMAT_2.get(str(name), name) for name in stored["trusted"]]}
+    return {"spherenets": "0.1.0"} | stored | {"format_version": FORMAT_VERSION}
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def test_frames_pipelines_pickles_and_arviz(tmp_path):
     assert cross_val_score(make_pipeline(MinMaxScaler(), quick(method="mode")), frame, Y, cv=2).min() > 0.7
     model.to_datatree().to_netcdf(tmp_path / "draws.nc", engine="h5netcdf")
     stored = xarray.load_datatree(tmp_path / "draws.nc")
-    assert stored.attrs["format_version"] == 1
+    assert (stored.attrs["format_version"], stored.attrs["spherenets"]) == (1, sn.__version__)
     assert np.array_equal(stored["posterior"]["input_scale"].sel(input="b"), model.draws_["input_scale"][..., 1])
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
+import spherenets as sn
+
 FOLDER = Path(__file__).with_name("194b03e") / "regressors"
 STORED = json.loads((FOLDER / "predictions.json").read_text())
 
@@ -25,3 +27,27 @@ def test_a_pickled_regressor_predicts_as_it_did(name):
     assert clone(model).get_params() == model.get_params()
     if name != "diwp":
         assert np.array_equal(model.to_datatree()["posterior"]["noise_var"], model.draws_["noise_var"])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_pickled_baseline_predicts_as_it_did():
+    model = pickle.loads(lzma.decompress((FOLDER / "gp.pickle.xz").read_bytes()))
+    stored = json.loads((FOLDER / "gp.json").read_text())
+    for opened in (model, pickle.loads(pickle.dumps(model))):
+        quantiles = opened.predict_quantiles(stored["inputs"], [0.05, 0.5, 0.95])
+        np.testing.assert_allclose(quantiles, stored["quantiles"], atol=1e-5)
+    assert clone(model).intervals == "plug-in"
+
+
+def test_a_pickle_names_its_release_and_a_newer_format_is_refused(monkeypatch):
+    model = sn.StableKernelRegressor(alpha=1.5)
+    assert sn.__version__.encode() in pickle.dumps(model)
+    assert vars(pickle.loads(pickle.dumps(model))) == vars(model) == model.get_params()
+    with monkeypatch.context() as later:
+        later.setattr("spherenets.bayes.regressors.estimator.__version__", "9.0.0")
+        same_format = pickle.dumps(model)
+        later.setattr("spherenets.bayes.regressors.estimator._PICKLE_FORMAT", 99)
+        newer_format = pickle.dumps(model)
+    assert pickle.loads(same_format).alpha == 1.5
+    with pytest.raises(ValueError, match=r"spherenets 9\.0\.0 .* newer format 99"):
+        pickle.loads(newer_format)

@@ -10,6 +10,7 @@ from scipy import special
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from spherenets import __version__
 from spherenets._support.checks import real_number
 from spherenets._support.threads import blocks, serial_blas
 from spherenets._support.types import Array, Progress
@@ -20,6 +21,7 @@ from tensors.checks import as_generator, finite_array, unmasked
 KEPT_DRAWS = 120  # predictions mix this many, evenly spaced
 INTERVALS = ("full", "plug-in")  # the second takes a baseline's fitted parameters for known
 _BLOCK = 10_000  # rows that are predicted at a time
+_PICKLE_FORMAT = 3  # earlier pickles carry no number
 
 
 class MixtureRegressor(RegressorMixin, BaseEstimator):
@@ -88,6 +90,15 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
     def check_size(self, rows: int, inputs: int) -> None:
         """Raise now what `fit` would raise for these arguments on a table of this size."""
         raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"format_version": _PICKLE_FORMAT, "spherenets": __version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        version, release = state.pop("format_version", 1), state.pop("spherenets", None)
+        if version > _PICKLE_FORMAT:
+            raise ValueError(f"spherenets {release} pickled this regressor in the newer format {version}; upgrade")
+        super().__setstate__(state)
 
     def _fit(self, X: Any, y: Any, progress: Progress | None) -> None:
         """It binds new values, and changes none in place, since a shallow copy shares them with the last fit."""

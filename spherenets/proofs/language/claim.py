@@ -8,9 +8,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from spherenets import __version__
 from spherenets._support.files import write_atomically
 
-FORMAT, FORMAT_VERSION = "spherenets.certificate", 2
+FORMAT, FORMAT_VERSION = "spherenets.certificate", 3
 Outcome = Literal["proved", "refuted", "undecided"]
 Case = dict[str, int | Fraction]  # the value of a real parameter is a Fraction
 
@@ -69,6 +70,7 @@ class Verdict:
         return {
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
+            "spherenets": __version__,
             "claim": {"kind": self.claim.kind} | self.claim.data(),
             "statement": self.claim.statement,
             "scope": self.claim.scope,

@@ -23,17 +23,18 @@ from spherenets.networks.two_layer.network import Network
 from tensors.checks import whole_number
 from tensors.moments import harmonic_count, moment_eigenvalue
 
+# Certificates store these names, so a change to one needs a migration in certificates.py.
 QUADRATURE = "the Gauss-Legendre remainder (Trefethen, ATAP, Theorem 19.3) and Mehler's formula"
 FUNK_HECKE = "the Funk-Hecke formula and the addition theorem"
 STEIN = "the Stein-kernel bound on W_2 (after Ledoux, Nourdin and Peccati)"
 TUSNADY = "Tusnady's inequality, which gives k b_k <= 83/16"
 SUP_NORM = "sup |h| <= D^(1/2) |h|_2 on whole degrees, by the addition theorem"
-SECOND_ORDER = "the second-order Stein bound on W_2 (docs/derivations.md; after Fathi)"
+SECOND_ORDER = "the second-order Stein bound on W_2 (after Fathi)"
 TALAGRAND = "Talagrand's inequality between W_2 and relative entropy"
 FOURTH_MOMENT = "W_2 at one point is at most WF_2, since both laws are isotropic"
 _CAPACITY = "the inequalities of Sudakov-Fernique and Poincare for a Gaussian field"
 CONCENTRATION = (
-    "the Gaussian velocity bounds W_1 in any norm (docs/derivations.md)",
+    "the Gaussian velocity bounds W_1 in any norm",
     "Gaussian concentration, and the inequalities of Pisier and of Sudakov-Fernique",
     "sup |h| is at most the root of the dimension times |h|_2, for the powers of a polynomial (after Barvinok)",
 )
