@@ -23,6 +23,12 @@ TASKS = {
     "PositiveStable",
 }
 PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenets.proofs", "Use tensors": "tensors"}
+# Members that other packages use, and so have no underscore, but that are no promise to users.
+INTERNAL = """
+    facts squared stretched tails_to function
+    assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
+    data from_data has_distance held reopen text check_size
+"""
 
 
 def call(name: str, function: Any) -> str:
@@ -37,6 +43,8 @@ def entry(name: str, value: Any) -> str:
     members = {key: member for base in reversed(own) for key, member in vars(base).items() if key[0] != "_"}
     lines = []
     for key, member in members.items():
+        if key in INTERNAL.split():
+            continue
         if isinstance(member, property | cached_property):
             lines.append(f"- `{key}` {' '.join((member.__doc__ or '').split())}".rstrip())
         elif (inspect.isfunction(member) or isinstance(member, classmethod)) and not key.startswith("set_"):

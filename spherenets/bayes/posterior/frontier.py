@@ -1,7 +1,7 @@
 """The largest likelihood that a covariance of a given cost can have, whatever the network.
 
 With noise variance v, u = y / v^(1/2) and A = v (C + v)^-1, the likelihood has log L = (log det A - u^T A u) / 2. The
-cost d is at most linear in A, so log L + theta d has a ceiling in closed form. docs/posterior.md has the proof.
+cost d is at most linear in A, so log L + theta d has a ceiling in closed form. docs/theory/posterior.md proves it.
 """
 
 import math
