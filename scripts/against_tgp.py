@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from papers.stable_data import Split, jump_splits
 from scipy import special
 
 import spherenets as sn
 from spherenets.io.output import text_table
-from spherenets.studies.experiments.regression import Prediction, predict
-from spherenets.studies.experiments.stable_paper import Split, jump_splits
+from spherenets.studies.regression.scores import Prediction, predict
 
 PROGRAM = """
 set.seed(1)

@@ -5,12 +5,13 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from papers.stable_data import BENCHMARKS, JUMPS, benchmark_splits, jump_splits
+from papers.stable_table import cells, jump_figure, summary, table_text
+
 from spherenets.cli.saving import tell
 from spherenets.cli.terminal import exit_status
 from spherenets.io.folders import Outputs
 from spherenets.io.output import csv_text, figure_bytes, json_text
-from spherenets.studies.experiments.stable_paper import BENCHMARKS, JUMPS, benchmark_splits, jump_splits
-from spherenets.studies.experiments.stable_table import cells, jump_figure, summary, table_text
 from tensors.checks import whole_number
 
 MODELS = ["deep", "mode", "shallow", "diwp", "nngp", "gp-bayes", "gp"]

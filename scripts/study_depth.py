@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from spherenets.cli import headline
-from spherenets.studies.experiments import headlines
-from spherenets.studies.experiments.digits import standardised_digits
+from papers import answers, headline
+from papers.digits import standardised_digits
 
 if __name__ == "__main__":
-    headline.main(Path(__file__).parent / "plans" / "depth.toml", headlines.depth, digits=standardised_digits(200))
+    headline.main(Path(__file__).parent / "plans" / "depth.toml", answers.depth, digits=standardised_digits(200))

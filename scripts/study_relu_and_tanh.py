@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from spherenets.cli import headline
-from spherenets.studies.experiments import headlines
+from papers import answers, headline
 
 if __name__ == "__main__":
-    headline.main(Path(__file__).parent / "plans" / "relu-and-tanh.toml", headlines.relu_and_tanh)
+    headline.main(Path(__file__).parent / "plans" / "relu-and-tanh.toml", answers.relu_and_tanh)

@@ -11,8 +11,8 @@ from spherenets.io.output import PARTIAL, text_table
 
 
 def run(arguments: argparse.Namespace, models: Mapping[str, Any], data: tables.Data, settings: dict[str, Any]) -> None:
-    from spherenets.studies.experiments.choosing import compare
-    from spherenets.studies.experiments.regression import deal
+    from spherenets.studies.regression.choosing import compare
+    from spherenets.studies.regression.scores import deal
 
     settings = {"models": list(models)} | settings | {"folds": arguments.folds}
     scored = int(deal(data.x, data.y, arguments.folds, arguments.seed)[1].sum())

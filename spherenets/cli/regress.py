@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     task = parser.add_mutually_exclusive_group()
     task.add_argument("--predict", type=Path, metavar="FILE", help="rows to predict; columns are matched by name")
-    task.add_argument("--folds", "--cv", type=common.integer, metavar="K", help="cross-validate in K folds")
+    task.add_argument("--folds", type=common.integer, metavar="K", help="cross-validate in K folds")
     parser.add_argument("--model", default="deep", help=_MODELS)
     for name, (kind, text) in _OPTIONS.items():
         parser.add_argument(f"--{name}", type=kind, help=text)
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
     from spherenets._support.checks import real_number
-    from spherenets.studies.experiments import regression
+    from spherenets.studies.regression import scores as regression
 
     options = {name: value for name in _OPTIONS if (value := getattr(arguments, name)) is not None}
     models = regression.make_models(arguments.model, arguments.seed, **options)
@@ -111,7 +111,7 @@ def _parameters(model: Any, names: list[str]) -> list[dict[str, Any]]:
 
     rows = []
     for name, draws in getattr(model, "draws_", {}).items():
-        used = np.array(names)[model._used]
+        used = np.array(names)[model.used_inputs_]
         labels = {"input_scale": used, "length_scale": used, "layer_scale": range(1, draws.shape[-1] + 1)}
         for index, label in enumerate(labels.get(name, [""])):
             numbers = {

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from spherenets.studies.experiments.picture import picture
+    from spherenets.studies.picture import picture
 
     network = common.chosen_network(arguments, arguments.width)
     common.prepare_folder(arguments)

@@ -43,7 +43,7 @@ def run_plan(plan: "PlanLike", arguments: argparse.Namespace) -> "Study":
         )
     causes = [f"Failed: {failure}" for failure in failures(study)]
     counts = f"{study.computed} computed, {len(study.rows) - study.computed} reused"
-    counts += f", {len(causes) + study._failed_again} failed"
+    counts += f", {len(causes) + study.failed_again} failed"
     print(
         *study.notes, *causes[:10], f"{counts}; the report is {study.folder / 'report.html'}", sep="\n", file=sys.stderr
     )
@@ -85,4 +85,4 @@ def run(arguments: argparse.Namespace) -> int:
         print(text_table(columns, left=("activation", "trust")))
         if len(study.rows) > len(shown):
             print(f"({len(shown)} of {len(study.rows)} cells; the report, results.csv and --json give all)")
-    return int(bool(study._failed_again) or any(row["error"] for row in study.rows))
+    return int(bool(study.failed_again) or any(row["error"] for row in study.rows))

@@ -84,7 +84,7 @@ def _result(seed: int, widths: int, results: Sequence["Rates"], complete: bool) 
     shown: Rates | Comparison = compare(begun) if len(results) > 1 else begun[0]
     body = state | {"results": bodies} if len(results) > 1 else bodies[0] | state
     rows = [
-        row | rates._exponent.columns | {"complete": complete}
+        row | rates.exponent_range.columns | {"complete": complete}
         for rates, own in zip(begun, bodies, strict=True)
         for row in flat_rows(own)
     ]

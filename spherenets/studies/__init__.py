@@ -1,1 +1,5 @@
-"""Sweeps over widths, fitted rates, stored results, figures and reports."""
+"""What is built from many brackets or fits.
+
+`sweeps/` follows a bracket over widths, `runs/` computes plans that resume, `regression/` scores regressors, and
+`figures/` draws. `functional` samples paths along a curve, and `picture` sets one network beside its Gaussian twin.
+"""

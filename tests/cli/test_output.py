@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 import spherenets as sn
 from spherenets.cli import saving
 from spherenets.io.folders import Outputs
-from spherenets.studies.experiments import choosing
+from spherenets.studies.regression import choosing
 from spherenets.studies.sweeps import sweep, width
 
 RATES = ("rates", "t^2", "--widths", "4,8,16")

@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
+from papers import stable_table
+from papers.stable_data import jump_splits
 
-from spherenets.studies.experiments import stable_table
-from spherenets.studies.experiments.choosing import differences
-from spherenets.studies.experiments.stable_paper import jump_splits
+from spherenets.studies.regression.choosing import differences
 
 
 def test_a_run_resumes_and_only_fits_what_is_missing_damaged_or_changed(tmp_path, monkeypatch):

@@ -1,1 +1,1 @@
-"""The papers' experiments, and the project's own."""
+"""Earlier paths of modules that have moved."""

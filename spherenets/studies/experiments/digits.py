@@ -1,11 +1,1 @@
-"""The real data set of the study of depth and of the benchmarks."""
-
-from sklearn.datasets import load_digits
-from sklearn.preprocessing import scale
-
-from spherenets._support.types import Array
-
-
-def standardised_digits(rows: int) -> Array:
-    """The first rows of scikit-learn's digits. Each column has mean 0 and variance 1 over all 1797, or is 0."""
-    return scale(load_digits().data)[:rows]
+from papers.digits import standardised_digits  # noqa: F401

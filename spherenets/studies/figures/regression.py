@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from spherenets._support.types import Array
 from spherenets.studies.figures.fonts import make_legible
-from spherenets.studies.figures.style import BLUE, GREY, ORANGE, legend_below, new_figure, tidy
+from spherenets.studies.figures.style import BLUE, GREY, legend_below, new_figure, tidy
 
 Prediction = tuple[Array, Array, Array]  # medians, and the two ends of the intervals
 
@@ -22,7 +22,7 @@ def fit_figure(
     ticks = np.linspace(x.min(axis=0) - margins, x.max(axis=0) + margins, 300 if x.shape[1] == 1 else 24)
     if x.shape[1] == 1:
         axes = figure.subplots()
-        _draw_fit(axes, ticks[:, 0], predict(ticks), x[:, 0], y, coverage)
+        draw_fit(axes, ticks[:, 0], predict(ticks), x[:, 0], y, coverage)
         tidy(axes, *names)
         legend_below(figure, *axes.get_legend_handles_labels(), 3)
         return figure
@@ -62,24 +62,7 @@ def differences_figure(title: str, rows: Sequence[Mapping[str, Any]]) -> Figure:
     return figure
 
 
-def fits_figure(title: str, fits: Mapping[str, Prediction], at: Array, truth: Array, x: Array, y: Array) -> Figure:
-    """A panel for each model's median and 90% interval over one input, with the true function."""
-    columns = min(len(fits), 3)
-    lines = -(-len(fits) // columns)
-    figure = new_figure(title, 3.2 * max(columns, 2), 0.4 + 2.6 * lines)
-    first = None
-    for index, (name, found) in enumerate(fits.items()):
-        axes = figure.add_subplot(lines, columns, index + 1, sharey=first)
-        first = first or axes
-        _draw_fit(axes, at, found, x, y, 0.9)
-        axes.plot(at, truth, color=ORANGE, linestyle="--", linewidth=1, label="truth")
-        axes.set_title(name, fontsize=10)
-        tidy(axes, "x", "" if index % columns else "y")
-    legend_below(figure, *axes.get_legend_handles_labels(), 4)
-    return figure
-
-
-def _draw_fit(axes: Any, at: Array, found: Prediction, x: Array, y: Array, coverage: float) -> None:
+def draw_fit(axes: Any, at: Array, found: Prediction, x: Array, y: Array, coverage: float) -> None:
     axes.fill_between(at, *found[1:], color=BLUE, alpha=0.2, lw=0, label=f"{coverage:.0%} interval")
     axes.plot(at, found[0], color=BLUE, label="median")
     axes.plot(x, y, "k.", markersize=4, label="data")

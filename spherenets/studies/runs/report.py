@@ -34,9 +34,9 @@ def check_report(folder: Path, cells: list[Cell], inputs: list[Path]) -> None:
 def write_report(study: Study) -> Path | None:
     """Unless it is current. Returns the folder to which an earlier release's report was moved, if one was."""
     outputs, groups = _outputs(study.folder), series(study)
-    doubts = [any(map(may_be_wrong, rates._brackets.values())) for rates in groups]
+    doubts = [any(map(may_be_wrong, rates.brackets.values())) for rates in groups]
     summary = [
-        {"title": rates.title} | rates.settings | rates._summary() | {"may_be_wrong": doubt}
+        {"title": rates.title} | rates.settings | rates.summary() | {"may_be_wrong": doubt}
         for rates, doubt in zip(groups, doubts, strict=True)
     ]
     results = json_text("results", {"title": study.title, "rows": study.rows, "series": summary})
@@ -67,9 +67,9 @@ def write_report(study: Study) -> Path | None:
     }
     context["doubtful"] = doubtful = sum(row["may_be_wrong"] for row in study.rows)
     context["old"] = sum(row["old"] for row in study.rows if not row["error"]) - doubtful
-    context["levels"] = sorted({b.level for rates in groups for b in sides(rates._brackets.values()) if b.level})
+    context["levels"] = sorted({b.level for rates in groups for b in sides(rates.brackets.values()) if b.level})
     context |= {"failed": failures(study), "doubts": doubts, "may_be_wrong": may_be_wrong}
     files["report.html"] = templates.get_template("report.html").render(context)
-    files["tables.tex"] = document(rates._table() for rates in groups)
+    files["tables.tex"] = document(rates.latex_table() for rates in groups)
     files["results.csv"] = csv_text(rows_with_exponents(study))
     return outputs.replace(files).kept

@@ -18,8 +18,8 @@ class Study:
     folder: Path
     computed: int
     notes: tuple[str, ...]
-    _records: list[Record] = field(repr=False)
-    _failed_again: int = field(default=0, repr=False)  # old cells that stay, since computing them again failed
+    records: list[Record] = field(repr=False)
+    failed_again: int = field(default=0, repr=False)  # old cells that stay, since computing them again failed
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -33,7 +33,7 @@ class Study:
             | {key: value for key, value in (record["result"] or _EMPTY).items() if key != "bounds"}
             | {"error": record["error"], "revision": revision_of(record), "old": is_old(record)}
             | {"may_be_wrong": is_doubtful(record)}
-            for record in self._records
+            for record in self.records
         ]
 
     def to_pandas(self) -> Any:

@@ -31,8 +31,8 @@ def series(study: Study) -> list[Rates]:
 
 def rows_with_exponents(study: Study) -> list[dict[str, Any]]:
     """Each row with the exponent of its series."""
-    exponents = {key: rates._exponent for key, rates in _by_key(study).items()}
-    own = (exponents.get(series_key(record["parameters"]), Exponent()) for record in study._records)
+    exponents = {key: rates.exponent_range for key, rates in _by_key(study).items()}
+    own = (exponents.get(series_key(record["parameters"]), Exponent()) for record in study.records)
     return [row | e.columns | {"exponent_may_be_wrong": e.may_be_wrong} for row, e in zip(study.rows, own, strict=True)]
 
 
@@ -47,7 +47,7 @@ def point_sets(study: Study) -> dict[str, int]:
 
 def failures(study: Study) -> list[str]:
     """Which cell it was, and the cause."""
-    sets, failed = point_sets(study), [(r["parameters"], r["error"]) for r in study._records if r["error"]]
+    sets, failed = point_sets(study), [(r["parameters"], r["error"]) for r in study.records if r["error"]]
     return [f"{title_of(own, sets)}, width {own['width']}: {error}" for own, error in failed]
 
 
@@ -58,7 +58,7 @@ def with_published(rates: Rates) -> Rates:
 
 def _by_key(study: Study) -> dict[_Key, Rates]:
     groups, sets = defaultdict(list), point_sets(study)
-    for record in study._records:
+    for record in study.records:
         if record["result"]:
             groups[series_key(record["parameters"])].append(_row(record))
     return {

@@ -23,11 +23,11 @@ class Comparison:
         """A Matplotlib figure with one band for each result."""
         from spherenets.studies.figures.bands import bands_figure
 
-        return bands_figure(self.title, {"": {label: rates._brackets for label, rates in self.results.items()}})
+        return bands_figure(self.title, {"": {label: rates.brackets for label, rates in self.results.items()}})
 
     def latex(self) -> str:
         """One table for each result."""
-        return document(rates._table() for rates in self.results.values())
+        return document(rates.latex_table() for rates in self.results.values())
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self.results.values()))

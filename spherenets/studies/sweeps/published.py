@@ -30,7 +30,7 @@ class PublishedRate:
     caveat: str = ""  # how its networks differ from these
 
     @property
-    def _credit(self) -> str:
+    def credit(self) -> str:
         return ", ".join(filter(None, (self.source, self.caveat)))
 
 

@@ -60,40 +60,43 @@ class Rates:
     @property
     def slopes(self) -> dict[str, float | None]:
         """Least-squares slopes of log(bound) on log(width), for "lower" and "upper". They may mix methods."""
-        return {side: found.slope for side, found in self._fits.items()}
+        return {side: found.slope for side, found in self.fits.items()}
 
     @property
     def slopes_by_method(self) -> dict[str, list[dict[str, Any]]]:
         """For each side, the `method`, `first_width`, `last_width` and `slope` of each run under one method."""
-        return {side: [run._asdict() for run in found.runs] for side, found in self._fits.items()}
+        return {side: [run._asdict() for run in found.runs] for side, found in self.fits.items()}
 
     @property
     def exponent(self) -> tuple[float, float] | None:
         """Limits on a, where the distance itself falls like k^(-a) on average from the first width to the last."""
-        found = self._exponent
+        found = self.exponent_range
         return None if found.low is None or found.high is None else (found.low, found.high)
 
     @property
     def exponent_level(self) -> float | None:
         """The probability with which the exponent's limits hold, or None if no statistical bound enters them."""
-        return self._exponent.level
+        return self.exponent_range.level
 
     @property
     def exponent_finite_sample(self) -> bool | None:
         """False if `exponent_level` is asymptotic, and None if there is no level."""
-        return self._exponent.finite_sample
+        return self.exponent_range.finite_sample
 
     @property
-    def _brackets(self) -> dict[int, Bracket]:
+    def brackets(self) -> dict[int, Bracket]:
+        """By width."""
         return {row.width: row.bracket for row in self.rows}
 
     @property
-    def _fits(self) -> dict[str, Fit]:
-        return {side: fit(self._brackets, side) for side in SIDES}
+    def fits(self) -> dict[str, Fit]:
+        return {side: fit(self.brackets, side) for side in SIDES}
 
     @property
-    def _exponent(self) -> Exponent:
-        return exponent_of(self._brackets, self._joint_level)
+    def exponent_range(self) -> Exponent:
+        return exponent_of(self.brackets, self._joint_level)
+
+    _exponent = exponent_range
 
     @property
     def _scale(self) -> float | None:
@@ -125,34 +128,35 @@ class Rates:
             for row in self.rows
         ]
         published = [asdict(rate) for rate in self.published]
-        return self.settings | {"rows": rows} | self._summary() | {"published": published}
+        return self.settings | {"rows": rows} | self.summary() | {"published": published}
 
-    def _summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {
             "slopes": self.slopes,
             "slopes_by_method": self.slopes_by_method,
-            "mixed_slopes": [side for side, found in self._fits.items() if found.is_mixed],
+            "mixed_slopes": [side for side, found in self.fits.items() if found.is_mixed],
             "exponent": list(self.exponent) if self.exponent else None,
-            "exponent_limits": [self._exponent.low, self._exponent.high],
+            "exponent_limits": [self.exponent_range.low, self.exponent_range.high],
             "exponent_level": self.exponent_level,
             "exponent_finite_sample": self.exponent_finite_sample,
         }
 
     def figure(self) -> Any:
         """A Matplotlib figure on log-log axes: the bracket as a band, and the published rates as slopes."""
-        return self._figure([row.basteri_trevisan for row in self.rows])
+        return self.figure_with([row.basteri_trevisan for row in self.rows])
 
-    def _figure(self, explicit: list[float | None]) -> Any:
+    def figure_with(self, explicit: list[float | None]) -> Any:
+        """`explicit` holds a published bound to draw at each width, or is empty."""
         from spherenets.studies.figures.rates import rates_figure
 
         return rates_figure(
             self.title,
             np.array([row.width for row in self.rows], dtype=float),
             [row.bracket for row in self.rows],
-            {side: found.lines(2) for side, found in self._fits.items()},
+            {side: found.lines(2) for side, found in self.fits.items()},
             explicit,
             [row.sampled for row in self.rows if row.sampled],
-            [(rate._credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
+            [(rate.credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
             self._scale,
         )
 
@@ -160,12 +164,12 @@ class Rates:
         """A LaTeX table with a caption and a label, which needs no package. The default label follows the settings."""
         if label is not None and not re.fullmatch(r"[A-Za-z0-9:._/+-]+", label):
             raise ValueError(f"a label is made of letters, digits and : . _ / + -, and {label!r} is not")
-        table = self._table()
+        table = self.latex_table()
         return document([replace(table, label=label or table.label)])
 
-    def _table(self) -> Table:
+    def latex_table(self) -> Table:
         estimates = [row.sampled for row in self.rows if row.sampled]
-        return paper_table(self.title, self.settings, self._brackets, self._exponent, estimates, self.notes)
+        return paper_table(self.title, self.settings, self.brackets, self.exponent_range, estimates, self.notes)
 
     def __repr__(self) -> str:
         brackets = [row.bracket for row in self.rows]
@@ -189,16 +193,16 @@ class Rates:
             "warning": [DOUBT * may_be_wrong(bracket) for bracket in brackets],
         }
         lines = [self.title, "", text_table(columns, left=("lower by", "upper by")), ""]
-        if exponent := str(self._exponent):
+        if exponent := str(self.exponent_range):
             lines.append(f"exponent: {exponent}")
-        for side, found in self._fits.items():
+        for side, found in self.fits.items():
             if found.slope is not None:
                 lines.append(f"slope of the {side} bound: " + "\n  ".join(found.lines(3)))
         if self._scale:
             lines.append(f"relative: over the limit's own size, {self._scale:.4g}")
         for rate in self.published:
             lines.append(
-                f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate._credit})"
+                f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate.credit})"
             )
         if any(columns["asymptote"]) or any(columns["noise floor"]):
             lines.append("An asymptote or a sampled estimate is not a bound.")

@@ -53,7 +53,7 @@ class WidthNeeded:
     @property
     def brackets(self) -> dict[int, Bracket]:
         """By width."""
-        return self.rates._brackets
+        return self.rates.brackets
 
     @property
     def finite_sample(self) -> bool:
@@ -70,7 +70,7 @@ class WidthNeeded:
         from spherenets.studies.figures.rates import mark_widths
 
         targets = {width: self.error * (bracket.scale or 0) for width, bracket in self.brackets.items()}
-        return mark_widths(self.rates._figure([]), targets, self.too_narrow, self.enough)
+        return mark_widths(self.rates.figure_with([]), targets, self.too_narrow, self.enough)
 
     def __repr__(self) -> str:
         sampled = any(bound.trust == "statistical" for b in self.brackets.values() for bound in b.bounds)

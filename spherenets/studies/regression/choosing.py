@@ -11,7 +11,7 @@ from scipy import stats
 
 from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
-from spherenets.studies.experiments.regression import copies_notes, cross_validate, deal
+from spherenets.studies.regression.scores import copies_notes, cross_validate, deal
 
 
 def differences(errors: Array, reference: Array) -> dict[str, float]:

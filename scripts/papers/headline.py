@@ -7,12 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from papers.answers import FIGURE_NAMES, Answer
 from spherenets.cli import study
 from spherenets.cli.saving import tell
 from spherenets.cli.terminal import exit_status
 from spherenets.io.folders import Outputs
 from spherenets.io.output import figure_bytes
-from spherenets.studies.experiments.headlines import FIGURE_NAMES, Answer
 from spherenets.studies.runs.series import series
 from spherenets.studies.trust import WHY_DOUBT
 

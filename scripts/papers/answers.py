@@ -41,7 +41,7 @@ def polynomials(groups: list[Rates]) -> Answer:
         "WF_inf: the power of n, between the two largest dimensions\n" + text_table(powers),
     ]
     one_dim, one_width = f"n = {by_width[0].settings['dim']}", f"k = {by_dim[0].rows[0].width}"
-    panels = {one_dim: {rates.settings["activation"]: rates._brackets for rates in by_width}, one_width: growth}
+    panels = {one_dim: {rates.settings["activation"]: rates.brackets for rates in by_width}, one_width: growth}
     return "\n\n".join(tables), {
         "answer": _panels("Polynomial activations", sampled, "activation", lambda own: f"n = {own['dim']}"),
         "sup-norm": bands_figure("Polynomials in the sup norm", panels, by_dimension=[one_width]),
@@ -69,7 +69,7 @@ def relu_and_tanh(groups: list[Rates]) -> Answer:
         needs[f"{accuracy}: enough"] = [
             _width(min, [r.width for r in rows if r.bracket.upper <= accuracy]) for rows in both
         ]
-    whole = [rates._exponent.limits for rates in sure]
+    whole = [rates.exponent_range.limits for rates in sure]
     tables = [
         "The exponent in k\n" + text_table(_exponents(sampled, "activation", "dim") | _ratios(sampled)),
         "The deterministic bounds at the greatest widths\n" + text_table(slopes | {"exponent over all widths": whole}),
@@ -130,12 +130,12 @@ def _columns(groups: list[Rates], *keys: str) -> dict[str, list[str]]:
 
 
 def _exponents(groups: list[Rates], *keys: str) -> dict[str, list[str]]:
-    found = [rates._exponent for rates in groups]
+    found = [rates.exponent_range for rates in groups]
     return _columns(groups, *keys) | {"exponent": [e.limits for e in found], "trust": [e.trust for e in found]}
 
 
 def _slopes(groups: list[Rates]) -> dict[str, list[str]]:
-    fits = {side: [rates._fits[side] for rates in groups] for side in SIDES}
+    fits = {side: [rates.fits[side] for rates in groups] for side in SIDES}
     return {f"slope of {side}": [_number(f.slope) + " (mixed)" * f.is_mixed for f in fits[side]] for side in SIDES}
 
 

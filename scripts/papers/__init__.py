@@ -1,0 +1,1 @@
+"""What the scripts that reproduce the papers and the headline studies share."""

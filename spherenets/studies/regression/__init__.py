@@ -1,0 +1,1 @@
+"""Regressors by name, scored on held-out rows and compared."""
