@@ -52,7 +52,9 @@ def failures(study: Study) -> list[str]:
 
 
 def with_published(rates: Rates) -> Rates:
-    cell, widths = Cell(rates.settings | {"width": 1}), [row.width for row in rates.rows]
+    """They depend on the dimension of the points, and not on where the points are."""
+    cell = Cell(rates.settings | {"width": 1}, [[1.0] * rates.settings["dim"]])
+    widths = [row.width for row in rates.rows]
     return replace(rates, published=published_rates(cell.metric, cell.problem(), widths))
 
 
