@@ -28,12 +28,15 @@ INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
     data from_data has_distance held reopen text check_size
+    credit exponent_range figure_with fits latex_table summary
 """
+HIDDEN_FIELDS = ("records", "failed_again")
 
 
 def call(name: str, function: Any) -> str:
     parameters = inspect.signature(function).parameters.values()
-    plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self" and not p.name.startswith("_")]
+    hidden = ("self", *HIDDEN_FIELDS)
+    plain = [p.replace(annotation=p.empty) for p in parameters if p.name not in hidden and not p.name.startswith("_")]
     return name + str(inspect.Signature(plain))
 
 
