@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.N
 
     `sweep_of` takes the arguments with a single activation. Each gives the numbers that it would give alone.
     """
-    from spherenets.studies.sweeps.advice import effort_advice
+    from spherenets.distances.advice import over_widths
 
     names = _activations(arguments.activation)
     sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | {"activation": name})) for name in names]
@@ -59,7 +59,8 @@ def run(arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.N
                     so_far(results)
                     times.append(time.perf_counter())
             taken = [end - start for start, end in pairwise(times)]
-            if found := effort_advice(sweep, results[index], max(taken[1:] or taken)):  # the first one compiles
+            seconds = max(taken[1:] or taken)  # the first one compiles
+            if found := over_widths(sweep.problem, sweep.metric, results[index].brackets, sweep.effort, seconds):
                 advice.append(f"{name}: " * several + found)
     for line in advice:
         print(line, file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Any
 
 from spherenets._support.checks import choice
 from spherenets.distances import proved
-from spherenets.distances.advice import to_narrow
+from spherenets.distances.advice import through_spectra, to_narrow
 from spherenets.distances.divergence import norm_witness, pairs, rows, sampled_mixture, support
 from spherenets.distances.functions import sphere
 from spherenets.distances.functions.adaptor import METHODS as THROUGH_GRIDS
@@ -85,7 +85,7 @@ WF_2 = Metric(
     scale=_with_neuron(_root_mean_square, sphere.scale),
     default_effort=lambda readout: float(readout.is_gaussian),
     asymptote=_with_neuron(asymptote.asymptote),
-    advice=_with_neuron(spectra.advice, to_narrow),
+    advice=_with_neuron(through_spectra, to_narrow),
     vanishes=_with_neuron(equals_its_limit),
 )
 WF_INF = Metric(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from spherenets.distances.advice import is_advice
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
 from spherenets.io.latex import Table, escape, number
@@ -14,7 +15,7 @@ from spherenets.studies.trust import DOUBT_NOTE, WHY_DOUBT, may_be_wrong
 
 _SYMBOLS = {"WF_2": r"\mathrm{WF}_2", "WF_inf": r"\mathrm{WF}_\infty", "TV": r"\mathrm{TV}", "KL": r"\mathrm{KL}"}
 _DIGITS = 3
-_ADVICE, _HINT = r"would (narrow|be narrower)", r" Give a formula.*"  # for whoever runs it, and not for a reader
+_HINT = r" Give a formula.*"  # like advice, it is for whoever runs it, and not for a reader
 _PLAIN_WIDTHS = 10**5  # from there on, a power of 2 or 10 is written as one
 
 
@@ -44,7 +45,7 @@ def paper_table(
             under.append(f"Slope of the {side} bound: " + re.sub(r"-\d+\.\d+", r"$\g<0>$", escape(words)) + ".")
     caption = f"{_heading(title, first.metric)}. Bounds are rounded outward.{_exponent(exponent)}"
     caption += rf" Rows marked $\dagger$ {WHY_DOUBT}." * any(map(may_be_wrong, brackets.values()))
-    notes = [re.sub(_HINT, "", note) for note in notes if not re.search(_ADVICE, note) and DOUBT_NOTE not in note]
+    notes = [re.sub(_HINT, "", note) for note in notes if not is_advice(note) and DOUBT_NOTE not in note]
     rows = list(zip(*columns, strict=True))
     return Table(caption, _label(settings, first), layout, " & ".join(header), rows, [*under, *map(escape, notes)])
 

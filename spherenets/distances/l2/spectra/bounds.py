@@ -1,13 +1,12 @@
 """On degree 2, W_2 is the distance between the sorted spectra (Hoffman and Wielandt), since both laws are isotropic."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
-from spherenets.distances.confidence import MAX_EFFORT, upper_limit
+from spherenets.distances.confidence import upper_limit
 from spherenets.distances.l2.angular import angular_terms
 from spherenets.distances.l2.by_degree import BY_DEGREE, shares_by_degree
 from spherenets.distances.l2.lattice import sign_sum_gap
@@ -22,10 +21,9 @@ from spherenets.distances.l2.spectra.sampling import (
     sampled,
     spectra_of,
 )
-from spherenets.distances.method import Draws, Finding, Method, Metric, Need, Problem
+from spherenets.distances.method import Draws, Finding, Method, Need, Problem
 from spherenets.distances.mixture.budget import least_effort
 from spherenets.distances.mixture.unseen import rare_neurons, unseen_on_sphere
-from spherenets.distances.runner import unmet_need
 from spherenets.distances.shares import Share, best_sum
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -115,16 +113,6 @@ def _to_raise(problem: Problem[Network], sure: Bracket) -> float:
 def _to_lower(problem: Problem[Network], sure: Bracket) -> float:
     gains = can_couple(problem.network) or other_degrees(problem.network) < sure.upper**2 / 4
     return _effort_needed(problem) if gains and sure.upper > _WORTH_A_NOTE**2 * sure.lower else math.inf
-
-
-def advice(problem: Problem[Any], metric: Metric, bracket: Bracket, effort: float, asked: float | None) -> str | None:
-    if effort or problem.network.dim < _LEAST_DIM or bracket.upper_bound.trust == "proved":
-        return None
-    sides = ((LOWER, _to_raise), (UPPER, _to_lower))
-    needed = min((ask(problem, bracket) for m, ask in sides if unmet_need(m, problem) is None), default=math.inf)
-    if needed > MAX_EFFORT:
-        return None
-    return f"An effort of {max(needed, 1):g} would narrow the bracket, through the spectrum of degree 2."
 
 
 DEGREE_2 = Need("variance in degree 2", lambda p: _shares_of_variance(p)[1] > _LEAST_VARIANCE)
