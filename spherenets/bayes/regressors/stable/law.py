@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
+from scipy.optimize.elementwise import find_root
 
 from spherenets._support.checks import real_number
 from spherenets._support.quadrature import panel_rule
@@ -74,13 +75,12 @@ class PositiveStable:
         top = np.logaddexp(first, np.log([0.05, 0.3, 1, 2.5, 6, 15, 45]))
         below = np.maximum(first, -np.geomspace(0.7, 1 - min(first.min(), 0), 40))
         rises = np.hstack([top, below]) - first
-        low, high = np.zeros_like(rises), rises + 50
-        for _ in range(60):
-            middle = (low + high) / 2
-            short = self._log_kanter(middle) - self.log_least < rises
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        even = np.minimum(np.geomspace(0.25, 64, 17), low.max(axis=1, keepdims=True))
-        depths, weights = panel_rule(np.sort(np.hstack([0 * first, low, even])), 12)
+        edges = find_root(
+            lambda depth, rise: self._log_kanter(depth) - self.log_least - rise,
+            (0, rises + 50 - math.log(self.alpha)), args=(rises,), tolerances={"xatol": 1e-16},
+        ).x  # fmt: skip
+        even = np.minimum(np.geomspace(0.25, 64, 17), edges.max(axis=1, keepdims=True))
+        depths, weights = panel_rule(np.sort(np.hstack([0 * first, edges, even])), 12)
         rise = self._log_kanter(depths) - self.log_least
         logs = first + rise - depths - np.exp(first + rise) * -np.expm1(-rise)
         return math.log(self.k) + special.logsumexp(logs, b=weights, axis=1) + (start - first)[:, 0] / 2
