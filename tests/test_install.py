@@ -22,6 +22,11 @@ def run(*command, **options):
     return done.stdout
 
 
+def test_the_citation_and_the_changelog_name_this_release():
+    assert f"version: {sn.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()
+    assert f"## {sn.__version__}" in (ROOT / "CHANGELOG.md").read_text().splitlines()
+
+
 def test_the_requirements_suit_other_libraries():
     """requests warns at import beside a chardet newer than it knows. PyTorch before 2.4.1 fails with NumPy 2."""
     setup = ConfigParser()
@@ -42,10 +47,13 @@ def test_the_main_job_runs_from_a_new_environment(tmp_path):
     for command in (["init"], ["add", "."], [*author, "commit", "-m", "all"]):
         run("git", *command, cwd=clone)
     run(sys.executable, "-m", "venv", "--without-pip", env)
-    run(sys.executable, "-m", "pip", "--python", env / "bin/python", "install", "--no-compile", f"git+{clone.as_uri()}")
+    pip = [sys.executable, "-m", "pip", "--python", env / "bin/python", "--log", tmp_path / "log"]
+    run(*pip, "install", "--no-compile", f"git+{clone.as_uri()}")
+    assert "Warning: " not in (tmp_path / "log").read_text()  # as setuptools would print one
     [packages] = env.glob("lib/*/site-packages")
     shutil.rmtree(clone)
-    assert (packages / "spherenets/studies/runs/templates/report.html").exists()
+    for name in ("studies/runs/templates/report.html", "__init__.pyi", "py.typed", "../tensors/py.typed"):
+        assert (packages / "spherenets" / name).exists()
 
     # Permissions do not stop root, so a file also stands wherever a cache folder would go.
     for source in packages.glob("spherenets/**/__init__.py"), packages.glob("tensors/__init__.py"):
