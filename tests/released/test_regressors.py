@@ -29,16 +29,6 @@ def test_a_pickled_regressor_predicts_as_it_did(name):
         assert np.array_equal(model.to_datatree()["posterior"]["noise_var"], model.draws_["noise_var"])
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_the_pickled_baseline_predicts_as_it_did():
-    model = pickle.loads(lzma.decompress((FOLDER / "gp.pickle.xz").read_bytes()))
-    stored = json.loads((FOLDER / "gp.json").read_text())
-    for opened in (model, pickle.loads(pickle.dumps(model))):
-        quantiles = opened.predict_quantiles(stored["inputs"], [0.05, 0.5, 0.95])
-        np.testing.assert_allclose(quantiles, stored["quantiles"], atol=1e-5)
-    assert clone(model).intervals == "plug-in"
-
-
 def test_a_pickle_names_its_release_and_a_newer_format_is_refused(monkeypatch):
     model = sn.StableKernelRegressor(alpha=1.5)
     assert sn.__version__.encode() in pickle.dumps(model)

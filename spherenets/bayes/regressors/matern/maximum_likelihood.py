@@ -29,26 +29,10 @@ class LikelihoodProcess(ConditionalRegressor):
     """
 
     standardize, starts, chains = True, 4, 2
-    intervals, random_state = "plug-in", None  # of a pickle from before the arguments
 
     def __init__(self, *, intervals: str = "full", random_state: Any = None) -> None:
         self.intervals = intervals
         self.random_state = random_state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Release 0.1.0 stored a pipeline alone, whose process standardised the target itself."""
-        if "pipeline" in state:
-            scaler, process = state["pipeline"]
-            x, y = process.X_train_, process.y_train_
-            state = {
-                "n_features_in_": x.shape[1],
-                "_used": np.ones(x.shape[1], dtype=bool),
-                "_x_units": (scaler.mean_, scaler.scale_),
-                "_y_units": (process._y_train_mean, process._y_train_std),  # noqa: SLF001
-                "_process": GaussianProcessRegressor(process.kernel_, optimizer=None).fit(x, y),
-                "_plug_in": True,
-            }
-        super().__setstate__(state)
 
     def check_size(self, rows: int, inputs: int) -> None:
         choice("intervals", self.intervals, INTERVALS)
