@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 
 import numba
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from spherenets.cli.main import main
+from spherenets.distances.runner import run, unmet_need
 
 # Idle BLAS threads spin, and would take the cores from the other test processes.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -20,6 +22,31 @@ settings.load_profile("seeded")
 def first_order():
     """Gives a bracket's best upper bound without the second-order one."""
     return lambda bracket: min(b.value for b in bracket.bounds if b.side == "upper" and "second" not in b.method)
+
+
+@pytest.fixture
+def bound_by():
+    """Gives the bound of one method of a metric's table, with no other beside it to cross it or to stand in for it."""
+
+    def value(metric, side, name, problem, effort=0.02, proved=False):
+        named = [m for m in metric.methods if (m.side, m.name, m.trust == "proved") == (side, name, proved)]
+        [method] = [m for m in named if unmet_need(m, problem) is None]
+        alone = replace(metric, methods=(method,), floor=lambda problem, draws: None)
+        [bound] = run(alone, problem, effort=effort, level=0.9995, rng=0, proved=proved).bounds
+        return bound.value
+
+    return value
+
+
+@pytest.fixture
+def assert_within_twice(bound_by):
+    """Asserts that a method's bound on a known distance holds, and would not if it were twice as tight."""
+
+    def check(side, name, known, **options):
+        value = bound_by(known.metric, side, name, known.problem, **options)
+        assert known.high / 2 < value <= known.high if side == "lower" else known.low <= value < 2 * known.low
+
+    return check
 
 
 class Command:

@@ -14,6 +14,10 @@ import spherenets as sn
 RELEASE = Path(__file__).with_name("0.1.0")
 PROBLEMS = json.loads((RELEASE / "brackets.json").read_text())
 
+STUDY = json.loads((RELEASE.with_name("194b03e") / "study" / "results.json").read_text())["rows"]
+# How much wider a side may be. A statistical one now pays for rare events and for a finite-sample level.
+ROUNDING, QUARTER = 1 + 1e-6, 1.25
+
 
 def bracket_of(problem):
     options = problem["options"] | {"rng": 0}
@@ -23,22 +27,31 @@ def bracket_of(problem):
     return sn.rates(activation, dim, [width], readout=readout, metric=problem["metric"], **options).rows[0].bracket
 
 
-@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda p: " ".join(map(str, [p["metric"], *p["network"]])))
-def test_every_method_gives_what_it_gave(problem):
+def widest_allowed(stored):
     """A statistical bound is stored as its mean and deviation over twelve seeds."""
-    bracket = bracket_of(problem)
+    value = math.inf if stored["value"] is None else stored["value"]
+    error, factor = (5 * stored["deviation"], QUARTER) if stored["trust"] == "statistical" else (0, ROUNDING)
+    return (value + error) * factor if stored["side"] == "upper" else (value - error) / factor
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda p: " ".join(map(str, [p["metric"], *p["network"]])))
+def test_no_bracket_got_wider(problem):
+    bracket, stored = bracket_of(problem), problem["bounds"]
     assert bracket.asymptote == (problem["asymptote"] and pytest.approx(problem["asymptote"], rel=1e-6))
-    for stored in problem["bounds"]:
-        expected = math.inf if stored["value"] is None else stored["value"]
-        same_kind = [b for b in bracket.bounds if (b.side, b.trust) == (stored["side"], stored["trust"])]
-        found = [b.value for b in same_kind if b.method == stored["method"]]
-        error = 5 * stored.get("deviation", 0) + 1e-6 * stored["value"] + 1e-12 if stored["value"] is not None else 0
-        if (problem["metric"], stored["method"]) == ("w2", "independent draws"):  # moments have since tightened it
-            found = [max(value, expected) for value in found]
-        if stored["method"].startswith("band projections"):  # capacity has too, and the name lists the largest shares
-            parts = {"band projections", "capacity", "lattice"}
-            found = [min(b.value, expected) for b in same_kind if set(b.method.split(" + ")) <= parts]
-        assert any(value == pytest.approx(expected, abs=error) for value in found), (stored, bracket.bounds)
+    assert bracket.lower >= max(widest_allowed(bound) for bound in stored if bound["side"] == "lower")
+    assert bracket.upper <= min(widest_allowed(bound) for bound in stored if bound["side"] == "upper")
+    if any(bound["trust"] == "proved" for bound in stored):
+        assert bracket.upper_bound.trust == "proved"
+
+
+@pytest.mark.parametrize("row", STUDY, ids=lambda row: f"{row['metric']} {row['width']}")
+def test_no_bracket_of_a_study_got_wider(row):
+    if row["metric"] == "wf2":
+        bracket, factor = sn.wf2(sn.Network("t^2", 3, row["width"], weights="sphere", bias_var=0.5)), ROUNDING
+    else:
+        network, options = sn.DeepNetwork("relu", [row["width"]]), {"effort": row["effort"], "level": row["level"]}
+        bracket, factor = getattr(sn, row["metric"])(network, [[1, 0], [0.5, 1]], rng=0, **options), QUARTER
+    assert row["lower"] / factor <= bracket.lower and bracket.upper <= row["upper"] * factor
 
 
 @pytest.mark.parametrize("path", sorted(RELEASE.parent.glob("*/certificates/*")), ids=lambda path: path.stem)
