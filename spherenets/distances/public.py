@@ -68,8 +68,8 @@ def kl(
 ) -> Bracket:  # fmt: skip
     """Bracket the relative entropy E log(q / p)(X), where the network has density q and its limit p.
 
-    It is infinite for ReLU at two distinct inputs or more, since a whole layer may be off; a note then says so. There
-    is an upper bound only at one input, with an output bias. The other arguments are those of `w2`.
+    For a deep ReLU network it is infinite at two distinct inputs or more, since a whole layer may be off; a note then
+    says so. There is an upper bound only at one input, with an output bias. The other arguments are those of `w2`.
     """
     return run(KL, at_points(network, points, KL), effort=effort, level=level, rng=rng, progress=progress)
 

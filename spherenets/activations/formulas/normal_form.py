@@ -38,7 +38,8 @@ def rational(double: float) -> sp.Rational:
 
 def spelled(number: sp.Expr) -> sp.Rational:
     """The rational that a decimal spells. SymPy would print a double with 15 digits, and so round it."""
-    is_double = number.is_Float and number._prec == 53 and sp.Float(float(number)) == number  # not if out of range
+    is_double = number.is_Float and number._prec == 53  # noqa: SLF001
+    is_double = is_double and sp.Float(float(number)) == number  # not if out of range
     return sp.Rational(repr(float(number)) if is_double else str(number))
 
 

@@ -71,15 +71,19 @@ def posterior(
         )
     if network.outputs != 1:
         raise ValueError(f"a posterior needs a network with one output, not {network.outputs}")
-    if not (stack := network.stack(network.checked(x).shape[1])) or not stack.is_plain:
-        raise ValueError("a posterior needs Gaussian weights and biases, with the same variances in every layer")
+    x, queries = (network.checked(x),) * 2 if queries is x else (network.checked(x), queries)
+    if not (stack := network.stack(x.shape[1])) or not stack.is_plain:
+        raise ValueError(
+            "a posterior needs Gaussian weights and biases, with the same variances in every layer; so a Network "
+            "needs Gaussian weights and readouts, and no bias"
+        )
     rows, noise_var = (
         whole_number("the number of training rows", len(x), 1, MAX_ROWS),
         real_number("noise_var", noise_var, 1e-100),
     )
     effort, level = checked_effort(real_number("effort", effort, 1e-3)), real_number("level", level, 0.5, 0.9998)
     train, draws = stack.inputs(x), max(200, int(_DRAWS * effort))
-    at_queries = train if queries is x else stack.inputs(np.vstack([x, queries]))[:, rows:]
+    at_queries = train if queries is x else stack.inputs(network.checked(np.vstack([x, queries])))[:, rows:]
     model, points, widest = Model(stack, train, y, at_queries, noise_var), rows + len(queries), max(stack.hidden_widths)
     count = prior_count(model, effort)
     held = 6 * draws * (len(queries) + 3) + 8 * RUNS * (for_chains(model).state_size + rows * max(rows, widest))

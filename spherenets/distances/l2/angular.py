@@ -59,6 +59,13 @@ def _fourth_power_of_slope(rule: Rule) -> float:
     return float(rule.weights @ squares**2)
 
 
-_UNIFORM = Need("uniform readouts", lambda p: not needs.SIGN_OR_GAUSSIAN_READOUTS.holds(p))
-FOR_SIGNS = Method("angular Stein kernel", "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper)
-FOR_UNIFORM = Method(FOR_SIGNS.name, "upper", (_UNIFORM, needs.FOURTH_MOMENT), _upper)
+def _can_win(problem: Problem[Network]) -> bool:
+    neuron = problem.network.neuron
+    if neuron.readout.is_sign:
+        return not neuron.weights.is_gaussian and bool(neuron.unit.facts.roughness)
+    return not neuron.readout.is_gaussian
+
+
+_CAN_WIN = Need("uniform readouts, or signs with weights on the sphere and a jump or a cusp", _can_win)
+ANGULAR = Method("angular Stein kernel", "upper", (_CAN_WIN, needs.FOURTH_MOMENT), _upper)
+FOR_SIGNS = Method(ANGULAR.name, "upper", (needs.SIGN_READOUTS, needs.FOURTH_MOMENT), _upper)

@@ -10,9 +10,8 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.formulas.catalogue import T
 from spherenets.activations.formulas.normal_form import rational
 from spherenets.distances import needs
-from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.stein import STEIN, stein_square
-from spherenets.distances.method import Method, Problem
+from spherenets.distances.method import Method, Need, Problem
 from spherenets.networks.two_layer.network import Network
 
 _LAST_DEGREE = 9  # a Hermite polynomial's Stein constant grows like 9^degree
@@ -39,6 +38,5 @@ def _heads(activation: Activation) -> list[tuple[Activation, float]]:
     return heads
 
 
-HERMITE = Method(
-    "Hermite truncation", "upper", needs.STANDARD_NEURON, _upper, instead_of=(SECOND_ORDER.name, STEIN.name)
-)
+_NO_KERNEL = Need("no Stein kernel of its own", lambda p: not all(need.holds(p) for need in STEIN.needs))
+HERMITE = Method("Hermite truncation", "upper", (*needs.STANDARD_NEURON, _NO_KERNEL), _upper)

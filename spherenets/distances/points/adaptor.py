@@ -19,23 +19,19 @@ _ROUNDING = 2e-14  # of the trace, for each input: directions this small are tre
 _GOOD_ENOUGH = 0.01  # relative; with a deterministic bound below it, draws that take minutes are not forced
 
 
-def distance(bound: MixtureBound, mixture: Mixture, draws: Draws, kernel_error: float = 0) -> Limits:
-    """The roots of limits on W_2^2, with rounding paid for.
-
-    Entries within `kernel_error` of the deviations' products move the kernel by at most m^(1/2) times that share of its
-    trace, in the nuclear norm, which bounds the squared distance between the two Gaussians (Powers and Stormer).
-    """
+def distance(bound: MixtureBound, mixture: Mixture, draws: Draws, shift: float = 0) -> Limits:
+    """The roots of limits on W_2^2, paying for rounding, and for a limit that is off by `shift` in W_2."""
     size, sign = len(mixture.variances), 1 if bound.side == "upper" else -1
     total = mixture.outputs * float(mixture.variances.sum())
-    rounding, moved = _ROUNDING * size * total, math.sqrt(kernel_error * math.sqrt(size) * total)
+    rounding = _ROUNDING * size * total
     found = bound.square(replace(mixture, patient=draws.sure.upper**2 > _GOOD_ENOUGH**2 * total), draws)
-    return found.map(lambda value: max(math.sqrt(max(value + sign * rounding, 0)) + sign * moved, 0))
+    return found.map(lambda value: max(math.sqrt(max(value + sign * rounding, 0)) + sign * shift, 0))
 
 
 def _of_twin(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
     if not NOT_ZERO.holds(twin := limit.twin(problem)):
         raise StepAside("without its output bias the limit is zero")
-    return distance(bound, mixture_at(twin, limit.principal(twin), draws.rng)[0], draws, limit.gaussian(twin).error)
+    return distance(bound, mixture_at(twin, limit.principal(twin), draws.rng)[0], draws, limit.shift(twin))
 
 
 def _limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:

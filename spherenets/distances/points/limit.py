@@ -57,6 +57,15 @@ def scale(problem: Problem[Any]) -> float:
     return math.sqrt(problem.network.outputs * np.trace(covariance(problem)))
 
 
+def shift(problem: Problem[Any]) -> float:
+    """At least W_2 between the true limit and the one that was computed.
+
+    Entries within `error` of the deviations' products move the kernel by at most m^(1/2) times that share of its trace,
+    in the nuclear norm, which bounds the squared distance between the two Gaussians (Powers and Stormer).
+    """
+    return math.sqrt(gaussian(problem).error * math.sqrt(problem.domain.count)) * scale(problem)
+
+
 def output_layer(problem: Problem[Any]) -> Layer:
     if has_layers(problem):
         return stack(problem).layers[-1]

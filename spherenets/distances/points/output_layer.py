@@ -114,7 +114,8 @@ def _witness(problem: Problem[Any], draws: Draws) -> Limits:
     rare = mixture.unseen(len(fresh)) + 2 * watch.chance(len(fresh)) * bias
     whole = replace(mixture, traces=mixture.traces + bias, unbiased=False)
     found = witness.gap_limits(fitted, fresh, draws.risk, whole, rare)
-    return found.map(lambda gap: math.sqrt(mixture.outputs) * fitted.distance(gap - rounding))
+    root, shift = math.sqrt(mixture.outputs), limit.shift(problem)
+    return found.map(lambda gap: max(root * fitted.distance(gap - rounding) - shift, 0))
 
 
 _OTHER_OUTPUT = Need("an output layer that is not Gaussian", lambda p: not GAUSSIAN_OUTPUT.holds(p))

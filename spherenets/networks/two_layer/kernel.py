@@ -9,25 +9,38 @@ from scipy import special
 from spherenets._support.types import Array, Function
 from spherenets.kernels.activation import sphere_kernel
 from spherenets.networks.two_layer.harmonics._zonal import gegenbauer_sum
-from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, Spectrum, spectrum_of
 from spherenets.networks.two_layer.neuron import Neuron
 
 _BIASED_DEGREE = 768  # ReLU's variance above it is 1e-9
+_ROUNDED_ANGLE = 1e-7  # a cosine near 1 hides an angle below it, and after a jump the kernel is linear in the angle
 
 
 def zonal_kernel(neuron: Neuron, dim: int) -> Function:
-    power = neuron.activation.facts.homogeneity
+    if spectrum := _by_degree(neuron, dim):
+        variances = np.trim_zeros(spectrum.variances, "b")
+        return partial(_series, variances, max(spectrum.total - math.fsum(variances), 0.0), dim)
     if neuron.weights.is_gaussian:
         standard = sphere_kernel(neuron.unit)
         return lambda cosines: standard((cosines + neuron.bias_var) / (1 + neuron.bias_var))
-    if power is not None and not neuron.bias_var:
-        return lambda cosines: (
-            sphere_kernel(neuron.activation)(cosines) * (dim / 2) ** power / special.poch(dim / 2, power)
-        )
-    degree = neuron.activation.degree or (_BIASED_DEGREE if neuron.bias_var else MAX_DEGREE)
-    spectrum = spectrum_of(neuron, dim, degree)
-    variances = np.trim_zeros(spectrum.variances, "b")
-    return partial(_series, variances, max(spectrum.total - math.fsum(variances), 0.0), dim)
+    power = neuron.activation.facts.homogeneity or 0.0
+    return lambda cosines: sphere_kernel(neuron.activation)(cosines) * (dim / 2) ** power / special.poch(dim / 2, power)
+
+
+def kernel_error(neuron: Neuron, dim: int) -> float:
+    """At least the error of `zonal_kernel` over its value at 1. As |P_l| <= 1, a degree adds at most its variance."""
+    error = _ROUNDED_ANGLE * bool(neuron.activation.facts.roughness)
+    if (spectrum := _by_degree(neuron, dim)) and spectrum.total:
+        (low, high), slopes = spectrum.variance_range, np.arange(spectrum.degree + 1) ** 2
+        error += (spectrum.beyond[1] + math.fsum(high - low) + _ROUNDED_ANGLE**2 * slopes @ high) / spectrum.total
+    return float(error)
+
+
+def _by_degree(neuron: Neuron, dim: int) -> Spectrum | None:
+    """The spectrum, where the kernel is not a multiple of that for Gaussian weights."""
+    if neuron.weights.is_gaussian or (neuron.activation.facts.homogeneity is not None and not neuron.bias_var):
+        return None
+    return spectrum_of(neuron, dim, neuron.activation.degree or (_BIASED_DEGREE if neuron.bias_var else MAX_DEGREE))
 
 
 def _series(variances: Array, rest: float, dim: int, cosines: Array) -> Array:

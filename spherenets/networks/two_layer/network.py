@@ -16,7 +16,7 @@ from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_l
 from spherenets.networks.layers import Layer
 from spherenets.networks.two_layer.evaluation import evaluate
 from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
-from spherenets.networks.two_layer.kernel import zonal_kernel
+from spherenets.networks.two_layer.kernel import kernel_error, zonal_kernel
 from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.points import on_sphere
 from tensors.checks import as_generator, reserve, whole_number
@@ -93,7 +93,9 @@ class Network(LinearLastLayer):
         return values
 
     def limit(self, points: Any) -> Limit:
-        return Limit(self.kernel(points))
+        _, firsts, kinds = np.unique(self.checked(points) + 0.0, axis=0, return_index=True, return_inverse=True)
+        repeats = tuple((point, int(first)) for point, first in enumerate(firsts[kinds]) if first != point)
+        return Limit(self.kernel(points), kernel_error(self.neuron, self.dim) * (len(firsts) > 1), repeats)
 
     def at_width(self, width: int) -> Self:
         return replace(self, width=width)
