@@ -1,14 +1,26 @@
 import warnings
 
+import matplotlib
+import pytest
+
 from spherenets.io.output import figure_bytes
 from spherenets.studies.figures.style import new_figure, tidy
 
 
-def test_no_character_of_a_name_is_drawn_as_an_empty_box():
+def drawn(name):
     figure = new_figure("Größe Функция", 4, 3)
-    tidy(axes := figure.subplots(), "函数 \N{MATHEMATICAL SCRIPT CAPITAL W}", "x \U0010fffd")
+    tidy(figure.subplots(), name, "y")
     with warnings.catch_warnings(action="error"):
-        figure_bytes(figure, "pdf")
-    assert axes.get_xlabel().endswith("\N{MATHEMATICAL SCRIPT CAPITAL W}")  # from a font that comes with Matplotlib
-    assert axes.get_ylabel() == "x [U+10FFFD]"
-    assert figure.get_suptitle() == "Größe Функция\n[U+..]: Matplotlib knows no font with this character"
+        return figure_bytes(figure, "pdf")
+
+
+def test_a_character_that_the_usual_font_lacks_comes_from_another(caplog):
+    assert b"DejaVuSans" in (pdf := drawn("x \N{MATHEMATICAL SCRIPT CAPITAL W}")) and b"STIXGeneral" in pdf
+    assert not caplog.records
+    with matplotlib.rc_context({"font.family": "DejaVu Serif"}):
+        assert b"DejaVuSerif" in drawn("x")
+
+
+def test_a_character_that_no_font_has_is_named_in_a_warning():
+    with pytest.raises(UserWarning, match=str(0x10FFFD)):
+        drawn("x \U0010fffd")

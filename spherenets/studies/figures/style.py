@@ -24,13 +24,13 @@ SYMBOLS = {
 def new_figure(title: str, width: float, height: float) -> Figure:
     figure = Figure(figsize=(width, height), layout="constrained")
     make_legible(text := figure.suptitle(" ".join(title.split()), fontsize=11, parse_math=False))
-    words, *explanation = text.get_text().split("\n")
-    wide = sum(unicodedata.east_asian_width(char) == "W" for char in words) + 2 * words.count("[U+")
+    words = text.get_text()
+    wide = sum(unicodedata.east_asian_width(char) == "W" for char in words)
     line = int(11 * width / (1 + wide / max(len(words), 1)))
     lines = textwrap.wrap(words, line)
     # The end of a title tells it from others, and says if the run is partial.
     lines = lines if len(lines) <= _TITLE_LINES else [f"{lines[0]} [...]", *lines[1 - _TITLE_LINES :]]
-    text.set_text("\n".join([*lines, *explanation]))
+    text.set_text("\n".join(lines))
     return figure
 
 
