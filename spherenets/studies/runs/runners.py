@@ -5,11 +5,10 @@ import os
 import threading
 import time
 import warnings
-from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, ThreadPoolExecutor, wait
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from spherenets._support.threads import blocks
@@ -17,7 +16,6 @@ from spherenets.distances.metrics import REVISION
 from spherenets.studies.runs.cell import Cell, Record, compute, revision_of
 
 _CHUNK = 48  # quick cells to a task: enough to pay for their spectrum
-_STRIKES = 4  # deaths of its worker before a cell is given up; in the last two it ran alone
 _PATIENCE = 4.0  # seconds for a scheduler to answer
 _SILENCE = 30.0  # seconds without a result, before asking whether Dask still has workers
 _DIED = "its worker process died each time it was tried, perhaps for lack of memory"
@@ -34,14 +32,18 @@ def tasks(cells: list[Cell]) -> list[list[Cell]]:
 
 
 def results(cells: list[Cell], client: Any, processes: int) -> Generator[Record, None, None]:
-    """In the order in which they finish."""
-    work = tasks(cells)
-    if client is not None and work:
-        yield from on_dask(work, client)
+    """In the order in which they finish. Cells that were present at a worker's death run again at the end, alone."""
+    work, suspects, guilty = tasks(cells), list[Cell](), list[Cell]()
+    if client is not None:
+        yield from on_dask(work, client, suspects)
+        for cell in suspects:
+            yield from on_dask([[cell]], client, guilty)
     elif (workers := min(processes, len(work))) > 1:
-        yield from on_processes(work, workers)
+        yield from on_processes(work, workers, suspects)
+        yield from on_processes([[cell] for cell in suspects], 1, guilty)
     else:
         yield from serially(work)
+    yield from (cell.record(None, _DIED) for cell in guilty)
 
 
 def serially(work: list[list[Cell]]) -> Iterator[Record]:
@@ -59,33 +61,20 @@ def _die_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def on_processes(work: list[list[Cell]], workers: int) -> Iterator[Record]:
-    """If a worker dies, the pool starts again. Cells that were running then are tried singly, and at last alone."""
+def on_processes(work: list[list[Cell]], workers: int, lost: list[Cell]) -> Iterator[Record]:
+    """A death breaks the pool. Tasks start in order, so the first unfinished ones were running, and are `lost`."""
     from loky import ProcessPoolExecutor
 
-    pending, strikes = deque(work), Counter[str]()
-    while pending:
-        running: dict[Future[list[Record]], list[Cell]] = {}
+    left = dict(enumerate(work))
+    while left:
         pool = ProcessPoolExecutor(workers, initializer=_die_with, initargs=(os.getpid(),))
         try:
-            while pending or running:
-                suspects = [
-                    task for task in (*running.values(), *([pending[0]] if pending else [])) if strikes[task[0].key] > 1
-                ]
-                if pending and len(running) < (1 if suspects else workers):
-                    future = pool.submit(compute, pending[0])
-                    running[future] = pending.popleft()
-                    continue
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield from future.result()
-                    del running[future]
+            futures = {pool.submit(compute, task): index for index, task in left.items()}
+            for future in as_completed(futures):
+                yield from future.result()
+                del left[futures[future]]
         except BrokenExecutor:
-            for cell in (cell for task in running.values() for cell in task):
-                strikes[cell.key] += 1
-                if strikes[cell.key] < _STRIKES:
-                    pending.appendleft([cell])
-                else:
-                    yield cell.record(None, _DIED)
+            lost += [cell for index in list(left)[:workers] for cell in left.pop(index)]
         finally:
             pool.shutdown(kill_workers=True)
 
@@ -126,7 +115,7 @@ def _check_address(scheduler: str) -> None:
 
 
 async def _greet(address: str) -> None:
-    """A Client that fails to connect may wait for ever, or print a traceback when it is collected."""
+    """A Client would wait for ever, whatever its timeout, at a port that accepts and says nothing."""
     from distributed import Security, rpc
 
     async with rpc(address, connection_args=Security().get_connection_args("client"), timeout=_PATIENCE) as server:
@@ -135,31 +124,20 @@ async def _greet(address: str) -> None:
         raise ValueError(f"it is a {identity.get('type')}")
 
 
-def on_dask(work: list[list[Cell]], client: Any) -> Iterator[Record]:
-    """Dask moves the tasks of a lost worker to another, and gives up those that were present at several deaths.
-
-    It cannot tell which cell is to blame, so each of theirs is tried again once nothing else of the study runs.
-    """
-    suspects: list[Cell] = []
-    yield from _on_dask(work, client, suspects)
-    for cell in suspects:
-        guilty: list[Cell] = []
-        yield from _on_dask([[cell]], client, guilty)
-        yield from (cell.record(None, _DIED) for cell in guilty)
-
-
-def _on_dask(work: list[list[Cell]], client: Any, given_up: list[Cell]) -> Iterator[Record]:
+def on_dask(work: list[list[Cell]], client: Any, lost: list[Cell]) -> Iterator[Record]:
+    """Dask moves the tasks of a dead worker to another. Those that were present at several deaths are `lost`."""
     from distributed import KilledWorker
 
-    futures = dict(zip(client.map(compute, work, pure=False), work, strict=True))
+    pool = client.get_executor(pure=False)
     try:
-        for future in _as_completed(futures, client):
+        futures = {pool.submit(compute, task): task for task in work}
+        for future in _as_completed(set(futures), client):
             try:
                 records = future.result()
             except KilledWorker:
-                given_up += futures[future]
+                lost += futures[future]
                 continue
-            except (CancelledError, Exception) as error:
+            except Exception as error:
                 raise RuntimeError(
                     f"the cluster failed ({error!r}). Stored cells are safe; run again to resume"
                 ) from None
@@ -170,20 +148,15 @@ def _on_dask(work: list[list[Cell]], client: Any, given_up: list[Cell]) -> Itera
                 )
             yield from records
     finally:
-        for future in futures:
-            future.release()
+        pool.shutdown(wait=False)  # cancels what is left
 
 
-def _as_completed(futures: Collection[Any], client: Any) -> Iterator[Any]:
-    """Dask's own would wait in silence for workers that never come."""
-    done, left = SimpleQueue[Any](), len(futures)
-    for future in futures:
-        future.add_done_callback(done.put)
+def _as_completed(left: set[Any], client: Any) -> Iterator[Any]:
+    """Dask would wait in silence for workers that never come."""
     while left:
-        try:
-            yield done.get(timeout=_SILENCE)
-            left -= 1
-        except Empty:
+        done, left = wait(left, _SILENCE, FIRST_COMPLETED)
+        yield from done
+        if not done:
             _look_for_workers(client)
 
 
