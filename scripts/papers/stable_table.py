@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import ConvergenceWarning
 
 from papers.stable_data import BENCHMARKS, QUOTED, Split, jump_splits
-from spherenets._support.files import write_atomically
 from spherenets._support.types import Array
-from spherenets.io.output import FORMAT_VERSION, json_text, text_table
+from spherenets.io.output import text_table
+from spherenets.io.records import Damaged, Records
 from spherenets.studies.figures.regression import draw_fit
 from spherenets.studies.figures.style import ORANGE, legend_below, new_figure, tidy
 from spherenets.studies.regression.scores import Prediction, make_model, predict
@@ -44,15 +44,14 @@ def measure(model: Any, split: Split) -> dict[str, Any]:
 
 def cells(data: str, name: str, splits: Iterable[Split], out: Path | None, fit: bool = True) -> list[dict[str, Any]]:
     """One for each split, whose number is its seed. Without `fit`, only those that `out` holds."""
-    found = []
+    found, store = [], Records(out / "cells", "table-cell", version=3, without_checksum=(1, 2)) if out else None
     for seed, split in enumerate(splits):
         model = fresh_model(name, seed)
-        path = out / "cells" / f"{data}-{name}-{seed}-{_key(name, model, split)}.json" if out else None
-        if (cell := _stored(path) if path else None) is None and fit:
+        key = f"{data}-{name}-{seed}-{_key(name, model, split)}"
+        if (cell := _stored(store, key) if store else None) is None and fit:
             cell = {"data": data, "model": name, "split": seed} | measure(model, split)
-            if path:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(path, json_text("table-cell", cell))
+            if store:
+                store.write(key, cell)
         found += [cell] if cell else []
     return found
 
@@ -64,16 +63,13 @@ def _key(name: str, model: Any, split: Split) -> str:
     return hashlib.sha256(settings + b"".join(np.ascontiguousarray(part).tobytes() for part in split)).hexdigest()[:16]
 
 
-def _stored(path: Path) -> dict[str, Any] | None:
-    """None if the cell is missing or damaged."""
+def _stored(store: Records, key: str) -> dict[str, Any] | None:
+    """None if the cell is missing or damaged. Only its fields show that in a format without a checksum."""
     try:
-        cell = json.loads(path.read_bytes())
-        version = int(cell["format_version"])
-        whole = {"rhat", "warned"} <= cell.keys() and all(isinstance(cell[name], float) for name in _FIGURES)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        cell = store.read(key)
+    except (FileNotFoundError, Damaged):
         return None
-    if version > FORMAT_VERSION:
-        raise ValueError(f"{path} has the newer format {version}; upgrade spherenets")
+    whole = {"rhat", "warned"} <= cell.keys() and all(isinstance(cell.get(name), float) for name in _FIGURES)
     return cell if whole else None
 
 

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from spherenets._support.files import check_writable, write_atomically, writing
 from spherenets._support.signals import uninterrupted
+from spherenets.io.output import check_format, header
 
 PRIVATE = ".spherenets"  # holds the records, the lock, and files on their way in or out
-_FORMAT, _FORMAT_VERSION = "spherenets.files", 1
+_FORMAT_VERSION = 1
 # How files look that were written without a record.
 _MARKS = {
     ".json": rb'\{\s*"format": "spherenets\.',
@@ -113,7 +114,7 @@ class Outputs:
         """All that is old leaves before anything new arrives, so not even a kill leaves two runs side by side."""
         incoming, outgoing = (self.folder / PRIVATE / f"{self.stem}.{way}" for way in ("new", "old"))
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in new.items()}
-        record = json.dumps({"format": _FORMAT, "format_version": _FORMAT_VERSION, "sha256": digests}, indent=2)
+        record = json.dumps(header("files", _FORMAT_VERSION) | {"sha256": digests}, indent=2)
         new = {self._record_name: record.encode()} | new if new else {}
         moves = [(name, self.folder, kept or outgoing) for name in ours]
         moves += [(self._record_name, self.folder, outgoing)] * (self.folder / self._record_name).exists()
@@ -158,13 +159,11 @@ class Outputs:
         path = self.folder / self._record_name
         try:
             stored = json.loads(path.read_bytes())
-            if (version := stored["format_version"]) <= _FORMAT_VERSION:
-                return dict(stored["sha256"])
+            version, digests = int(stored["format_version"]), dict(stored.get("sha256", ()))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
-        raise ValueError(
-            f"{path} has the newer format {version}, and this release reads {_FORMAT_VERSION}; upgrade spherenets"
-        )
+        check_format(path, version, _FORMAT_VERSION)
+        return digests or None
 
 
 def _digest(path: Path) -> str:

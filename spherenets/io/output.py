@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from spherenets import __version__
@@ -42,9 +43,18 @@ def _rounded(value: float | None) -> str:
     return "" if value is None else f"{value:.5g}"
 
 
+def header(kind: str, version: int) -> dict[str, Any]:
+    """How every stored document starts: its kind, its format, and the release that wrote it."""
+    return {"format": f"spherenets.{kind}", "format_version": version, "spherenets": __version__}
+
+
+def check_format(path: Path, version: int, known: int) -> None:
+    if version > known:
+        raise ValueError(f"{path} has the newer format {version}, and this release reads {known}; upgrade spherenets")
+
+
 def json_text(kind: str, body: Mapping[str, Any]) -> str:
-    header = {"format": f"spherenets.{kind}", "format_version": FORMAT_VERSION, "spherenets": __version__}
-    return json.dumps(header | dict(body), indent=2, allow_nan=False) + "\n"
+    return json.dumps(header(kind, FORMAT_VERSION) | dict(body), indent=2, allow_nan=False) + "\n"
 
 
 def csv_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -65,8 +75,9 @@ def figure_bytes(figure: Any, kind: str, dpi: int = 200) -> bytes:
     import matplotlib
 
     buffer = io.BytesIO()
+    metadata = {"Keywords": f"spherenets {__version__}", **({"CreationDate": None} if kind == "pdf" else {})}
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
-        figure.savefig(buffer, format=kind, dpi=dpi, metadata={"CreationDate": None} if kind == "pdf" else None)
+        figure.savefig(buffer, format=kind, dpi=dpi, metadata=metadata)
     return buffer.getvalue()
 
 

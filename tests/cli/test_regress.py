@@ -2,7 +2,10 @@ import json
 
 import numpy as np
 import pytest
+import xarray
 from scipy import stats
+
+from spherenets import __version__
 
 
 @pytest.fixture
@@ -18,7 +21,10 @@ def test_prediction_matches_columns_by_name_and_keeps_names_as_text(command, dat
     found = command.json("regress", data, "--target", "Y", *options)
     np.testing.assert_allclose([row["median"] for row in found["rows"]], [1.5, -1.5], atol=0.05)
     assert (tmp_path / "regress.csv").read_text().startswith("'=a,$b^^$,median,low,high")
-    assert all((tmp_path / name).stat().st_size for name in ("regress.png", "draws.nc"))
+    record = json.loads((tmp_path / ".spherenets/regress.sha256").read_text())
+    for stored in (found, record, xarray.load_datatree(tmp_path / "draws.nc").attrs):
+        assert stored["spherenets"] == __version__
+    assert f"spherenets {__version__}".encode() in (tmp_path / "regress.png").read_bytes()
 
 
 @pytest.mark.parametrize("model", ["nngp", "gp"])

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -94,6 +95,34 @@ def test_killed_workers_and_a_killed_run_leave_the_same_study(plan, serial, tmp_
     assert sn.run_study(plan, tmp_path, workers=1).computed == 7 - len(before)
     assert before.items() <= stored().items()
     assert contents(tmp_path) == contents(serial.folder)
+
+
+def test_on_processes_only_the_cell_that_kills_its_worker_fails(monkeypatch):
+    def compute(cells):
+        if any((cell.parameters["dim"], cell.parameters["width"]) == (2, 8) for cell in cells):
+            os._exit(1)
+        return [cell.record(None, "it ran") for cell in cells]
+
+    monkeypatch.setattr(runners, "compute", compute)
+    cells = read_plan(SMALL | {"dims": [2, 3, 4, 5], "widths": [4, 8, 16]}).cells()
+    found = sorted((record["seed"], record["error"]) for record in runners.results(cells, None, 2))
+    assert found == sorted((cell.key, runners._DIED if cell is cells[1] else "it ran") for cell in cells)
+
+
+def test_a_port_that_accepts_and_says_nothing_is_no_scheduler(tmp_path, monkeypatch):
+    monkeypatch.setattr(runners, "_PATIENCE", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(OSError, match="no Dask scheduler answers"):
+        sn.run_study(SMALL, tmp_path, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_every_file_of_a_study_but_its_csv_names_the_release(serial):
+    files = [path for path in serial.folder.rglob("*.*") if path.is_file() and path.suffix not in (".lock", ".csv")]
+    assert {path.suffix for path in files} == {".json", ".sha256", ".html", ".tex", ".pdf"}
+    for path in files:
+        if path.suffix in (".json", ".sha256"):
+            assert json.loads(path.read_text())["spherenets"] == sn.__version__
+        else:
+            assert f"spherenets {sn.__version__}".encode() in path.read_bytes()
 
 
 def test_a_dask_cluster_gives_the_same_study(command, plan, serial, tmp_path):

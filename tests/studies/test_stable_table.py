@@ -1,11 +1,16 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from papers import stable_table
 from papers.stable_data import jump_splits
 
+import spherenets as sn
 from spherenets.studies.regression.choosing import differences
+
+RELEASED = Path(__file__).with_name("table-194b03e")
 
 
 def test_a_run_resumes_and_only_fits_what_is_missing_damaged_or_changed(tmp_path, monkeypatch):
@@ -22,6 +27,19 @@ def test_a_run_resumes_and_only_fits_what_is_missing_damaged_or_changed(tmp_path
     paths[0].write_text(json.dumps(json.loads(paths[0].read_text()) | {"format_version": 99}))
     with pytest.raises(ValueError, match="newer format"):
         stable_table.cells("jump", "nngp", splits, tmp_path)
+
+
+def test_a_released_cell_is_used_as_it_is_and_a_new_one_is_checked(tmp_path):
+    splits, folder = list(jump_splits("jump-at-0", 2)), shutil.copytree(RELEASED, tmp_path / "table")
+    [old] = folder.glob("cells/*")
+    before = old.read_bytes()
+    assert stable_table.cells("jump-at-0", "gp", splits, folder)[0] == json.loads(before)
+    assert old.read_bytes() == before
+    [new] = set(folder.glob("cells/*")) - {old}
+    cell = json.loads(new.read_text())
+    assert cell["spherenets"] == sn.__version__
+    new.write_text(json.dumps(cell | {"rmse": 0.1}))
+    assert len(stable_table.cells("jump-at-0", "gp", splits, folder, fit=False)) == 1
 
 
 def test_a_model_without_cells_says_so_beside_the_papers_figures():

@@ -1,7 +1,5 @@
 """One bracket of a study, and what identifies it."""
 
-import hashlib
-import json
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +15,7 @@ from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
 from spherenets.distances.runner import run
+from spherenets.io.records import digest
 from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.two_layer.network import Network
@@ -29,10 +28,6 @@ DEEP_OPTIONS: tuple[str, ...] = ("weight_var", "bias_var", "outputs", "first_lay
 SPHERE_OPTIONS: tuple[str, ...] = ("weights", "bias_var")
 LAW_OPTIONS: tuple[str, ...] = ("init", "weights", "biases")
 _one_at_a_time = threading.Lock()  # the precision of mpmath and of python-flint belongs to the whole process
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def revision_of(record: Record) -> int:

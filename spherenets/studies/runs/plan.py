@@ -15,6 +15,7 @@ from spherenets._support.checks import suggestion
 from spherenets.activations.activation import as_activation
 from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.metrics import METRICS, W_2, WF_2, WF_INF, metric_named
+from spherenets.io.records import digest
 from spherenets.io.tables import Table
 from spherenets.io.text import TextFile
 from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
@@ -22,7 +23,7 @@ from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
 from spherenets.networks.two_layer.network import MAX_DIM, Network
-from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell, digest
+from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell
 from spherenets.studies.runs.points import TABLE_KEYS, points_of
 from tensors.checks import finite_array, whole_number
 
