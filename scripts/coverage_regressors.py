@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from papers.stable_data import JUMPS, Split, jump_splits
 
 from spherenets._support.types import Array
 from spherenets.io.output import text_table
-from spherenets.studies.experiments.regression import MODELS, make_model
-from spherenets.studies.experiments.stable_paper import JUMPS, Split, jump_splits
+from spherenets.studies.regression.scores import MODELS, make_model
 
 FUNCTIONS: list[Callable[[Array], Array]] = [
     lambda x: np.sin(3 * x[:, 0]) + x[:, -1] ** 2,

@@ -42,9 +42,9 @@ from .sphere.series import HarmonicSeries as HarmonicSeries
 from .sphere.series import TensorSeries as TensorSeries
 from .sphere.supremum import Supremum as Supremum
 from .sphere.supremum import supremum as supremum
-from .studies.experiments.functional import FunctionalLimit as FunctionalLimit
-from .studies.experiments.functional import PathSummary as PathSummary
-from .studies.experiments.functional import functional_limit as functional_limit
+from .studies.functional import FunctionalLimit as FunctionalLimit
+from .studies.functional import PathSummary as PathSummary
+from .studies.functional import functional_limit as functional_limit
 from .studies.runs.results import Study as Study
 from .studies.runs.study import load_study as load_study
 from .studies.runs.study import run_study as run_study

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from papers.digits import standardised_digits
 from sklearn.datasets import load_digits
 
 import spherenets as sn
@@ -18,7 +19,6 @@ from spherenets._support.threads import thread_map
 from spherenets.distances.bracket import outward
 from spherenets.sphere.grids import healpy
 from spherenets.sphere.rings import rings
-from spherenets.studies.experiments.digits import standardised_digits
 
 
 def relative_range(bracket: Any) -> str:

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 import ot
+from papers.stable_data import benchmark_splits
 
 import spherenets as sn
 from benchmarks.loops import blocked_numpy
 from benchmarks.timing import report, seconds
 from spherenets.sphere.points import spread_points
-from spherenets.studies.experiments.stable_paper import benchmark_splits
 
 
 def sampled_estimate() -> float:

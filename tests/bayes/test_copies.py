@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import spherenets as sn
 from spherenets.bayes.regressors.copies import originals
-from spherenets.studies.experiments.regression import deal
+from spherenets.studies.regression.scores import deal
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (30, 2))

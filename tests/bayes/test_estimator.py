@@ -4,14 +4,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from papers.stable_table import fresh_model
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import spherenets as sn
 from spherenets.bayes.regressors import chains
-from spherenets.studies.experiments.regression import make_model, predict
-from spherenets.studies.experiments.stable_table import fresh_model
+from spherenets.studies.regression.scores import make_model, predict
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)

@@ -5,12 +5,12 @@ from itertools import islice
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
+from papers.stable_data import jump_splits
 from scipy import special, stats
 
 import spherenets as sn
 from spherenets.bayes.regressors.shallow import _sweep, jumps
 from spherenets.bayes.regressors.stable.law import log_prior
-from spherenets.studies.experiments.stable_paper import jump_splits
 
 PATTERNS = np.array([[1.0, 1, 1, 1], [1, -1, -1, -1], [1, 1, -1, -1], [1, 1, 1, -1]])
 CHANCES, Y = np.array([0.5, 0.05, 0.15, 0.3]), np.array([-1.5, -0.7, 1.2, 1.0])

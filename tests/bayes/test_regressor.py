@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
+from papers.stable_data import jump_splits
+from papers.stable_table import cells
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import cross_val_score
@@ -17,8 +19,6 @@ from spherenets.bayes.mcmc import _lapack, leaps
 from spherenets.bayes.mcmc import hamiltonian as samplers
 from spherenets.bayes.mcmc.marginal import noise_variance
 from spherenets.bayes.regressors.stable.model import Model, prior_proposals
-from spherenets.studies.experiments.stable_paper import jump_splits
-from spherenets.studies.experiments.stable_table import cells
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 RNG = np.random.default_rng(0)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from known_distances import known_distances
+from papers.digits import standardised_digits
 from scipy import integrate, stats
 
 import spherenets as sn
@@ -14,7 +15,6 @@ from spherenets.distances.levels import WIDENING
 from spherenets.distances.mixture import chi_square, entropy, norms
 from spherenets.distances.runner import run
 from spherenets.networks.gaussian import square_roots
-from spherenets.studies.experiments.digits import standardised_digits
 
 RELU = sn.DeepNetwork("relu", [64, 64])
 

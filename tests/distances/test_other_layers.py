@@ -3,13 +3,13 @@ import math
 import numpy as np
 import pytest
 from known_distances import LAWS, sum_distance
+from papers.digits import standardised_digits
 from scipy import stats
 
 import spherenets as sn
 from spherenets.distances.levels import WIDENING
 from spherenets.distances.points.output_layer import conditional_squares
 from spherenets.networks.laws import layer_law
-from spherenets.studies.experiments.digits import standardised_digits
 
 
 @pytest.mark.parametrize("name", ["uniform", "truncated", "laplace", "student(9)"])

@@ -123,7 +123,7 @@ def test_a_cell_that_cannot_be_computed_again_stays_and_is_marked_everywhere(qui
     assert "at 95%, on average up to 5% may miss" in page and "hundred" not in page
 
     rates = series(sn.load_study(study))[0]
-    assert "may be wrong" in str(rates._exponent)
+    assert "may be wrong" in str(rates.exponent_range)
     for figure in (rates.figure(), sn.compare([rates]).figure()):
         [crosses] = [line for line in figure.axes[0].lines if line.get_marker() == "x"]
         assert crosses.get_xydata().tolist() == [[8, before[0]["lower"]], [8, before[0]["upper"]]]

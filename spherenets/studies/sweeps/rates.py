@@ -96,8 +96,6 @@ class Rates:
     def exponent_range(self) -> Exponent:
         return exponent_of(self.brackets, self._joint_level)
 
-    _exponent = exponent_range
-
     @property
     def _scale(self) -> float | None:
         """What every bound is divided by, if that is the same at all widths."""

@@ -1,1 +1,0 @@
-"""Earlier paths of modules that have moved."""

@@ -1,1 +1,0 @@
-from papers.digits import standardised_digits  # noqa: F401

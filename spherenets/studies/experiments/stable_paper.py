@@ -1,1 +1,0 @@
-from papers.stable_data import JUMPS, Split, benchmark_splits, jump_splits  # noqa: F401

@@ -1,1 +1,0 @@
-from papers.stable_table import cells, fresh_model  # noqa: F401
