@@ -12,7 +12,6 @@ extensions = ["myst_parser", "sphinxcontrib.katex"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # it would change the primes and the ".." of plain formulas
-highlight_language = "text"
 
 katex_prerender = True
 KATEX_DEFAULT_OPTIONS["throwOnError"] = True  # the setting `katex_options` does not reach the renderer
@@ -20,7 +19,6 @@ katex_css_path = "katex.min.css"
 
 html_theme, html_title, html_show_copyright = "furo", f"spherenets {release}", False
 html_static_path = ["site.css", "../build/node_modules/katex/dist"]
-exclude_patterns = ["*.js", "*.mjs", "contrib", "README.md"]  # of KaTeX, only the styles and the fonts are needed
 html_css_files = ["site.css"]
 
 

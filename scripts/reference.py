@@ -1,6 +1,7 @@
 """Write docs/reference.md from the docstrings of the public names."""
 
 import inspect
+import re
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -28,7 +29,7 @@ INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
     data from_data has_distance held reopen text check_size
-    credit exponent_range figure_with fits latex_table summary
+    credit exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """
 HIDDEN_FIELDS = ("records", "failed_again")
 
@@ -70,7 +71,7 @@ def page() -> str:
         parts += [
             entry(name, value) for name, value in values.items() if inspect.isclass(value) or inspect.isfunction(value)
         ]
-    return "\n".join(parts)
+    return re.sub(r"(?<=[)}|'])_", r"\\_", "\n".join(parts))  # such a subscript would start italics
 
 
 if __name__ == "__main__":
