@@ -14,6 +14,9 @@ that states and proves its bound.
 A method runs only where its needs hold. If a need in italics fails, the method is for other networks, and the bracket
 does not mention it. Any other failure is in `skipped`. Statistical methods need an `effort` above 0, and proved ones
 run on request. A name with plus signs lists parts, and a bound keeps the names of those that gave it.
+
+A `Network` has *a neuron*. A `DeepNetwork` has *layers*, and so has a `Network` with Gaussian weights. A
+`FeatureNetwork` has neither.
 """
 
 # Each table maps a method's name to its section under docs/theory/.
