@@ -10,7 +10,7 @@ from spherenets.networks.deep.zonal_limit import zonal_spectra
 
 @pytest.mark.parametrize(("activation", "dim"), [("relu", 2), ("tanh", 3), ("elu", 50)])
 def test_one_layers_spectrum_is_the_two_layer_networks(activation, dim):
-    found = zonal_spectra(sn.DeepNetwork(activation, [8], 1, 0, first_layer="unscaled"), dim)[-1]
+    found = zonal_spectra(sn.DeepNetwork(activation, [8], 1, 0, first_layer="unscaled").stack(dim), dim)[-1]
     network = sn.Network(activation, dim, 8)
     truth = network.spectrum(6) * found.counts[:7]
     assert (found.low[:7] <= truth + 1e-12).all() and (truth <= found.high[:7] + 1e-12).all()

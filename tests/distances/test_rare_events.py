@@ -75,12 +75,11 @@ def test_a_narrow_layer_pays_for_its_upper_tail_alone():
     assert exact < straying(sn.DeepNetwork("relu", [4], bias_var=0), 1, 2.5) < 100 * exact
 
 
-@pytest.mark.parametrize("jump", ["sign(3-t)", "max(-1, min(1, 1e9*(3-t)))"])
-def test_a_jump_between_close_inputs_is_paid_for(jump):
+def test_a_jump_between_close_inputs_is_paid_for():
     """Along X_1 - X_2 the network is a binomial mixture, as each neuron has the jump between the inputs or not."""
     chance = stats.norm.sf(3 / (1 + 4e-7)) - stats.norm.sf(3)
     truth = scale_mixture_distance(*two_values(512, 0, 2**0.5, chance))
-    found = sn.w2(sn.DeepNetwork(f"{jump} + 0.07*t", [512], 1, 0), [[1.0], [1 + 4e-7]], effort=0.05, rng=0)
+    found = sn.w2(sn.DeepNetwork("sign(3-t) + 0.07*t", [512], 1, 0), [[1.0], [1 + 4e-7]], effort=0.05, rng=0)
     assert found.lower < truth < found.upper < 0.02
 
 

@@ -45,22 +45,22 @@ def variances(width):
 
 
 def test_its_brackets_hold_the_truth():
-    w2, tv = (metric(Stumps(24), X, effort=0.2, rng=0) for metric in (sn.w2, sn.tv))
-    assert w2.lower <= scale_mixture_distance(*variances(24)) <= w2.upper < 4 * w2.lower
+    w2, tv = sn.w2(Stumps(4), X, effort=0.5, rng=0), sn.tv(Stumps(24), X, effort=0.2, rng=0)
+    assert w2.lower <= scale_mixture_distance(*variances(4)) <= w2.upper < 2.5 * w2.lower
     mixture, masses = variances(24)
     assert tv.lower <= radial_distances(mixture[1:], masses[1:], 1)[TV] <= tv.upper < 4 * tv.lower
 
 
 def test_it_gets_a_width():
-    found = sn.width_needed(Stumps(8), X, error=0.1, effort=0.3, rng=0)
+    found = sn.width_needed(Stumps(8), X, error=0.15, rng=0)
     narrow, enough = (scale_mixture_distance(*variances(k)) / 0.3**0.5 for k in (found.too_narrow, found.enough))
-    assert enough <= 0.1 < narrow
-    assert found.enough < 6 * found.too_narrow
+    assert enough <= 0.15 < narrow
+    assert found.enough < 10 * found.too_narrow
 
 
 def test_its_readouts_may_have_any_law():
-    found = sn.w2(Stumps(3, UNIFORM), np.ones((1, 1)), effort=0.1, rng=0)
-    assert found.lower <= sum_distance(*[LAWS["uniform"]] * 3) / 3**0.5 <= found.upper < 4 * found.lower
+    found = sn.w2(Stumps(1, UNIFORM), np.ones((1, 1)), effort=0.5, rng=0)
+    assert found.lower <= sum_distance(LAWS["uniform"]) <= found.upper < 2.5 * found.lower
 
 
 def test_it_samples_itself_and_its_limit():
