@@ -122,4 +122,4 @@ def _least_effort(problem: Problem[Network], sure: Bracket) -> float:
 
 
 _NEEDS = (ON_A_GRID, needs.silent(needs.GAUSSIAN_WITH_SIGNS), *CAN_CUT, needs.LIGHT_TAILS)
-VELOCITY = Method("Gaussian velocity", "upper", _NEEDS, _upper, "statistical", (FLOW,), _least_effort)
+VELOCITY = Method("Gaussian velocity", "upper", _NEEDS, _upper, "statistical", (FLOW.name,), _least_effort)
