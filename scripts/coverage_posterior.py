@@ -112,7 +112,8 @@ def bounds(truth: Truth, seeds: int, effort: float, risk: float = 0.01) -> Array
     count, found = prior_count(model, effort), []
     for seed in range(seeds):
         draws = from_prior(model, limit, count, np.random.default_rng(seed), lambda done, total: None).draws
-        found.append((bound_w2(model, limit, draws, 1 - risk).value, log_mean_lower(draws.logs, risk / 2)))
+        bound = bound_w2(model, limit, draws, 1 - risk)
+        found.append((bound.value if bound else np.inf, log_mean_lower(draws.logs, risk / 2)))
     return np.transpose(found)
 
 

@@ -18,6 +18,7 @@ from benchmarks.timing import report, seconds
 from spherenets._support.normals import normals
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array, Function
+from spherenets.distances.empirical import sampled
 from spherenets.sphere.points import spread_points
 from tensors.jit import OPTIONS, prefer_wide_vectors
 
@@ -120,6 +121,15 @@ def kernels() -> None:
     report("sup_distances: times faster than SciPy's cdist", seconds(cdist, a, b, "chebyshev") / ours, ">= 4")
     report("sup_distances: times faster on two threads", ours / both, ">= 1.8")
     report("sup_distances: share of the peak, at 3 operations a gap", 3 * len(b) * a.size / ours / peak_rate())
+
+
+def transport() -> None:
+    """The solvers of `sampled_wp` against SciPy's, on 2000 Gaussian samples a side."""
+    for inputs in (1, 2, 3, 10):
+        a, b = np.random.default_rng(0).standard_normal((2, 2000, inputs))
+        theirs = seconds(sampled.transport, cdist(a, b), 2, repeats=1)
+        ours = seconds(sampled.between_rows, a, b, 2, repeats=1)
+        report(f"transport at {inputs} input(s): times faster than the assignment solver", theirs / ours)
 
 
 def deep_by_weights(points: Array, size: int, width: int = 1024) -> None:

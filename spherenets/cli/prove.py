@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         row |= {
             key: value
             for key, value in verdict.certificate().items()
-            if key not in ("evidence", "claim", "format", "format_version")
+            if key not in ("evidence", "claim", "format", "format_version", "spherenets")
         }
         if arguments.out:
             _save(_certificate(arguments.out, row["name"]), verdict)

@@ -30,7 +30,7 @@ def test_transport_against_every_matching(scale, power, match):
 @pytest.mark.parametrize(("columns", "power"), [(1, 1), (1, 2), (1, 100), (2, 2), (10, 1)])
 def test_sorting_and_the_simplex_agree_with_the_assignment_solver(columns, power):
     a, b = 1e-9 * np.random.default_rng(0).standard_normal((2, 300, columns))
-    assert sampled._euclidean(a, b, power) == pytest.approx(sampled.transport(cdist(a, b), power), rel=1e-7, abs=0)
+    assert sampled.between_rows(a, b, power) == pytest.approx(sampled.transport(cdist(a, b), power), rel=1e-7, abs=0)
 
 
 def test_bad_cost_matrices():

@@ -66,7 +66,7 @@ def sampled_wp(
         )
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
-    found = compare(f"W_{power:g}", partial(_euclidean, power=power), networks, limits)
+    found = compare(f"W_{power:g}", partial(between_rows, power=power), networks, limits)
     return replace(found, points=found.points // network.outputs, notes=network.assumptions)
 
 
@@ -104,7 +104,7 @@ def compare(metric: str, between: Callable[[Array, Array], float], networks: Arr
     return SampledDistance(metric, value, floor, *networks.shape)
 
 
-def _euclidean(a: Array, b: Array, power: float) -> float:
+def between_rows(a: Array, b: Array, power: float) -> float:
     """W_p between two sets of rows. On a line the best matching keeps the order."""
     if a.shape[1] > 1:
         return transport(l2_distances(a, b, np.ones(a.shape[1])), power, network_simplex)
