@@ -40,6 +40,7 @@ def test_the_proved_lower_bound_holds_the_known_distances():
         network = known.problem.network
         if (
             known.metric is WF_2
+            and isinstance(network, sn.Network)
             and network.neuron.is_standard
             and network.readout in EXACT_READOUTS
             and len(network.activation.name) < 6
