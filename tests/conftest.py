@@ -8,6 +8,8 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from spherenets.cli.main import main
+from spherenets.distances.metrics import WF_2
+from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run, unmet_need
 
 # Idle BLAS threads spin, and would take the cores from the other test processes.
@@ -20,8 +22,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def first_order():
-    """Gives a bracket's best upper bound without the second-order one."""
-    return lambda bracket: min(b.value for b in bracket.bounds if b.side == "upper" and "second" not in b.method)
+    """Gives a network's deterministic upper side as it is where the second-order bound steps aside."""
+
+    def upper(network, metric=WF_2):
+        methods = tuple(method for method in metric.methods if "second" not in method.name)
+        return run(replace(metric, methods=methods), on_sphere(network), effort=0).upper
+
+    return upper
 
 
 @pytest.fixture

@@ -223,7 +223,7 @@ def test_a_bias_on_the_sphere_keeps_the_bracket_near_the_standard_one(width, fir
     )
     assert other.upper_bound.method == SECOND_ORDER.name
     assert other.upper < 1.3 * standard.upper
-    assert other.upper / other.lower < 1.4 * first_order(standard) / standard.lower
+    assert other.upper / other.lower < 1.4 * first_order(sn.Network("relu", 3, width)) / standard.lower
 
 
 def test_every_row_of_the_kernel_has_its_variance_as_its_mean():

@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import spherenets as sn
+from spherenets.distances.l2.stein import STEIN
+from spherenets.distances.public import on_sphere
+from spherenets.distances.runner import unmet_need
 
 REFERENCE = {
     ("t^2", 3): [(0.0806, 0.6004), (0.00591, 0.1500), (0.000374, 0.03751)],
@@ -27,7 +30,7 @@ def test_reference_brackets_are_matched(activation, dim, first_order):
     for width, (lower, upper) in zip((16, 256, 4096), REFERENCE[activation, dim], strict=True):
         bracket = sn.wf2(sn.Network(activation, dim, width))
         assert 0.99 * lower <= bracket.lower
-        assert first_order(bracket) == pytest.approx(upper, rel=1e-3)
+        assert first_order(sn.Network(activation, dim, width)) == pytest.approx(upper, rel=1e-3)
 
 
 def test_true_distances_lie_in_their_brackets():
@@ -62,12 +65,12 @@ def test_a_constant_with_signs_is_pinned_from_both_sides():
 
 def test_a_jump_makes_stein_step_aside():
     narrow, wide = (sn.wf2(sn.Network("sign", 3, width)) for width in (16, 4096))
-    assert "jump at t = 0" in narrow.notes[0]
+    assert "jump at t = 0" in unmet_need(STEIN, jump := on_sphere(sn.Network("sign", 3, 16))).failure(jump)
     assert wide.upper < narrow.upper / 2
     # Truncation keeps degree 1, which is Gaussian, and gives up the rest, whose variance is 1 - 2/pi.
     bounds = {bound.method: bound.value for bound in sn.wf2(sn.Network("sign", 3, 1)).bounds}
     assert bounds["Hermite truncation"] == pytest.approx(math.sqrt(2 - 4 / math.pi), rel=1e-4)
-    assert "Stein kernel" in [bound.method for bound in sn.wf2(sn.Network("sign", 3, 16, "gaussian"), effort=0).bounds]
+    assert not unmet_need(STEIN, on_sphere(sn.Network("sign", 3, 16, "gaussian")))
 
 
 @given(
@@ -95,4 +98,4 @@ def test_a_callable_gets_the_bracket_of_its_formula_and_scales_with_it():
 
 def test_many_kinks_in_a_callable_are_not_taken_for_cusps():
     sigma = sn.Activation(lambda t: np.abs(np.sin(t.tolist())), resolution=1, lipschitz=1)
-    assert "Stein kernel" in [bound.method for bound in sn.wf2(sn.Network(sigma, 3, 1000)).bounds]
+    assert not unmet_need(STEIN, smooth := on_sphere(sn.Network(sigma, 3, 1000))) and STEIN.compute(smooth) < 0.1

@@ -12,6 +12,7 @@ from spherenets import exact
 from spherenets.distances.l2 import lattice
 from spherenets.distances.l2.asymptote import asymptote_constant
 from spherenets.distances.l2.stein import stein_terms
+from spherenets.distances.metrics import WF_INF
 from spherenets.exact import proved
 from spherenets.networks.laws import SIGNS
 
@@ -117,9 +118,9 @@ def test_gelu_enclosures():
 def test_proved_bounds_for_polynomials_equal_the_computed_ones(text, readout, first_order):
     network = sn.Network(text, 4, 300, readout)
     bracket, stein = sn.wf2(network, effort=0), proved.proved_value(proved.ROUTES["wf2"]["Stein kernel"], network)
-    assert float(stein) == pytest.approx(first_order(bracket), rel=1e-9)
+    assert float(stein) == pytest.approx(first_order(network), rel=1e-9)
     assert bracket.upper < exact.proved_upper(network).value < 1.2 * bracket.upper
-    assert float(exact.proved_upper(network, "wfinf").value) == pytest.approx(first_order(sn.wf_inf(network)), rel=1e-3)
+    assert float(exact.proved_upper(network, "wfinf").value) == pytest.approx(first_order(network, WF_INF), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -129,13 +130,13 @@ def test_proved_bounds_for_polynomials_equal_the_computed_ones(text, readout, fi
 def test_proved_bounds_are_a_little_above_the_computed_ones(text, readout, most, first_order):
     for width in (16, 4096):
         network = sn.Network(text, 3, width, readout)
-        computed = first_order(sn.wf2(network, effort=0))
+        computed = first_order(network)
         assert 0.999 * computed <= exact.proved_upper(network).value <= most * computed
 
 
 def test_the_angular_kernel_agrees_in_balls_and_in_floats(first_order):
     network = sn.Network("step", 4, 5000)
-    assert float(exact.proved_upper(network).value) == pytest.approx(first_order(sn.wf2(network)), rel=1e-6)
+    assert float(exact.proved_upper(network).value) == pytest.approx(first_order(network), rel=1e-6)
 
 
 def test_the_bounded_route_by_hand():
