@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from coverage_regressors import smooth_splits
 from scipy import special, stats
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.utils.estimator_checks import check_estimator
@@ -74,3 +75,10 @@ def test_limits(shape, cause):
 def test_one_row_warns_that_its_intervals_have_no_scale():
     with pytest.warns(UserWarning, match="single value"):
         assert sn.BayesianGPRegressor(random_state=0).fit([[0.0]], [3.0]).predict([[5.0]]) == pytest.approx(3)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_the_chains_agree_where_few_rows_leave_the_lengths_loose():
+    """Leaps alone leave an R-hat of 1.29 here."""
+    *_, (x, y, _, _) = smooth_splits("20x8", 22)
+    sn.BayesianGPRegressor(random_state=21).fit(x, y)

@@ -30,6 +30,7 @@ class ChainSetup(NamedTuple):
     start: Array
     tuning: Tuning
     survey: Survey | None = None
+    extra_moves: int = 0  # Hamiltonian ones, in every draw
 
 
 def prepare(
@@ -68,7 +69,7 @@ def chain(model: Marginal, plan: ChainSetup, generator: np.random.Generator) -> 
         period = 10 if acceptance > 0.4 else 3 if acceptance > 0.2 else 1
     for draw in count():
         chances = []
-        if draw % period == 0:
+        for _ in range(plan.extra_moves + (draw % period == 0)):
             start = point_at(model, point.state) if stale else point
             (point, chance, _), stale = hamiltonian_move(model, start, plan.tuning, generator), False
             chances.append(chance)

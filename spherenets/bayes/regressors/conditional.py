@@ -67,8 +67,13 @@ class ConditionalRegressor(ChainRegressor):
         )
         return samplers.rivals(found)
 
-    def _sampled(self, warmup: int, draws: int, generator: np.random.Generator, progress: Progress | None) -> Array:
-        """States of shape (chains, draws, parameters). If the chains disagree, they count as warm-up, once."""
+    def _sampled(
+        self, warmup: int, draws: int, generator: np.random.Generator, progress: Progress | None, extra_moves: int = 0
+    ) -> Array:
+        """States of shape (chains, draws, parameters).
+
+        If the chains disagree, they count as warm-up, once. Each step of the second run takes the `extra_moves`.
+        """
         modes = self._modes(generator, part_of(progress, 0, 3))
         starts = [modes[chain % len(modes)].state for chain in range(self.chains)]
         plans = leaps.prepare(self._model, starts, warmup, generator, part_of(progress, 1, 3))
@@ -82,6 +87,7 @@ class ConditionalRegressor(ChainRegressor):
         states = run(1)
         if (survey := plans[0].survey) and self.chains > 1 and disagree(self._reported(states)):
             plans = leaps.repair(self._model, plans, survey, states, warmup, generator)
+            plans = [plan._replace(extra_moves=extra_moves) for plan in plans]
             states = run(2)
         return states
 

@@ -43,7 +43,9 @@ class BayesianGPRegressor(ConditionalRegressor):
 
     def _learn(self, generator: np.random.Generator, progress: Progress | None) -> None:
         inputs = self._x.shape[1]
-        states = self._sampled(*self._lengths(self.warmup, self.draws, inputs + 1), generator, progress)
+        # Few rows leave the lengths too loose for the emulator, and there Hamiltonian moves are cheap.
+        extra_moves = min(10, 100_000 // len(self._y) ** 2)
+        states = self._sampled(*self._lengths(self.warmup, self.draws, inputs + 1), generator, progress, extra_moves)
         self._keep(states)
         found = {
             "length_scale": math.sqrt(inputs) * np.exp(-states[..., :inputs]),
