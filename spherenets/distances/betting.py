@@ -13,7 +13,7 @@ from scipy import optimize
 from spherenets._support.types import Array
 
 _STAKES = 0.95 / 2.0 ** np.arange(20)
-_SHARES = 1 / ((np.arange(20) + 1) * (np.arange(20) + 2))  # of the risk; they sum to less than 1
+SHARES = 1 / ((np.arange(20) + 1) * (np.arange(20) + 2))  # of the risk; they sum to less than 1
 _TOLERANCE = 1e-13
 
 
@@ -23,7 +23,7 @@ def betting_lower(samples: Array, floor: float, risk: float) -> float:
         raise ArithmeticError(f"a sample of {np.min(samples)} lies beyond the limit {floor} that was proved for it")
     if not math.isfinite(floor) or not (mean := float(np.mean(samples - floor))):
         return floor
-    ratios, goals = (samples - floor) / mean, -np.log(risk * _SHARES)
+    ratios, goals = (samples - floor) / mean, -np.log(risk * SHARES)
     guesses = goals / _STAKES + np.sum((ratios - 1) ** 2) * (-np.log1p(-_STAKES) / _STAKES - 1)
     stake, goal = _STAKES[best := np.argmin(guesses)], goals[best]
 

@@ -9,14 +9,13 @@ from scipy import special
 
 from spherenets._support.checks import real_number
 from spherenets._support.types import Array
-from spherenets.distances.betting import betting_lower, betting_upper
+from spherenets.distances.betting import SHARES, betting_lower, betting_upper
 from spherenets.networks.tails import ORDERS
 
 DEFAULT_LEVEL = 0.99
 MAX_EFFORT = 10_000  # about a day
 MOST_SAMPLES = 200_000  # behind one limit; further draws are pooled
 _WINDOW_ROOM = 0.05
-_USUAL_STAKE = 0.5  # the share of the risk that betting puts on its boldest stake
 
 
 class Limits(NamedTuple):
@@ -63,8 +62,8 @@ def upper_limits(samples: Array, risk: float, above: Array | float, unseen: floa
     """
     ceiling, clipped = above, 0.0
     if isinstance(above, np.ndarray):
-        # Betting pays about `odds` times the ceiling. This M makes the sum of the two payments least, for each p.
-        odds, p = -math.log(risk * _USUAL_STAKE) / len(samples), ORDERS[1:]
+        # The boldest stake pays about `odds` times the ceiling. For each p, this M makes the two payments least in sum.
+        odds, p = -math.log(risk * SHARES[0]) / len(samples), ORDERS[1:]
         with np.errstate(over="ignore"):
             ceilings = above[1:] * (p - 1) / p * odds ** (-1 / p)
             best = np.argmin(ceilings * p / (p - 1))

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from spherenets.io.output import check_format
 from spherenets.proofs.inequality import Inequality
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
@@ -93,10 +94,7 @@ def _read(path: Path) -> dict[str, Any]:
     version = stored.get("format_version")
     if type(version) is not int or version < 1:
         raise ValueError(f"{path} is damaged: it has no format version")
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has the newer format {version}, and this release reads {FORMAT_VERSION}; upgrade spherenets"
-        )
+    check_format(path, version, FORMAT_VERSION)
     return stored
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from spherenets import __version__
 from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array, Progress
 from spherenets.bayes.regressors.estimator import KEPT_DRAWS, MixtureRegressor
+from spherenets.io.output import header
 from tensors.checks import reserve, whole_number
 
 _WORST_RHAT = 1.05
@@ -40,8 +40,8 @@ class ChainRegressor(MixtureRegressor):
         labels: dict[Any, Any] = {axis: np.arange(size) for axis, size in posterior.sizes.items()}
         if "input" in labels and hasattr(self, "feature_names_in_"):
             labels["input"] = self.feature_names_in_[self._used].astype(str)
-        header = {"format": "spherenets.draws", "format_version": _DRAWS_FORMAT, "spherenets": __version__}
-        groups = {"/": xarray.Dataset(attrs=header), "posterior": posterior.assign_coords(labels)}
+        attributes = header("draws", _DRAWS_FORMAT)
+        groups = {"/": xarray.Dataset(attrs=attributes), "posterior": posterior.assign_coords(labels)}
         draws = {axis: labels[axis] for axis in ("chain", "draw")}
         if self.acceptance_.size:
             groups["sample_stats"] = xarray.Dataset({"acceptance_rate": (tuple(draws), self.acceptance_)}, draws)

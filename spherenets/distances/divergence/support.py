@@ -51,10 +51,7 @@ def _parameters(problem: Problem[Any]) -> int:
     network = limit.stack(problem)
     if _is_stepped(problem):
         return _last_layer(problem)
-    bias, redundant = (
-        any(layer.bias_var for layer in limit.stack(problem).layers),
-        network.activation.facts.homogeneity is not None,
-    )
+    bias, redundant = any(layer.bias_var for layer in network.layers), network.activation.facts.homogeneity is not None
     first = network.hidden_widths[0] * (int(limit.inputs(problem).any(axis=1).sum()) - redundant)
     inner = sum(width * (below + bias - redundant) for below, width in pairwise(network.hidden_widths))
     return max(first, 0) + inner + _last_layer(problem)

@@ -24,7 +24,7 @@ def _upper(problem: Problem[Any]) -> float:
     """
     network, kernels = limit.stack(problem), limit.kernels(problem)
     sigma, total = network.activation, 0.0
-    for (below, above), layer in zip(pairwise(kernels), limit.stack(problem).layers[1:], strict=True):
+    for (below, above), layer in zip(pairwise(kernels), network.layers[1:], strict=True):
         c, width = layer.gain, layer.fan_in
         swamped = layer.bias_var >= 0.99 * above.max()  # then subtracting the bias would cancel
         moments = gaussian_moments(sigma, below) if swamped else (above - layer.bias_var) / c

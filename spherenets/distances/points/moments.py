@@ -20,10 +20,7 @@ _LARGEST = 1e300
 def _polynomial_range(problem: Problem[Any]) -> tuple[Array, Array]:
     """Limits on E X_i^2. For more layers than are within reach, Jensen's inequality may still give a lower one."""
     network, kernels = limit.stack(problem), limit.kernels(problem)
-    sigma, above = (
-        network.activation,
-        tuple((own.fan_in, own.gain, own.bias_var) for own in limit.stack(problem).layers[1:]),
-    )
+    sigma, above = network.activation, tuple((own.fan_in, own.gain, own.bias_var) for own in network.layers[1:])
     first = network.depth - variances.layers_within_reach(sigma.degree or 0, network.depth)
     f, starts = variances.mean_square(sigma.formula, above[first:]), np.diag(kernels[first])
     with precision(variances.BITS):

@@ -32,9 +32,7 @@ def layered_distance(problem: Problem[Any], spectra: Sequence[Levels]) -> float:
     sigma, total = network.activation, 0.0
     lipschitz = sigma.facts.lipschitz or 0.0
     passed = np.mean(sigma([-1.0, 1.0]) ** 2) if sigma.facts.homogeneity == 1 else lipschitz**2
-    for layer, below, (values, counts, left_out) in zip(
-        limit.stack(problem).layers[1:], spectra, spectra[1:], strict=False
-    ):
+    for layer, below, (values, counts, left_out) in zip(network.layers[1:], spectra, spectra[1:], strict=False):
         c, width = layer.gain, layer.fan_in
         with np.errstate(over="ignore"):
             spread = np.cumsum(counts * np.sqrt(values)) ** 2 + 4 * c * lipschitz**2 * below.values.max() * np.cumsum(

@@ -43,7 +43,7 @@ class TrueKernels(NamedTuple):
 def true_kernels(problem: Problem[Any], rows: int, last: int, draws: Draws) -> TrueKernels:
     """At the first `rows` points. The layers up to `last` are sampled."""
     network, first, facts = limit.stack(problem), limit.inputs(problem)[:, :rows], problem.network.activation.facts
-    layers = list(limit.stack(problem).layers)
+    layers = list(network.layers)
     cost = (2 * last + 1) * (len(first) * layers[0].weights.cost + rows * (5 + sum(first.shape) / 12))
     count = int(np.clip(BUDGET * draws.effort / cost / _GROUPS / 2, _LEAST_NEURONS, _MOST_NEURONS))
     for index, layer in enumerate(layers):  # above the first layer, the central limit theorem makes weights Gaussian

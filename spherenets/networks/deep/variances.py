@@ -116,6 +116,7 @@ class VarianceBounds:
             return self.norms[-1].sum(axis=1)
 
 
+@lru_cache(maxsize=256)
 def mean_square_norms(facts: Facts, width: int) -> Array:
     """Norms of the mean of `width` copies of sigma(t)^2, for a symmetric t with no even moment above the normal's."""
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):

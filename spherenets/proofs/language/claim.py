@@ -8,8 +8,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from spherenets import __version__
 from spherenets._support.files import write_atomically
+from spherenets.io.output import header
 
 FORMAT, FORMAT_VERSION = "spherenets.certificate", 3
 Outcome = Literal["proved", "refuted", "undecided"]
@@ -67,10 +67,7 @@ class Verdict:
 
     def certificate(self) -> dict[str, Any]:
         """Everything that `check` needs, as JSON data."""
-        return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            "spherenets": __version__,
+        return header("certificate", FORMAT_VERSION) | {
             "claim": {"kind": self.claim.kind} | self.claim.data(),
             "statement": self.claim.statement,
             "scope": self.claim.scope,
