@@ -18,6 +18,8 @@ from spherenets.io.output import json_text
 if TYPE_CHECKING:
     from spherenets.proofs.language.claim import Verdict
 
+_IN_ONE_DIMENSION = ("sharp-rate", "relu", "tanh", "erf", "gelu")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("claims", nargs="*", metavar="CLAIM", help="names, or their beginnings (default: all)")
@@ -25,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--activation", help="your polynomial, for polynomial-rate and sharp-rate (default: 't^3 - 3t')"
     )
-    parser.add_argument("--dim", type=common.integer, help="the dimension, for the sharp-rate claims (default: 3)")
+    parser.add_argument("--dim", type=common.integer, help="the dimension, for the claims about one dimension")
     parser.add_argument("--check", type=Path, metavar="FILE", help="verify a certificate, without trusting its numbers")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write one certificate for each claim there")
 
@@ -44,8 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     names = list(dict.fromkeys(name for word in asked for name in _matching(word, list(claims))))
     if arguments.activation is not None and not {"polynomial-rate", "sharp-rate"} & set(names):
         raise ValueError("--activation belongs to the claims polynomial-rate and sharp-rate")
-    if arguments.dim is not None and not any(name.startswith("sharp-rate") for name in names):
-        raise ValueError("--dim belongs to the sharp-rate claims")
+    if arguments.dim is not None and not any(name.startswith(_IN_ONE_DIMENSION) for name in names):
+        raise ValueError("--dim belongs to the sharp-rate claims, and to those on relu, tanh, erf and gelu")
     rows = [{"name": name, "about": claims[name].about, "expected": claims[name].expected} for name in names]
     if arguments.list:
         lines = (f"{row['name']:<33}{row['about']}" for row in rows)

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_readout(parser)
     common.add_neuron(parser)
     parser.add_argument("--metric", default="wf2", help="wf2 (the default), or wfinf for the sup norm")
-    parser.add_argument("--proved", action="store_true", help="give upper bounds in exact or ball arithmetic")
+    parser.add_argument("--proved", action="store_true", help="give both bounds in exact or ball arithmetic")
     parser.add_argument(
         "--effort",
         type=float,

@@ -24,7 +24,7 @@ def run(
     metric: Metric, given: Problem[Any], *, effort: float | None = None, level: float = DEFAULT_LEVEL,
     rng: Seed = None, progress: Progress | None = None, proved: bool = False,
 ) -> Bracket:  # fmt: skip
-    """Run the metric's methods. With `proved`, an upper bound in ball arithmetic stands in for the other upper ones."""
+    """Run the metric's methods. With `proved`, a bound in ball arithmetic stands in for the others of its side."""
     effort = metric.default_effort(given.network.readout_law) if effort is None else checked_effort(effort)
     problem, assumed = metric.simplified(given), given.network.assumptions
     level, generator, scale = checked_level(level), as_generator(rng), metric.scale(problem)
@@ -37,7 +37,8 @@ def run(
         tally.run_each(_of_trust(methods, "proved"))
         sides = {bound.side for bound in tally.bounds}
         methods = tuple(method for method in methods if method.side not in sides)
-        notes += ["The upper bound is not proved: no method in ball arithmetic applies."] * ("upper" not in sides)
+        unproved = (side for side in get_args(Side) if side not in sides)
+        notes += [f"The {side} bound is not proved: no method in ball arithmetic applies." for side in unproved]
     tally.run_each(_of_trust(methods, "computed"))
     sure = combine(metric.name, tally.bounds)
     wanted = _of_trust(methods, "statistical") if effort and (sure.lower < sure.upper or not sure.lower) else []

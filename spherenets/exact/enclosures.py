@@ -1,6 +1,7 @@
 """Intervals with rational ends that are proved to hold a number."""
 
 import decimal
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 import sympy as sp
-from flint import arb
+from flint import arb, fmpq, fmpz
 
 from spherenets.activations.activation import ActivationLike
 from spherenets.activations.expansions.proved_hermite import Series, enclose_series
@@ -18,7 +19,9 @@ from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.closed_forms import MAX_DEGREE, he_moments, second_moment
 from spherenets.exact.reading import NoClosedForm, formula_of
 from tensors.checks import whole_number
+from tensors.moments import harmonic_count
 
+BITS, DIGITS = 160, 12  # of proved bounds. Certificates hold such numbers, so a change needs a new format.
 MAX_DIGITS = 200
 MAX_BITS = 1500
 _ZERO_BITS = 320  # beyond the digits asked for, before a coefficient is left straddling 0
@@ -83,6 +86,17 @@ def series_balls(formula: sp.Expr, degree: int, bits: int) -> Series:
     if formula.is_polynomial(T):
         tails = [arb(0) if m >= sp.degree(formula, T) else value for m, value in enumerate(tails)]
     return Series(coefficients, tails, total)
+
+
+def degree_variance(formula: sp.Expr, dim: int, ell: int, degree: int, bits: int) -> Ball:
+    """V_l = N_l sum_m s_m^2 E t^m P_l(t), where the terms above `degree` add between 0 and R(degree)."""
+    series = series_balls(formula, degree, bits)
+    share = fmpz(harmonic_count(dim, ell)) * arb.fac_ui(ell) / math.prod(range(dim, dim + 2 * ell, 2))
+    total = arb(0)
+    for m in range(ell, degree + 1, 2):
+        total += share * series.coefficients[m] * series.coefficients[m]
+        share *= fmpq((m + 1) * (m + 2), (m + 2 - ell) * (dim + m + ell))
+    return total.union(total + series.tails[-1])
 
 
 def enclose_hermite(activation: ActivationLike, degree: int, digits: int = 15) -> list[Enclosure]:

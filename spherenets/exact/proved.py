@@ -15,8 +15,9 @@ from spherenets.activations.formulas.balls import Ball, NoEnclosure, constant, g
 from spherenets.activations.formulas.catalogue import T
 from spherenets.activations.formulas.pieces import pieces
 from spherenets.exact.concentration import CONCENTRATION, without_mean
-from spherenets.exact.enclosures import Enclosure, series_balls
+from spherenets.exact.enclosures import BITS, DIGITS, Enclosure, degree_variance, series_balls
 from spherenets.exact.polynomials import Algebra, checked_algebra
+from spherenets.exact.rates import by_moments, relu
 from spherenets.exact.reading import NoClosedForm, formula_of
 from spherenets.exact.second_order import SECOND_ORDER, second_order_terms
 from spherenets.networks.interface import require
@@ -26,7 +27,7 @@ from tensors.moments import harmonic_count
 
 TUSNADY = sp.Rational(83, 16)
 # Certificates hold numbers that depend on these, so a change needs a new format.
-BITS, DIGITS, _SUMMED_WIDTH = 160, 12, 2**20
+_SUMMED_WIDTH = 2**20
 _HERMITE_DEGREE, _SERIES_DEGREE, _BOUNDED_DEGREE, _HOMOGENEOUS_DEGREE = 9, 100, 40, 200
 
 Route = Callable[[sp.Expr, Network], Ball]
@@ -104,6 +105,16 @@ def _second_order(formula: sp.Expr, network: Network) -> Ball:
     found, width = second_order_terms(formula, network.dim, network.neuron.readout), network.width
     length, lattice = found.scaled_length(width) / width, _lattice(formula, network)
     return _root(length * length + lattice * lattice).min((length + found.scaled_gap(width) / width).upper())
+
+
+def _by_moments(formula: sp.Expr, network: Network) -> Ball:
+    return by_moments.upper(formula, network.dim, network.neuron.readout, network.width)
+
+
+def _local(formula: sp.Expr, network: Network) -> Ball:
+    if formula != relu.RELU:
+        raise NoClosedForm("local velocities have a proved form for ReLU only")
+    return relu.upper_rate(network.dim, network.neuron.readout).at(network.width)
 
 
 def _hermite(formula: sp.Expr, network: Network) -> Ball:
@@ -249,17 +260,6 @@ def _bounded_cuts(formula: sp.Expr, dim: int, readout: Readout) -> list[_Cut]:
     return _angular_cuts(dim, readout, lower, lambda a, b: size * size * balls[a].min(balls[b]).upper(), total, arb(0))
 
 
-def degree_variance(formula: sp.Expr, dim: int, ell: int, degree: int, bits: int) -> Ball:
-    """V_l = N_l sum_m s_m^2 E t^m P_l(t), where the terms above `degree` add between 0 and R(degree)."""
-    series = series_balls(formula, degree, bits)
-    share = fmpz(harmonic_count(dim, ell)) * arb.fac_ui(ell) / math.prod(range(dim, dim + 2 * ell, 2))
-    total = arb(0)
-    for m in range(ell, degree + 1, 2):
-        total += share * series.coefficients[m] * series.coefficients[m]
-        share *= fmpq((m + 1) * (m + 2), (m + 2 - ell) * (dim + m + ell))
-    return total.union(total + series.tails[-1])
-
-
 def _truncated(formula: sp.Expr, dim: int, width: int, readout: Readout) -> Iterator[Ball]:
     """(D^(1/2) + 2 e + R(d)^(1/2))^2 + R(d), for the Hermite series cut at d and rounded to rationals within e."""
     series, polynomial, rounding = series_balls(formula, _HERMITE_DEGREE, BITS), sp.S.Zero, arb(0)
@@ -284,8 +284,10 @@ ROUTES: dict[str, dict[str, Route]] = {
         "angular Stein kernel, bounded": partial(_best_cut, _bounded_cuts),
         "Hermite truncation": _hermite,
         SECOND_ORDER: _second_order,
+        by_moments.BY_MOMENTS: _by_moments,
+        relu.LOCAL: _local,
     },
     "wfinf": {"Stein kernel, weighted": _weighted, CONCENTRATION: _concentration},
 }
-LATER_ROUTES = (SECOND_ORDER, CONCENTRATION)  # which certificates of format 1 did not use
-NOT_PROVED = (NoClosedForm, NoEnclosure)
+# A certificate holds the bracket of the first edition that decides its claim, so a new route needs a new edition.
+EDITIONS = {SECOND_ORDER: 2, CONCENTRATION: 2, by_moments.BY_MOMENTS: 3, relu.LOCAL: 3}  # the others are in the first

@@ -5,7 +5,7 @@ from functools import lru_cache
 import sympy as sp
 
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
-from spherenets.activations.formulas.balls import misread_constant
+from spherenets.activations.formulas.balls import NoEnclosure, misread_constant
 from spherenets.activations.formulas.catalogue import T
 from spherenets.activations.formulas.normal_form import normal_form
 from spherenets.networks.two_layer.network import MAX_DIM
@@ -16,6 +16,9 @@ COSINE, DIM = sp.symbols("rho n")
 
 class NoClosedForm(ValueError):
     """No exact result is known for this activation."""
+
+
+NOT_PROVED = (NoClosedForm, NoEnclosure)
 
 
 def formula_of(activation: ActivationLike, parameters: bool = True) -> sp.Expr:

@@ -39,14 +39,19 @@ class SecondOrder(NamedTuple):
         """At least k m, at this width and at every greater one. It is infinite if the mean lies on a lattice."""
         if not self.mean_square or not self.blur:
             return arb("inf" if self.mean_square else 0)
-        total = constant(self.mean_square + self.blur)
-        share, rest, options = constant(self.mean_square) / total, constant(self.blur) / total, []
-        for reach in map(arb, _REACHES):
-            growth, rate = (-reach.sqrt().cos().log() - reach / 2) / reach**2, reach * rest / share
-            near = 24 * (growth * share**2) ** 2 / (1 - 2 * growth * reach * share) ** 5
-            worst = (2 / rate).max(width)  # k^2 exp(-rate k) falls from 2 / rate on
-            options.append((2 * total * (near + 4 * worst**2 * (-rate * worst).exp() / rest)).upper())
-        return min(options).sqrt()
+        return scaled_mean_gap(constant(self.mean_square), constant(self.blur), width)
+
+
+def scaled_mean_gap(mean_square: Ball, blur: Ball, width: int) -> Ball:
+    """At least k W_2(s_0 S + N(0, v_0), N(0, s_0^2 + v_0)) for the sum of signs S, from this width on."""
+    total = mean_square + blur
+    share, rest, options = mean_square / total, blur / total, []
+    for reach in map(arb, _REACHES):
+        growth, rate = (-reach.sqrt().cos().log() - reach / 2) / reach**2, reach * rest / share
+        near = 24 * (growth * share**2) ** 2 / (1 - 2 * growth * reach * share) ** 5
+        worst = (2 / rate).max(width)  # k^2 exp(-rate k) falls from 2 / rate on
+        options.append((2 * total * (near + 4 * worst**2 * (-rate * worst).exp() / rest)).upper())
+    return min(options).sqrt()
 
 
 @lru_cache(maxsize=64)

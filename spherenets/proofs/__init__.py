@@ -25,6 +25,7 @@ from spherenets.proofs.theorems.builtin import builtin_claims
 from spherenets.proofs.theorems.polynomial_rate import PolynomialRate
 from spherenets.proofs.theorems.relu_decay import ReluDecay
 from spherenets.proofs.theorems.sharp_rate import SharpRate
+from spherenets.proofs.theorems.width_rate import WidthRate
 
 __all__ = [
     "Claim",
@@ -33,6 +34,7 @@ __all__ = [
     "ReluDecay",
     "SharpRate",
     "Verdict",
+    "WidthRate",
     "between",
     "builtin_claims",
     "check",

@@ -14,10 +14,11 @@ from spherenets.proofs.theorems.dimension import SharpDimension
 from spherenets.proofs.theorems.polynomial_rate import PolynomialRate
 from spherenets.proofs.theorems.relu_decay import ReluDecay
 from spherenets.proofs.theorems.sharp_rate import SharpRate
+from spherenets.proofs.theorems.width_rate import WidthRate
 
 MAX_BYTES = 64 * 2**20
 _KINDS: dict[str, type[Claim]] = {
-    kind.kind: kind for kind in (Inequality, PolynomialRate, ReluDecay, SharpRate, SharpDimension)
+    kind.kind: kind for kind in (Inequality, PolynomialRate, ReluDecay, SharpRate, SharpDimension, WidthRate)
 }
 _THEOREMS_OF_FORMAT_2 = {
     "the second-order Stein bound on W_2 (docs/derivations.md; after Fathi)": quantities.SECOND_ORDER,

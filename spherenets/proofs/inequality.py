@@ -10,7 +10,7 @@ import sympy as sp
 from spherenets.proofs.language import symbol_ranges as scopes
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Case, Claim, Verdict, case_data
-from spherenets.proofs.language.quantities import QUANTITIES, sharp_brackets
+from spherenets.proofs.language.quantities import LAST_EDITION, QUANTITIES, brackets_of
 from spherenets.proofs.language.sums import Survey
 from spherenets.proofs.language.symbol_ranges import MAX_CASES, Between, Every
 from spherenets.proofs.provers.endless import for_every
@@ -93,11 +93,13 @@ class Inequality(Claim):
         return self._verdict(ValueError)
 
     def _verdict(self, tolerated: type[Exception]) -> Verdict:
-        verdict = self._as_stated(self._decide(self._relation, tolerated))
-        if verdict.outcome != "undecided" or not self.has_distance:
-            return verdict
-        with sharp_brackets():
-            return self._as_stated(self._decide(self._relation, tolerated))
+        """The first edition of the brackets that decides it, so that a stored certificate keeps its numbers."""
+        for edition in range(1, LAST_EDITION + 1 if self.has_distance else 2):
+            with brackets_of(edition):
+                verdict = self._as_stated(self._decide(self._relation, tolerated))
+            if verdict.outcome != "undecided":
+                break
+        return verdict
 
     def _as_stated(self, verdict: Verdict) -> Verdict:
         if verdict.outcome == "undecided" or self._holds_as_stated(verdict):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -13,10 +14,10 @@ from spherenets.activations.formulas.balls import Ball, constant
 from spherenets.activations.formulas.catalogue import T
 from spherenets.activations.formulas.normal_form import normal_form
 from spherenets.exact import closed_forms
-from spherenets.exact.enclosures import series_balls
-from spherenets.exact.lower import proved_lower
+from spherenets.exact.enclosures import degree_variance, series_balls
+from spherenets.exact.lower import LOWER_EDITIONS, LOWER_ROUTES, lower_value
 from spherenets.exact.polynomials import checked_algebra
-from spherenets.exact.proved import LATER_ROUTES, ROUTES, best_route, degree_variance
+from spherenets.exact.proved import EDITIONS, ROUTES, best_route
 from spherenets.exact.reading import DIM, NoClosedForm, dimension, formula_of
 from spherenets.networks.laws import exact_readout
 from spherenets.networks.two_layer.network import Network
@@ -38,21 +39,27 @@ CONCENTRATION = (
     "Gaussian concentration, and the inequalities of Pisier and of Sudakov-Fernique",
     "sup |h| is at most the root of the dimension times |h|_2, for the powers of a polynomial (after Barvinok)",
 )
-_SHARPER = {"wf2": (SECOND_ORDER, TALAGRAND, FOURTH_MOMENT, _CAPACITY, QUADRATURE), "wfinf": CONCENTRATION}
+_LOCAL = "the bounds by local velocities and by the moments of the profiles"
+# What each edition of the brackets adds to those before it
+_SHARPER = {
+    "wf2": ((), (SECOND_ORDER, TALAGRAND, FOURTH_MOMENT, _CAPACITY, QUADRATURE), (_LOCAL,)),
+    "wfinf": ((), CONCENTRATION, ()),
+}
+LAST_EDITION = 3
 _TRUNCATION = "Lemma 1 of Eldan, Mikulincer and Schramm"
 _MOMENTS = "the eigenvalues of E[w^(x)d (x) w^(x)d], by the Funk-Hecke formula"
 
-_is_sharp = ContextVar("is_sharp", default=False)
+_edition = ContextVar("edition", default=1)
 
 
 @contextmanager
-def sharp_brackets() -> Iterator[None]:
-    """Within it a distance has its best proved bracket. Certificates of format 1 hold the plain one, from 0."""
-    token = _is_sharp.set(True)
+def brackets_of(edition: int) -> Iterator[None]:
+    """Within it a distance has the proved bracket of that edition. Each is within those before it."""
+    token = _edition.set(edition)
     try:
         yield
     finally:
-        _is_sharp.reset(token)
+        _edition.reset(token)
 
 
 def hermite(activation: ActivationLike, degree: Any) -> sp.Expr:
@@ -165,16 +172,17 @@ def _stein(text: str, readout: str, n: sp.Expr) -> sp.Expr:
 
 
 @lru_cache(maxsize=256)
-def _bracket(network: Network, metric: str, sharp: bool) -> tuple[sp.Rational, sp.Rational]:
-    routes = {name: route for name, route in ROUTES[metric].items() if sharp or name not in LATER_ROUTES}
-    lower = proved_lower(network, metric).value if sharp else 0
+def _bracket(network: Network, metric: str, edition: int) -> tuple[sp.Rational, sp.Rational]:
+    routes = {name: route for name, route in ROUTES[metric].items() if EDITIONS.get(name, 1) <= edition}
+    below = [route for name, route in LOWER_ROUTES[metric].items() if LOWER_EDITIONS[name] <= edition]
+    lower = max((lower_value(route, network) for route in below), default=0)
     return sp.Rational(lower), sp.Rational(best_route(routes, network).value)
 
 
 def _distance(metric: str) -> Quantity:
     def ball(bits: int, text: str, readout: str, n: sp.Expr, k: sp.Expr) -> Ball:
         network = Network(text, int(_dim(n)), _whole("width", k, 1), readout)
-        lower, upper = _bracket(network, metric, _is_sharp.get())
+        lower, upper = _bracket(network, metric, _edition.get())
         return constant(lower).union(constant(upper))
 
     def exact(*_: Any) -> sp.Expr:
@@ -182,7 +190,7 @@ def _distance(metric: str) -> Quantity:
 
     def trusted(text: str, readout: str) -> tuple[str, ...]:
         extra = (SUP_NORM,) if metric == "wfinf" else () if formula_of(text).is_polynomial(T) else (_TRUNCATION,)
-        signs, sharper = exact_readout(readout).is_sign, _SHARPER[metric] * _is_sharp.get()
+        signs, sharper = exact_readout(readout).is_sign, chain(*_SHARPER[metric][: _edition.get()])
         return (STEIN, FUNK_HECKE, *(TUSNADY,) * signs, *extra, *_series_trust(text), *sharper)
 
     return Quantity(2, 2, exact, ball, trusted, bracketed=True)

@@ -7,8 +7,8 @@ from flint import arb
 
 from spherenets.activations.formulas.balls import constant, precision
 from spherenets.exact.concentration import monomial_constant
-from spherenets.exact.enclosures import Enclosure
-from spherenets.exact.proved import BITS, DIGITS, TUSNADY
+from spherenets.exact.enclosures import BITS, DIGITS, Enclosure
+from spherenets.exact.proved import TUSNADY
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language.claim import Claim, Outcome, Verdict
 from tensors.checks import whole_number

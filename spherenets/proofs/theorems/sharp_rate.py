@@ -1,7 +1,7 @@
 """Bounds on both sides of a polynomial network's distance, which fix its exponent at 1."""
 
 from collections.abc import Iterator
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,10 +10,9 @@ from flint import arb
 
 from spherenets.activations.activation import ActivationLike
 from spherenets.activations.formulas.balls import Ball, constant, precision
-from spherenets.activations.formulas.normal_form import spelled
-from spherenets.exact.enclosures import Enclosure, series_balls
-from spherenets.exact.lower import scaled_moment_bound
-from spherenets.exact.proved import BITS, DIGITS, TUSNADY, sign_sum_gap
+from spherenets.exact.enclosures import BITS, DIGITS, Enclosure, series_balls
+from spherenets.exact.fourth_moment import scaled_moment_bound
+from spherenets.exact.proved import TUSNADY, sign_sum_gap
 from spherenets.exact.reading import formula_of
 from spherenets.exact.second_order import second_order_terms
 from spherenets.networks.laws import exact_readout
@@ -21,6 +20,7 @@ from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Outcome, Verdict
+from spherenets.proofs.theorems.constants import given, rounded, shown
 from tensors.checks import whole_number
 
 # Certificates hold numbers that depend on these, so a change needs a new format.
@@ -49,10 +49,10 @@ class SharpRate(Claim):
             )
         if not self._terms.first:
             raise ValueError(f"{self._activation} has no such rate: the network is Gaussian, at distance 0")
-        self._lower = _rounded(self._least, ROUND_FLOOR) if lower is None else _given(lower)
-        self._upper = _rounded(max(row[2] for row in self._ranges), ROUND_CEILING) if upper is None else _given(upper)
+        self._lower = rounded(self._least, ROUND_FLOOR) if lower is None else given(lower)
+        self._upper = rounded(max(row[2] for row in self._ranges), ROUND_CEILING) if upper is None else given(upper)
         self.statement = (
-            f"{_shown(self._lower)} / k <= WF_2 <= {_shown(self._upper)} log(k) / k for {self._activation} in "
+            f"{shown(self._lower)} / k <= WF_2 <= {shown(self._upper)} log(k) / k for {self._activation} in "
             f"dimension {self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = "for every whole k >= 2"
@@ -75,11 +75,11 @@ class SharpRate(Claim):
         evidence += [{"lower": str(self._least)}]
         evidence += [{"from": first, "to": last, "upper": str(value)} for first, last, value in self._ranges]
         first, _, needed = max(self._ranges, key=lambda row: row[2])
-        reasons = [f"the lower constant is proved up to {_shown(_rounded(self._least, ROUND_FLOOR))} only"]
+        reasons = [f"the lower constant is proved up to {shown(rounded(self._least, ROUND_FLOOR))} only"]
         reasons *= bool(self._lower > self._least)
         if self._upper < needed:
             reasons.append(
-                f"at k = {first} the proof needs an upper constant of {_shown(_rounded(needed, ROUND_CEILING))}"
+                f"at k = {first} the proof needs an upper constant of {shown(rounded(needed, ROUND_CEILING))}"
             )
         outcome: Outcome = "undecided" if reasons else "proved"
         return Verdict(self, outcome, trusted + trusted_too, evidence, reason=", and ".join(reasons) or None)
@@ -118,19 +118,3 @@ def _ranges_of_widths() -> Iterator[tuple[int, int]]:
         last = first if first < _SINGLE_WIDTHS else min(first + first // 4 if first < 2**16 else 2 * first, _LAST_WIDTH)
         yield first, last
         first = last + 1
-
-
-def _given(value: Any) -> sp.Rational:
-    if not isinstance(number := sp.sympify(value, strict=True), sp.Rational | sp.Float):
-        raise ValueError(f"the constants must be fractions or decimals, not {value!r}")
-    return spelled(number)
-
-
-def _rounded(value: sp.Rational, rounding: str) -> sp.Rational:
-    return sp.Rational(str(Context(prec=3, rounding=rounding).divide(value.p, value.q)))
-
-
-def _shown(value: sp.Rational) -> str:
-    """As a decimal, where that is exact."""
-    decimal = str(Context(prec=15).divide(value.p, value.q))
-    return decimal.replace("E", "e") if sp.Rational(decimal) == value else f"({value})"

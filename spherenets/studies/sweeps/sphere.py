@@ -54,7 +54,7 @@ def rates(
 ) -> Rates:
     """Bracket "wf2" or "wfinf" at each width.
 
-    `effort` is as in `wf2`. `proved` asks for upper bounds in exact or ball arithmetic, and `samples` adds the
+    `effort` is as in `wf2`. `proved` asks for both bounds in exact or ball arithmetic, and `samples` adds the
     sampled estimate from that many draws a side.
     """
     network = Network(activation, dim, 1, readout, weights=weights, bias_var=bias_var)
