@@ -37,7 +37,8 @@ LAYERS = {
 }
 WF_2 = MIXTURES | {
     "one-point projection": "lower-bounds.md#one-point-projection-and-band-projections",
-    "band projections + capacity + lattice": "lower-bounds.md#band-projections--capacity--lattice",
+    "filters + band projections + capacity + lattice": "lower-bounds.md#band-projections--capacity--lattice",
+    "local velocities": "local-velocities.md",
     "lattice": "lower-bounds.md#lattice",
     "independent draws": "stein.md#independent-draws",
     "Stein kernel": "stein.md#stein-kernel",
@@ -62,10 +63,14 @@ PROVED = {
     "angular Stein kernel, bounded": "claims.md#angular-stein-kernel-bounded",
     "Hermite truncation": "claims.md#hermite-truncation",
     "second-order Stein": "claims.md#second-order-stein",
+    "second-order Stein, by moments": "smooth-rates.md#second-order-stein-by-moments",
+    "local velocities": "relu-rate.md#the-upper-bound",
+    "filters": "relu-rate.md#the-lower-bound",
+    **dict.fromkeys(["fourth moment", "capacity", "spikes"], "claims.md#lower-bounds"),
 }
 WF_INF = {
     **dict.fromkeys(
-        ["one-point projection", "band projections + capacity + lattice", "lattice"],
+        ["one-point projection", "filters + band projections + capacity + lattice", "lattice"],
         "sup-norm-lower.md#one-point-projection-and-band-projections--capacity--lattice",
     ),
     "spikes": "sup-norm-lower.md#spikes",

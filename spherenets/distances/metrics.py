@@ -24,6 +24,7 @@ from spherenets.distances.l2 import (
 )  # fmt: skip
 from spherenets.distances.l2.adaptor import METHODS as THROUGH_HARMONICS
 from spherenets.distances.l2.gaussian import equals_its_limit
+from spherenets.distances.l2.local.bound import LOCAL, NOT_REPLACED
 from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
@@ -43,7 +44,7 @@ from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 8
+REVISION = 9
 # Revisions that could give a wrong bound. Studies compute their cells again.
 WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 8))
 
@@ -57,15 +58,17 @@ def _with_neuron(function: Callable[..., Any], otherwise: Callable[..., Any] = l
     return lambda problem, *rest: (function if NEURON.holds(problem) else otherwise)(problem, *rest)
 
 
+_SHARPER = (LOCAL.name, SECOND_ORDER.name)
 _FOR_A_NEURON = (
     projection.ONE_POINT,
     by_degree.BY_DEGREE,
     lattice.LATTICE,
     independent.INDEPENDENT,
-    SECOND_ORDER,
-    replace(stein.STEIN, instead_of=(SECOND_ORDER.name,)),
+    LOCAL,
+    *given(NOT_REPLACED, SECOND_ORDER),
+    replace(stein.STEIN, instead_of=_SHARPER),
     angular.ANGULAR,
-    replace(angular.FOR_SIGNS, instead_of=(SECOND_ORDER.name, stein.STEIN.name, angular.ANGULAR.name)),
+    replace(angular.FOR_SIGNS, instead_of=(*_SHARPER, stein.STEIN.name, angular.ANGULAR.name)),
     truncation.HERMITE,
     POSTERIOR_FLOW,
     sign_witness.SIGN_WITNESS,

@@ -31,9 +31,13 @@ def best_disjoint(shares: list[Share]) -> list[Share]:
     return chosen[-1]
 
 
-def best_sum(shares: list[Share]) -> Finding:
-    """The bound from `best_disjoint`, named for the methods that gave it, in the order of `shares`."""
-    chosen, methods = best_disjoint(shares), list(dict.fromkeys(share.method for share in shares))
+def best_sum(shares: list[Share], *besides: Share) -> Finding:
+    """The bound from `best_disjoint`, named for the methods that gave it, in the order of `shares`.
+
+    `besides` are added whatever their degrees.
+    """
+    chosen = [*besides, *best_disjoint(shares)]
+    methods = list(dict.fromkeys(share.method for share in (*besides, *shares)))
     totals = {method: sum(share.square for share in chosen if share.method == method) for method in methods}
     square = sum(share.square for share in chosen)
     named = [method for method in methods if totals[method] > _NAMED_SHARE * square]

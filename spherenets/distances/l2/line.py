@@ -27,11 +27,14 @@ class Gaps(NamedTuple):
 class Term:
     """The law of one neuron's term g, as (values, probabilities) by a fine and by a coarse quadrature rule."""
 
-    def __init__(self, fine: tuple[Array, Array], coarse: tuple[Array, Array], frequencies: int) -> None:
-        self.frequencies = frequencies
+    def __init__(
+        self, fine: tuple[Array, Array], coarse: tuple[Array, Array], frequencies: int, spiky: bool = False
+    ) -> None:
+        """`spiky` says that rare large values carry the variance, so that the narrow bins belong there."""
+        self.frequencies, self._spiky = frequencies, spiky
         deviations = [math.sqrt(np.sum((np.sqrt(weights) * values) ** 2)) for values, weights in (fine, coarse)]
         self.atoms = [
-            _standardised(values / deviation, weights, step)
+            _standardised(values / deviation, weights, step, spiky)
             for (values, weights), deviation, step in zip((fine, coarse), deviations, _BIN_WIDTHS, strict=True)
         ]
         self._products: dict[Law, list[tuple[Array, Array]]] = {}
@@ -43,7 +46,7 @@ class Term:
             return self.atoms
         if readout not in self._products:
             self._products[readout] = [
-                _standardised(np.outer(values, sizes), np.outer(weights, masses), step)
+                _standardised(np.outer(values, sizes), np.outer(weights, masses), step, self._spiky)
                 for (values, weights), (sizes, masses), step in zip(
                     self.atoms, map(readout.sizes, (8, 5)), _BIN_WIDTHS, strict=True
                 )
@@ -66,8 +69,9 @@ class Term:
         return Gaps(*(self.deviation * (1 - 1e-6) * gap for gap in best))
 
 
-def _standardised(values: Array, weights: Array, step: float) -> tuple[Array, Array]:
-    sizes, masses = compress(values.ravel(), weights.ravel(), step)
+def _standardised(values: Array, weights: Array, step: float, spiky: bool) -> tuple[Array, Array]:
+    unit = max(1.0, math.sqrt(np.sum(weights * np.square(values * values))) / 4) if spiky else 1.0
+    sizes, masses = compress(values.ravel() / unit, weights.ravel(), step)
     return sizes / math.sqrt(np.sum(masses * sizes**2) / masses.sum()), masses / masses.sum()
 
 

@@ -12,14 +12,14 @@ from spherenets.activations.facts.evidence import RANGE
 from spherenets.distances.l2.line import Gaps, Term
 from spherenets.distances.method import Method
 from spherenets.networks.two_layer.harmonics.profiles import elevation_edges, elevation_rule
-from spherenets.networks.two_layer.harmonics.spectrum import Rule, spectrum_of
+from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.gegenbauer import elevation_density, orthonormal
 
 BANDS = "band projections"
 _SINGLE_DEGREES = 8  # higher degrees are only filtered in bands
-_POINT_FREQUENCIES, _BAND_FREQUENCIES = 8192, 768  # there are dozens of bands, so each gets fewer
+_POINT_FREQUENCIES, BAND_FREQUENCIES = 8192, 768  # there are dozens of bands, so each gets fewer
 _BIASED_BAND_DEGREE = 16  # a bias multiplies the nodes
 _BAND_DIM, _BAND_DEGREE = 12, 64  # in higher dimension the capacity bound takes over after a few degrees
 
@@ -70,25 +70,30 @@ def _band_laws(neuron: Neuron, dim: int) -> dict[tuple[int, int], Term]:
     for first in (0, 1, 2, 3, 5, 9, 17, 33):
         ranges += [(first, max(2, 2 * first - 2)), (first, max(4, 4 * first - 4))]
     bands = {tuple(live[(live >= first) & (live <= last)]) for first, last in ranges} - {()}
-    signs = np.sign(spectrum.fine.weights @ (spectrum.fine.values * np.abs(spectrum.fine.values)))
+    signs = signs_of(spectrum)
 
     def law(band: tuple[int, ...]) -> Term:
-        fine, coarse = (_filtered(rule, np.array(band), signs) for rule in spectrum.rules)
-        return Term(fine, coarse, _BAND_FREQUENCIES)
+        fine, coarse = (filtered(rule, np.array(band), signs) for rule in spectrum.rules)
+        return Term(fine, coarse, BAND_FREQUENCIES)
 
     ordered = sorted(bands)
     return {(int(band[0]), int(band[-1])): found for band, found in zip(ordered, thread_map(law, ordered), strict=True)}
 
 
-def _filtered(rule: Rule, degrees: Array, signs: Array) -> tuple[Array, Array]:
-    """Values and probabilities of g = sum_l sign_l C_l(r) p_l(t)."""
+def signs_of(spectrum: Spectrum) -> Array:
+    """Multipliers that make the typical neuron peak at t = 1."""
+    return np.sign(spectrum.fine.weights @ (spectrum.fine.values * np.abs(spectrum.fine.values)))
+
+
+def filtered(rule: Rule, degrees: Array, multipliers: Array) -> tuple[Array, Array]:
+    """Values and probabilities of g = sum_l f_l C_l(r) p_l(t)."""
     edges = elevation_edges(rule.dim, 3 * degrees[-1] + 12, max(rule.facts.reach, 14))
     if len(set(degrees % 2)) > 1:  # otherwise |g| is even in t
         edges = np.concatenate([-edges[:0:-1], edges])
     elevations, weights = panel_rule(edges, rule.order)
     weights = weights * elevation_density(rule.dim, elevations)
     polynomials = orthonormal(rule.dim, degrees[-1], np.sin(elevations))[degrees]
-    profiles = rule.values[:, degrees] * signs[degrees]
+    profiles = rule.values[:, degrees] * multipliers[degrees]
     squares = np.sum(profiles**2, axis=1)
     # With a bias, most nodes lie where they add nothing to the fourth moment.
     sizes = np.sqrt(rule.weights) * np.hypot(1, squares / (rule.weights @ squares))

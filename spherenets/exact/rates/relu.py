@@ -9,7 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
-from flint import arb, fmpq, fmpz
+from flint import arb, fmpq
 
 from spherenets.activations.formulas.balls import Ball, constant, precision
 from spherenets.activations.formulas.catalogue import NAMED, T
@@ -51,10 +51,11 @@ def speeds(dim: int, readout: Readout, spare: int) -> Speeds:
     # Each is the sum of the norms of the coefficients that have j Gaussian factors.
     norms = dict.fromkeys(range(2, last + 2), arb(0))
     for j in norms:
-        p, h = {last: (last + hardy, 1), last + 1: (j * hardy, hardy)}.get(j, (j - 1, 1))
-        norms[j] += (p * moments[j + 1].sqrt() + j * h * moments[j - 1].sqrt()) / fmpz.fac_ui(j)
+        p = last + hardy if j == last else j * hardy if j > last else fmpq(j - 1)
+        h = hardy if j > last else fmpq(1)
+        norms[j] += (p * moments[j + 1].sqrt() + j * h * moments[j - 1].sqrt()) / math.factorial(j)
         if j % 2:
-            means = ((j - (j <= last)) * moments[(j + 1) // 2] + j * moments[(j - 1) // 2]) / fmpz.fac_ui(j)
+            means = ((j - (j <= last)) * moments[(j + 1) // 2] + j * moments[(j - 1) // 2]) / math.factorial(j)
             norms[j] += means * moments[2].sqrt()
             norms[j - 1] += means * arb(5 + 2 * freedom).sqrt()
     orders = {j: arb.fac_ui(j).sqrt() * norm for j, norm in norms.items()}
@@ -116,7 +117,7 @@ def spike_moments(dim: int, readout: Readout, delta: Ball) -> Moments:
     The variance is over delta^3, and the cumulants are times the powers of delta^(n-1) that keep them bounded. So the
     width k is replaced by u = k delta^(n-1), and `delta` may be an interval that starts at 0.
     """
-    n, square, mass = arb(dim), 1 - delta, math.prod([delta] * (dim - 1))
+    n, square, mass = arb(dim), 1 - delta, math.prod([delta] * (dim - 1), start=arb(1))
     height = (n / 2).gamma() / (4 * arb.pi()) * (2 * arb(1).exp() / (n + 2)) ** ((n + 2) / 2)
     height *= (-delta * (n + 1) / 2).exp()
     second, plain = (1 + square + mass * delta / (1 + square) ** (dim - 1)) / 2, {}

@@ -8,7 +8,7 @@ from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.l2.angular import angular_terms
-from spherenets.distances.l2.by_degree import BY_DEGREE, shares_by_degree
+from spherenets.distances.l2.by_degree import SHARES, shares_by_degree
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.spectra.draws import Spectra
 from spherenets.distances.l2.spectra.sampling import (
@@ -126,7 +126,7 @@ FOR_UPPER = Need(
     lambda p: can_couple(p.network) or (_visible(p) and sum(_shares_of_variance(p)) >= 1 - _MOST_LEFT_OUT),
 )
 LOWER = Method(
-    f"{SPECTRA} + {BY_DEGREE.name}", "lower", (DEGREE_2, FOR_LOWER, needs.LIGHT_TAILS), _lower, "statistical",
+    f"{SPECTRA} + {SHARES}", "lower", (DEGREE_2, FOR_LOWER, needs.LIGHT_TAILS), _lower, "statistical",
     least_effort=_to_raise,
 )  # fmt: skip
 UPPER = Method(

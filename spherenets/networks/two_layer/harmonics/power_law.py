@@ -30,6 +30,16 @@ class Runs(NamedTuple):
     log_fewest: Array  # and log N_l between these
     log_most: Array
 
+    @property
+    def least_sizes(self) -> Array:
+        """At most lam_l^(1/2), on each run."""
+        return np.sqrt(self.low) * np.exp(-self.log_most / 2)
+
+    @property
+    def log_totals(self) -> Array:
+        """About the logarithm of the number of harmonics up to the end of each run."""
+        return np.logaddexp.accumulate(np.log(self.lengths) + self.log_most)
+
     def at(self, chosen: Array | slice) -> "Runs":
         return Runs(*(column[chosen] for column in self))
 
@@ -69,3 +79,24 @@ def runs_beyond(spectrum: Spectrum) -> tuple[Runs, float]:
             rest += runs.lengths @ high
     joined = Runs(*map(np.concatenate, zip(*found, runs.at(slice(0)), strict=True)))
     return joined.at(np.argsort(joined.first)), rest
+
+
+@lru_cache(maxsize=32)
+def all_runs(spectrum: Spectrum) -> tuple[Runs, float]:
+    """The degrees that have variance, singly as far as they are computed, and at least the variance of the others."""
+    (low, high), live, logs = spectrum.variance_range, spectrum.live, spectrum.log_counts[spectrum.live]
+    singles = Runs(1.0 * live, 1.0 * live, np.ones(len(live)), low[live], high[live], logs, logs)
+    more, beyond = runs_beyond(spectrum) if follows_power_law(spectrum) else (singles.at(slice(0)), None)
+    rest = math.fsum(np.delete(high, live)) + (spectrum.small_beyond if beyond is None else beyond)
+    return Runs(*map(np.concatenate, zip(singles, more, strict=True))), rest
+
+
+def counts_of(runs: Runs, dim: int) -> Array:
+    """The harmonics in each run. Those of one parity up to the degree l number C(l + n - 1, n - 1)."""
+
+    def up_to(ell: Array) -> Array:
+        return special.poch(ell + 1, dim - 1) / math.factorial(dim - 1)
+
+    counts, long = np.exp(runs.log_fewest), runs.lengths > 1
+    counts[long] = up_to(runs.last[long]) - up_to(runs.first[long] - 2)
+    return counts
