@@ -32,8 +32,11 @@ def blurred_gap(law: Law, blur: float) -> tuple[float, float]:
     return math.sqrt(max(fine - error, 0)), min(high, plain_gap(law))
 
 
+@lru_cache(maxsize=256)
 def _square(law: Law, blur: float, order: int, steps: int) -> float:
     (sizes, masses), deviation, root = law.sizes(order), math.sqrt(1 + blur), math.sqrt(blur)
+    sizes, places = np.unique(sizes, return_inverse=True)  # signs have one size, at every node
+    masses = np.bincount(places, masses)
     step = math.asinh((sizes[-1] + 12 * root) / deviation) / steps
     u = (np.arange(steps) + 0.5) * step
     x = deviation * np.sinh(u)[:, None]
