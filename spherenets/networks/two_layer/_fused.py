@@ -32,7 +32,8 @@ def fused_loop(formula: sp.Expr, rest: int, has_more: bool) -> Any:
         sums, total = np.empty((NEURONS, count)), np.empty(count)
         x = points[dim - rest :]
         for s in range(len(weights)):
-            total[:] = 0
+            for j in range(count):
+                total[j] = 0.0
             for i in range(0, weights.shape[1], NEURONS):
                 if has_more:
                     _dot_products(weights[s], i, points, dim - rest, sums)
@@ -53,7 +54,7 @@ def fused_loop(formula: sp.Expr, rest: int, has_more: bool) -> Any:
     return loop
 
 
-@numba.njit(inline="always")
+@numba.njit(forceinline=True)  # LLVM inlines it; Numba's own inlining would compile it anew at each call
 def _four(row: Array, start: int, count: int) -> tuple[float, float, float, float]:
     return row[start], row[start + min(1, count - 1)], row[start + min(2, count - 1)], row[start + min(3, count - 1)]
 
