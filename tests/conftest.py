@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import replace
@@ -11,6 +12,7 @@ from spherenets.cli.main import main
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run, unmet_need
+from spherenets.studies.runs import report
 
 # Idle BLAS threads spin, and would take the cores from the other test processes.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -18,6 +20,30 @@ threadpool_limits(1, user_api="blas")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
+
+# SymPy, Numba and PyTorch leave millions of objects, which the default thresholds would search again and again.
+gc.set_threshold(50_000, 20, 20)
+LONGEST = ("test_install.py", "test_docs.py")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that no worker waits for one at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture
+def reports_without_pdfs(monkeypatch):
+    """A study's report still draws each figure as a PNG, but leaves its PDFs blank: they take most of the time."""
+    drawn = report.figure_bytes
+    monkeypatch.setattr(
+        report,
+        "figure_bytes",
+        lambda figure, kind, **options: b" " if kind == "pdf" else drawn(figure, kind, **options),
+    )
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ def run_python(code, names):
     [page for page in PAGES if {"python", "sh"} & dict(FENCE.findall(page.read_text())).keys()],
     ids=lambda page: page.name,
 )
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_examples_run_and_print_what_their_comments_say(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -35,6 +35,7 @@ def test_a_legend_lists_only_what_is_drawn():
     assert any("upper" in label for label in labels) and not any("lower" in label for label in labels)
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_a_plan_takes_each_metric_where_it_applies(tmp_path):
     plan = {"activations": "relu", "widths": [4, 8], "effort": 0.01, "metrics": ["wfinf", "tv", "kl"], "dims": 2}
     sn.run_study(plan | {"deep": {"points": [[1, 0], [0, 1]]}}, tmp_path, workers=1)

@@ -45,7 +45,10 @@ def test_a_formula_stays_text_in_a_spreadsheet(command, tmp_path):
 
 
 def test_a_distance_of_zero_has_a_figure_and_no_slope(command, tmp_path):
-    assert command.json("rates", "t", "--out", tmp_path)["slopes"] == {"lower": None, "upper": None}
+    assert command.json("rates", "t", "--widths", "16,64,256", "--out", tmp_path)["slopes"] == {
+        "lower": None,
+        "upper": None,
+    }
     assert (tmp_path / "rates.png").exists()
 
 
@@ -63,10 +66,11 @@ def test_an_interrupted_sweep_prints_what_it_has(command, monkeypatch):
         return sn.wf2(problem.network)
 
     monkeypatch.setattr(sweep, "run", interrupt)
-    document = command.json("rates", "relu", status=130)
+    widths = ["--widths", "16,32,64,128"]
+    document = command.json("rates", "relu", *widths, status=130)
     assert [row["width"] for row in document["rows"]] == [16, 32]
     assert not document["complete"]
-    document = command.json("rates", "relu", "t^2", status=130)
+    document = command.json("rates", "relu", "t^2", *widths, status=130)
     assert (document["complete"], [len(result["rows"]) for result in document["results"]]) == (False, [2])
 
 

@@ -54,9 +54,14 @@ def test_a_jump_between_close_inputs_leaves_the_entropy_unbounded():
     assert bracket.lower < 0.214 < bracket.upper and "nearly singular" in dict(bracket.skipped)["chi-square"]
 
 
+@pytest.fixture(scope="module")
+def truth():
+    """The total variation of a linear network of width 16, at two orthogonal inputs."""
+    return radial_distances(stats.chi2.ppf((np.arange(4000) + 0.5) / 4000, 16) / 16, 1 / 4000, 2)[TV]
+
+
 @pytest.mark.parametrize("scales", [(1, 1e-170), (1e-300, 1e-200), (1e60, 1)])
-def test_no_row_is_too_small_to_count(scales):
-    truth = radial_distances(stats.chi2.ppf((np.arange(4000) + 0.5) / 4000, 16) / 16, 1 / 4000, 2)[TV]
+def test_no_row_is_too_small_to_count(scales, truth):
     bracket = sn.tv(sn.DeepNetwork("t", [16], bias_var=0), np.diag(scales), effort=0.05, rng=0)
     assert (
         truth == pytest.approx(0.0365, rel=0.01) and 0.8 * truth < bracket.lower < truth < bracket.upper < 1.3 * truth

@@ -89,7 +89,7 @@ def test_a_floor_is_that_of_the_users_own_proportions():
 
 def test_a_verdict_that_rests_on_a_sampled_floor_says_so():
     found = sn.width_needed(
-        sn.DeepNetwork("tanh", [2000] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0
+        sn.DeepNetwork("tanh", [200] * 3, weights="uniform"), [[1.3]], error=0.005, effort=0.01, rng=0
     )
     assert "(statistical" in repr(found) and "asymptotic" in repr(found) and not found.finite_sample
 

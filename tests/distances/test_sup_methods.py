@@ -188,6 +188,7 @@ def test_effort_level_and_progress(at_each_thread_count):
     assert {bound.trust for bound in sn.wf_inf(sn.Network("t^3", 2, 8, "gaussian")).bounds} == {"computed"}
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_the_command_and_a_plan_take_an_effort(command, tmp_path):
     row = command.json("rates", "t^2", "--dim", 30, "--widths", 4, "--metric", "wfinf", "--effort", 0.01)["rows"][0]
     plan = {"activations": "t^2", "dims": 30, "widths": 4, "metrics": "wfinf", "effort": 0.01, "level": 0.9}

@@ -14,13 +14,24 @@ def test_polynomials_are_reproduced(coefficients, dim):
     text = f"t^{degree}/100" + "".join(f" + ({c}) t^{j}/{3**j}" for j, c in enumerate(coefficients))
     weights, readout = sn.Network(text, dim, 9).sample_weights(2, rng=0)
     points = uniform_points(dim, 6, np.random.default_rng(1))
-    expected = sn.evaluate(sn.Activation(sn.Activation(text).__call__), weights, readout, points)
+    powers = [*(c / 3**j for j, c in enumerate(coefficients)), 1 / 100]
+    expected = np.einsum("sk,skm->sm", readout, np.polynomial.polynomial.polyval(weights @ points.T, powers)) / 3
     for series in (
         sn.embed_powers(text, weights, readout),
         sn.embed_hermite(text, weights, readout, degree),
         sn.embed_harmonics(text, weights, readout),
     ):
         assert series(points) == pytest.approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("dim", [2, 5])
+def test_a_traced_polynomial_of_high_degree_is_compiled_to_its_embedding(dim):
+    """Each formula takes a second to compile, so the random ones above are evaluated by NumPy."""
+    text = "t^8/100 - t^7/729 + t^6/243 + 2t^5/243 - t^4/27 + t^3/27 - 2t^2/9 + t - 3"
+    weights, readout = sn.Network(text, dim, 9).sample_weights(2, rng=0)
+    points = uniform_points(dim, 6, np.random.default_rng(1))
+    found = sn.evaluate(sn.Activation(sn.Activation(text).__call__), weights, readout, points)
+    assert sn.embed_powers(text, weights, readout)(points) == pytest.approx(found, abs=1e-10)
 
 
 @pytest.mark.parametrize("text", ["relu", "tanh", "max(t - 1, 0)"])

@@ -83,6 +83,7 @@ def test_klukowskis_rate_is_for_his_own_weights(command):
     assert found["weights"] == "sphere"
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_plans_take_the_new_laws_and_keep_the_old_keys(tmp_path):
     plan = {"activations": "t^2", "dims": 3, "widths": 4}
     sn.run_study(plan, tmp_path)

@@ -162,6 +162,7 @@ def test_cells_from_a_worker_of_another_release_are_refused(tmp_path, monkeypatc
     assert not list(tmp_path.glob("cells/*"))
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_on_dask_only_the_cell_that_kills_its_worker_fails(tmp_path, monkeypatch):
     import dask
     from distributed import LocalCluster
@@ -198,6 +199,7 @@ def test_the_default_workers_obey_a_containers_quota(tmp_path, monkeypatch):
     assert sn.run_study(SMALL | {"dims": [2, 3]}, tmp_path).computed == 4
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_a_larger_plan_reuses_cells_and_a_damaged_one_is_computed_again(tmp_path):
     first = sn.run_study(SMALL, tmp_path, workers=1)
     damaged = min(tmp_path.glob("cells/*"))
@@ -217,6 +219,7 @@ def test_a_later_option_enters_a_key_only_when_it_is_not_at_its_default():
     assert read_plan(SMALL | {"effort": 0.05, "level": 0.9}).cells()[0].bracket().upper_bound.level == 0.9
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_a_failed_cell_is_recorded_and_the_rest_go_on(command, tmp_path):
     (tmp_path / "p.toml").write_text(
         'activations = "t^2"\nwidths = 4\n[deep]\ndepths = [30, 1]\npoints = [[3]]\neffort = 0'
@@ -313,6 +316,7 @@ def test_the_page_stands_alone_in_a_browser(serial, tmp_path):
     assert not re.search(r'(src|href)="(?!data:|#)', page)
 
 
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_the_printed_table_tells_laws_apart(command, tmp_path):
     (tmp_path / "plan.toml").write_text('activations = "t"\ndims = 3\nwidths = 16\nweights = ["gaussian", "sphere"]')
     header, *rows = command("study", tmp_path / "plan.toml", "--out", tmp_path / "s", "--workers", 1).out.splitlines()
