@@ -100,8 +100,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """In today's format. Formats 1 and 2 name no release, and format 2 names two theorems by a file."""
-    if stored["format_version"] == FORMAT_VERSION:
-        return stored
+    if stored["format_version"] >= 3:  # format 4 only adds to what a claim can say
+        return stored | {"format_version": FORMAT_VERSION}
     if isinstance(stored.get("trusted"), list):
         stored = stored | {"trusted": [_THEOREMS_OF_FORMAT_2.get(str(name), name) for name in stored["trusted"]]}
     return {"spherenets": "0.1.0"} | stored | {"format_version": FORMAT_VERSION}

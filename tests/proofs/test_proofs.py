@@ -122,7 +122,7 @@ def test_exit_codes_of_a_check(command, tmp_path):
     code = f"__import__('pathlib').Path({str(marker)!r}).touch()"
     for text, cause in [
         (json.dumps(good)[:100], "damaged"),
-        (json.dumps(good | {"format_version": 4}), "newer format 4"),
+        (json.dumps(good | {"format_version": 5}), "newer format 5"),
         ("[1]", "not a spherenets certificate"),
         (json.dumps(good | {"claim": good["claim"] | {"activation": code}}), "damaged"),
         (json.dumps(good | {"claim": good["claim"] | {"bound": ["number", code]}}), "damaged"),

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, Self
 from spherenets._support.files import write_atomically
 from spherenets.io.output import header
 
-FORMAT, FORMAT_VERSION = "spherenets.certificate", 3
+FORMAT, FORMAT_VERSION = "spherenets.certificate", 4
 Outcome = Literal["proved", "refuted", "undecided"]
 Case = dict[str, int | Fraction]  # the value of a real parameter is a Fraction
 

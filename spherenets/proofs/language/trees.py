@@ -12,10 +12,13 @@ from sympy.core.function import AppliedUndef
 from spherenets.activations.formulas.normal_form import spelled
 from spherenets.exact.reading import NoClosedForm, formula_of
 from spherenets.networks.laws import EXACT_READOUTS
+from spherenets.proofs.language.functions import FUNCTIONS
 from spherenets.proofs.language.quantities import QUANTITIES, function
 
 Tree = list[Any]  # a sum is ["sum", index, first, last, term]
-OPERATIONS = {"+": sp.Add, "*": sp.Mul, "^": sp.Pow, "exp": sp.exp, "log": sp.log, "abs": sp.Abs, "!": sp.factorial}
+OPERATIONS = {"+": sp.Add, "*": sp.Mul, "^": sp.Pow, "abs": sp.Abs, "!": sp.factorial, "min": sp.Min, "max": sp.Max}
+OPERATIONS |= {name: entry.sympy for name, entry in FUNCTIONS.items()}
+EXTREMES = {"min": -1, "max": 1}
 CONSTANTS = {"pi": sp.pi, "e": sp.E}
 MAX_BITS = 100_000  # of an exact power, factorial, binomial coefficient or sum
 IN_LIMITS = ("number", "symbol", "+", "*", "^")
@@ -51,8 +54,8 @@ def tree_of(term: sp.Basic) -> Tree:
             return [name, *map(tree_of, term.args)]
     raise ValueError(
         f"a claim cannot use {'your own function ' * isinstance(term, AppliedUndef)}{type(term).__name__}; it may "
-        "use numbers, pi, arithmetic, powers, exp, log, abs, factorial, binomial, Sum and the quantities of "
-        "spherenets.proofs"
+        f"use numbers, pi, arithmetic, powers, {', '.join(FUNCTIONS)}, abs, Min, Max, factorial, binomial, Sum and "
+        "the quantities of spherenets.proofs"
     )
 
 
@@ -64,7 +67,7 @@ def checked(tree: Any) -> Tree:
     if quantity := QUANTITIES.get(name):
         texts, trees = quantity.labels, quantity.numbers
     elif name in OPERATIONS:
-        texts, trees = 0, max(len(parts), 2) if name in ("+", "*") else 2 if name == "^" else 1
+        texts, trees = 0, max(len(parts), 2) if name in ("+", "*", *EXTREMES) else 2 if name == "^" else 1
     elif name in ("sum", "binomial"):
         texts, trees = (1, 3) if name == "sum" else (0, 2)
     elif name in ("number", "symbol", *CONSTANTS):
@@ -120,11 +123,13 @@ def expression(tree: Tree) -> sp.Expr:
     if name not in OPERATIONS:
         return function(name)(*arguments)
     require_writable(name, arguments)
+    if name in EXTREMES:  # SymPy would choose among them in floating point
+        return OPERATIONS[name](*arguments, evaluate=False)
     return OPERATIONS[name](*arguments)
 
 
 def require_writable(name: str, arguments: list[sp.Expr]) -> None:
-    if name in ("^", "!") and arguments[-1].is_Rational:
+    if name in ("^", "!", "gamma", "loggamma") and arguments[-1].is_Rational:
         size = max((max(abs(x.p), x.q).bit_length() for x in arguments[0].atoms(sp.Rational)), default=0)
         if abs(arguments[-1]) * max(size, 10) > MAX_BITS:
             raise NoClosedForm("a power or a factorial is too large to write out")
@@ -159,10 +164,15 @@ def substituted(tree: Tree, name: str, value: Tree) -> Tree:
     return value if tree == ["symbol", name] else mapped(lambda part: substituted(part, name, value), tree)
 
 
+def built(name: str, *parts: Tree | int | sp.Rational) -> Tree:
+    """A node, whose branches may be given as fractions."""
+    return [name, *(part if isinstance(part, list) else ["number", str(part)] for part in parts)]
+
+
 def ordered(tree: Tree) -> Tree:
     """One form for all the orders of terms and of factors."""
     name, *parts = mapped(ordered, tree)
-    return [name, *(sorted(parts, key=str) if name in ("+", "*") else parts)]
+    return [name, *(sorted(parts, key=str) if name in ("+", "*", *EXTREMES) else parts)]
 
 
 def text(term: sp.Basic) -> str:

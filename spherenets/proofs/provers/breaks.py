@@ -6,6 +6,7 @@ import sympy as sp
 
 from spherenets.exact.reading import DIM, NoClosedForm
 from spherenets.proofs.language import trees as terms
+from spherenets.proofs.language.functions import FUNCTIONS
 from spherenets.proofs.language.trees import Tree
 from spherenets.proofs.provers import algebraic
 from spherenets.proofs.provers.exact_values import Values, exact
@@ -21,7 +22,7 @@ def breaks(relation: Relation, name: str, values: Values) -> tuple[list[Any], li
     values = {**values, name: DIM}
     bases, denominators = [], []
     for node in terms.nodes(relation.gap):
-        if node[0] not in ("^", "exp", "log", "!") or name not in terms.names(node):
+        if node[0] not in ("^", "!", *FUNCTIONS) or name not in terms.names(node):
             continue
         if node[0] != "^" or name in terms.names(node[2]) or not (power := exact(node[2], values)).is_Rational:
             raise NoClosedForm(f"it contains {terms.shown(node)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from operator import add, mul
 from typing import Any
 
@@ -13,6 +13,7 @@ from spherenets.activations.formulas.balls import Ball, NoEnclosure, constant
 from spherenets.exact.reading import NoClosedForm
 from spherenets.proofs.language import sums
 from spherenets.proofs.language import trees as terms
+from spherenets.proofs.language.functions import FUNCTIONS
 from spherenets.proofs.language.quantities import QUANTITIES
 from spherenets.proofs.language.trees import Tree
 from spherenets.proofs.provers.exact_values import exact, factor_count
@@ -108,4 +109,13 @@ def _operation(name: str, operands: list[Ball]) -> Ball:
         return (acb(first) ** exponent.unique_fmpz()).real if whole else first**exponent  # arb's power fails around 0
     if name == "!":
         return first.fac() if first >= 0 else arb("nan")
-    return abs(first) if name == "abs" else getattr(first, name)()
+    if name in terms.EXTREMES:
+        return reduce(partial(_extreme, name), operands)
+    return abs(first) if name == "abs" else FUNCTIONS[name].ball(first)
+
+
+def _extreme(name: str, a: Ball, b: Ball) -> Ball:
+    """Where the order is known, an exact ball stays exact."""
+    if a <= b or b <= a:
+        return a if (a <= b) == (name == "min") else b
+    return getattr(a, name)(b)

@@ -11,6 +11,7 @@ from spherenets.activations.formulas.balls import NoEnclosure, sign_of
 from spherenets.exact.reading import DIM, NoClosedForm
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Case
+from spherenets.proofs.language.functions import FUNCTIONS
 from spherenets.proofs.language.quantities import QUANTITIES
 from spherenets.proofs.language.sums import Unrolling
 from spherenets.proofs.language.trees import Tree
@@ -107,11 +108,11 @@ def require_defined(nodes: list[Tree], values: Values, start: int) -> None:
     """Cancelling a common factor must not hide a case where a side is undefined."""
     for node in nodes:
         power = exact(node[2], values) if node[0] == "^" else sp.S.One
-        if node[0] in ("log", "!") or not power.is_Integer:
+        if node[0] == "!" or (node[0] in FUNCTIONS and not FUNCTIONS[node[0]].entire) or not power.is_Integer:
             if (inner := exact(node[1], values)).is_number and sign_of(inner) > 0:
                 continue
             if (failure := nonnegative(inner, start, strict=True).failure) is not None:
-                raise NoClosedForm(f"the argument of a logarithm, a power or a factorial is not positive at {failure}")
+                raise NoClosedForm(f"the argument of a logarithm, a power or a gamma function is not positive at {failure}")
         elif power.is_negative:
             if (inner := exact(node[1], values)).is_number and sign_of(inner) != 0:
                 continue

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 
 import sympy as sp
 from flint import fmpq
@@ -20,6 +20,7 @@ from spherenets.proofs.language.trees import OPERATIONS, Tree
 Values = Mapping[str, sp.Expr]
 SEALED = sp.Function("sealed")  # of a number that SymPy must not evaluate
 MAX_FACTORS = 500  # of a binomial coefficient whose top is not a fraction
+_MAX_EXTREME = 500  # operations
 
 
 def values_of(case: Case) -> dict[str, sp.Expr]:
@@ -48,23 +49,38 @@ def exact(tree: Tree, values: Values) -> sp.Expr:
         return _closed_form(name, *parts[: QUANTITIES[name].labels], *arguments)
     if name == "binomial":
         return _binomial(*arguments)
+    if name in terms.EXTREMES:
+        return reduce(partial(_extreme, terms.EXTREMES[name]), arguments)
     terms.require_writable(name, arguments)
-    if name in ("^", "log", "!") and _is_pole(name, *arguments):
+    if name in ("^", "log", "!", "gamma", "loggamma") and _is_pole(name, *arguments):
         raise NoClosedForm(f"{terms.shown(tree)} is undefined")
     if name in ("+", "*") or (name == "^" and arguments[1].is_Integer):
         return OPERATIONS[name](*arguments)
-    if name == "abs" and arguments[0].is_number:
-        with suppress(NoEnclosure):
-            return sign_of(arguments[0]) * arguments[0]
+    if name == "abs":
+        return _absolute(*arguments)
     if name == "exp":
         return sp.Mul(*(sp.exp(_sealed(term)) for term in sp.Add.make_args(sp.expand(arguments[0]))))
     return OPERATIONS[name](*map(_sealed, arguments))
 
 
+def _absolute(value: sp.Expr) -> sp.Expr:
+    if value.is_number:
+        with suppress(NoEnclosure):
+            return sign_of(value) * value
+    return sp.Abs(_sealed(value))
+
+
+def _extreme(sign: int, a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """By way of abs, since SymPy's own Min and Max compare in floating point."""
+    if sp.count_ops(a) > _MAX_EXTREME:  # each argument doubles the size
+        raise NoClosedForm("a Min or a Max is too large to write out")
+    return (a + b + sign * _absolute(a - b)) / 2
+
+
 def _is_pole(name: str, first: sp.Expr, exponent: sp.Expr = sp.S.NegativeOne) -> bool:
     """SymPy would carry on with its infinities."""
-    if name == "!":
-        return bool(first.is_Integer and first < 0)
+    if name in ("!", "gamma", "loggamma"):
+        return bool(first.is_Integer and first < int(name != "!"))
     return bool(first == 0 and exponent.is_Rational and exponent < 0)
 
 

@@ -13,6 +13,7 @@ from flint import arb, arb_series
 from spherenets.activations.formulas.balls import SERIES_LENGTH, Ball, NoEnclosure
 from spherenets.exact.reading import DIM
 from spherenets.proofs.language import trees as terms
+from spherenets.proofs.language.functions import FUNCTIONS
 from spherenets.proofs.language.trees import Tree
 from spherenets.proofs.provers.enclosing import Enclosing
 from spherenets.proofs.provers.exact_values import MAX_FACTORS, exact
@@ -33,8 +34,13 @@ def coefficients(tree: Tree, name: str, point: Ball, values: Mapping[str, Any], 
         first = series(parts[0])
         if kind in ("+", "*"):
             return (sum if kind == "+" else math.prod)(map(series, parts[1:]), start=first)  # type: ignore[operator]
-        if kind == "exp":
-            return first.exp()
+        if kind in FUNCTIONS and (FUNCTIONS[kind].entire or first[0] > 0):
+            return FUNCTIONS[kind].series(first)
+        if kind in terms.EXTREMES:
+            options = [first, *map(series, parts[1:])]
+            for one in options:
+                if all(one is other or terms.EXTREMES[kind] * (one[0] - other[0]) > 0 for other in options):
+                    return one
         if kind == "binomial" and 0 < (count := int(exact(parts[1], values))) <= MAX_FACTORS:
             return math.prod((first - j) / (j + 1) for j in range(count))
         positive, negative = first[0] > 0, first[0] < 0
@@ -44,8 +50,8 @@ def coefficients(tree: Tree, name: str, point: Ball, values: Mapping[str, Any], 
                 return _power(first if power >= 0 else first.inv(), abs(int(power.unique_fmpz())))
         if kind == "abs" and (positive or negative):
             return first if positive else -first
-        if kind in ("^", "root", "log") and positive:
-            return first.log() if kind == "log" else (first.log() * series(parts[1])).exp()
+        if kind in ("^", "root") and positive:
+            return (first.log() * series(parts[1])).exp()
         if kind == "!" and positive:
             return (first + 1).gamma()
         raise NoEnclosure("the function may not be smooth")
