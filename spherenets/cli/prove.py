@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spherenets.cli import common
+from spherenets.cli.checking import check_certificates
 from spherenets.cli.saving import tell
 from spherenets.cli.terminal import reader_has_gone
 from spherenets.io.folders import Outputs
@@ -26,7 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--activation", help="your polynomial, for polynomial-rate and sharp-rate (default: 't^3 - 3t')"
     )
     parser.add_argument("--dim", type=common.integer, help="the dimension, for the sharp-rate claims (default: 3)")
-    parser.add_argument("--check", type=Path, metavar="FILE", help="verify a certificate, without trusting its numbers")
+    parser.add_argument(
+        "--check",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="verify certificates, or folders of them, without trusting their numbers",
+    )
     parser.add_argument("--out", type=Path, metavar="DIR", help="write one certificate for each claim there")
 
 
@@ -35,8 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.check:
         if arguments.claims or arguments.list or arguments.activation or arguments.dim or arguments.out:
-            raise ValueError("--check takes one certificate, and no claims or other options")
-        return _check(arguments)
+            raise ValueError("--check takes certificates, and no claims or other options")
+        return check_certificates(arguments.check, arguments.json)
     given = {"polynomial": arguments.activation, "dim": arguments.dim}
     claims = builtin_claims(**{name: value for name, value in given.items() if value is not None})
     own = ["polynomial-rate" if arguments.dim is None else "sharp-rate"]
@@ -97,23 +105,3 @@ def _matching(word: str, names: list[str]) -> list[str]:
     if found := [plain] if plain in names else [name for name in names if name.startswith(plain)]:
         return found
     raise ValueError(f"unknown claim {word!r}; {suggestion(plain, names)}")
-
-
-def _check(arguments: argparse.Namespace) -> int:
-    from spherenets.proofs.certificates import RejectedCertificate, check
-
-    try:
-        verdict = check(arguments.check)
-    except RejectedCertificate as rejection:
-        print(f"spherenets: {rejection}", file=sys.stderr)
-        if arguments.json:
-            print(json_text("check", {"valid": False, "reason": str(rejection)}).rstrip())
-        return 1
-    body = {
-        "valid": True,
-        "verdict": verdict.outcome,
-        "statement": verdict.claim.statement,
-        "scope": verdict.claim.scope,
-    }
-    print(json_text("check", body).rstrip() if arguments.json else f"The certificate is valid.\n{verdict!r}")
-    return int(verdict.outcome == "undecided")

@@ -95,6 +95,30 @@ def eigenvalue(formula: sp.Expr, n: sp.Expr, ell: int) -> sp.Expr:
     )
 
 
+def high_eigenvalue(formula: sp.Expr, n: sp.Expr, ell: sp.Expr, parity: int) -> tuple[sp.Expr, int]:
+    """(lam_ell, d) with the degree as a symbol. It holds for each ell > d of that parity.
+
+    For ell > p the reflection formula makes 1 / Gamma((p - ell) / 2 + 1) either 0, if ell - p is even, or
+    (-1)^((ell - p - 1) / 2) Gamma((ell - p) / 2) / pi. The part of the sign that depends on ell is squared away.
+    """
+    if formula.is_polynomial(T):
+        return sp.S.Zero, max(sp.degree(formula, T), 0)
+    if not (halves := _halves(formula)):
+        raise NoClosedForm(
+            "the degree of an eigenvalue may range without end only for a polynomial, or for two polynomial pieces "
+            "that meet at 0"
+        )
+    left, right = halves
+    degree = max(right.degree(), left.degree())
+    profile = {
+        p: (right.nth(p) - left.nth(p)) * (-1) ** (p // 2) * sp.factorial(p) / sp.sqrt(2) ** (p + 2) / sp.pi
+        * sp.gamma((ell - p) / 2) / sp.gamma((n + p + ell) / 2)
+        for p in range(1 - parity, degree + 1, 2)
+    }  # fmt: skip
+    pairs = (u * v * sp.gamma((n + p + q) / 2) for p, u in profile.items() for q, v in profile.items())
+    return sp.gamma(n / 2) * sp.Add(*pairs), degree
+
+
 def _root_factorial(m: int) -> sp.Expr:
     """sqrt(m!), from Legendre's exponents, so that SymPy need not factor it."""
     exponents = {p: sum(m // p**j for j in range(1, m.bit_length())) for p in sp.primerange(m + 1)}

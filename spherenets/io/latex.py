@@ -89,6 +89,11 @@ def _as_it_is(char: str, otherwise: str) -> str:
     return f"{_CHOICE}{{{char}}}{{{otherwise}}}"
 
 
+def with_definitions(text: str) -> str:
+    """LaTeX that holds escaped text, after the macro that it may need."""
+    return _DEFINITION * (_CHOICE in text) + text
+
+
 def number(text: str) -> str:
     """A number that is already rounded, such as "8.4e-05" or "inf", in math mode."""
     value = Decimal(text)

@@ -9,16 +9,9 @@ from spherenets.io.output import check_format
 from spherenets.proofs.inequality import Inequality
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
-from spherenets.proofs.language.claim import FORMAT, FORMAT_VERSION, Claim, Verdict
-from spherenets.proofs.theorems.dimension import SharpDimension
-from spherenets.proofs.theorems.polynomial_rate import PolynomialRate
-from spherenets.proofs.theorems.relu_decay import ReluDecay
-from spherenets.proofs.theorems.sharp_rate import SharpRate
+from spherenets.proofs.language.claim import FORMAT, FORMAT_VERSION, KINDS, Verdict
 
 MAX_BYTES = 64 * 2**20
-_KINDS: dict[str, type[Claim]] = {
-    kind.kind: kind for kind in (Inequality, PolynomialRate, ReluDecay, SharpRate, SharpDimension)
-}
 _THEOREMS_OF_FORMAT_2 = {
     "the second-order Stein bound on W_2 (docs/derivations.md; after Fathi)": quantities.SECOND_ORDER,
     "the Gaussian velocity bounds W_1 in any norm (docs/derivations.md)": quantities.CONCENTRATION[0],
@@ -36,12 +29,20 @@ def check(path: str | os.PathLike[str]) -> Verdict:
     """
     stored = _migrated(_read(Path(path)))
     undecided = stored.get("verdict") == "undecided" and isinstance(stored.get("reason"), str)
+    kind = stored["claim"].get("kind") if isinstance(stored.get("claim"), dict) else None
+    if isinstance(kind, str) and kind not in KINDS:
+        raise ValueError(
+            f"{path} holds a claim of the unknown kind {kind[:60]!r}; import the class that defines it, and then call "
+            "proofs.check"
+        )
     try:
-        claim = _KINDS[stored["claim"]["kind"]].from_data(stored["claim"])
+        claim = KINDS[stored["claim"]["kind"]].from_data(stored["claim"])
         verdict = claim.reopen() if undecided else claim.prove()
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: its claim cannot be read ({type(error).__name__}: {error})") from None
-    fresh = verdict.certificate() | {"spherenets": str(stored.get("spherenets"))}  # any release may have written it
+    fresh = json.loads(verdict.text()) | {
+        "spherenets": str(stored.get("spherenets"))
+    }  # any release may have written it
     if missing := fresh.keys() - stored.keys():
         raise ValueError(f"{path} is damaged: it lacks {', '.join(sorted(missing))}")
     if undecided:

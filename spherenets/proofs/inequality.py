@@ -12,27 +12,29 @@ from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Case, Claim, Verdict, case_data
 from spherenets.proofs.language.quantities import QUANTITIES, sharp_brackets
 from spherenets.proofs.language.sums import Survey
-from spherenets.proofs.language.symbol_ranges import MAX_CASES, Between, Every
-from spherenets.proofs.provers.endless import for_every
+from spherenets.proofs.language.symbol_ranges import MAX_CASES, MAX_ENDLESS, Between, Every
+from spherenets.proofs.language.typesetting import formula
 from spherenets.proofs.provers.on_interval import on_interval
 from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
+from spherenets.proofs.provers.reductions import holds_by_branches
+from spherenets.proofs.provers.unbounded import for_all
 
 
 class Inequality(Claim):
     """`relation`, for each combination of the values in `ranges`, which maps each symbol to whole numbers.
 
-    The relation is <=, <, >=, > or `sympy.Eq`. One range may be `every(start)` or `between(low, high)`. Whole numbers
-    go in ascending order, so a counterexample is the first.
+    The relation is <=, <, >=, > or `sympy.Eq`. Up to four ranges may be `every(start)`, or one may be
+    `between(low, high)`. Whole numbers go in ascending order, so a counterexample is the first.
     """
 
     kind = "inequality"
 
     def __init__(self, relation: Any, ranges: Mapping[Any, Iterable[int] | int] | None = None) -> None:
-        small, sign, large = _sides(relation)
+        trees = relation if isinstance(relation, Relation) else _trees(relation)  # a certificate holds trees
         if not isinstance(ranges, Mapping | None):
             raise ValueError(f"the ranges are a mapping from each symbol to its values, not {ranges!r}")
-        survey = self._read(Relation(terms.tree_of(small), sign, terms.tree_of(large)), ranges or {})
-        symbols = terms.variables(relation)
+        survey = self._read(trees, ranges or {})
+        symbols = set() if relation is trees else terms.variables(relation)
         if len(symbols) > len({symbol.name for symbol in symbols}):
             raise ValueError(f"two different symbols share a name among {sorted(symbol.name for symbol in symbols)}")
         for symbol in symbols | {key for key in ranges or {} if isinstance(key, sp.Symbol)}:
@@ -51,9 +53,13 @@ class Inequality(Claim):
                 f"the inequality has the symbols {sorted(used)}, but the ranges are for {sorted(self._ranges)}"
             )
         self._finite = {name: values for name, values in self._ranges.items() if isinstance(values, list)}
-        if len(self._ranges) > len(self._finite) + 1 or math.prod(map(len, self._finite.values())) > MAX_CASES:
+        self._starts = {name: values.start for name, values in self._ranges.items() if isinstance(values, Every)}
+        others = len(self._ranges) - len(self._finite)
+        most = MAX_ENDLESS if others == len(self._starts) else 1
+        if others > most or math.prod(map(len, self._finite.values())) > MAX_CASES:
             raise ValueError(
-                f"a claim may have one range without end or one interval, and {MAX_CASES:,} other cases at most"
+                f"a claim may have {MAX_ENDLESS} ranges without end or else one interval, and {MAX_CASES:,} other "
+                "cases at most"
             )
         for name, values in self._ranges.items():
             if isinstance(values, Between):
@@ -71,6 +77,10 @@ class Inequality(Claim):
     def has_distance(self) -> bool:
         return any(node[0] in QUANTITIES and QUANTITIES[node[0]].bracketed for node in terms.nodes(self._relation.gap))
 
+    def statement_latex(self) -> str:
+        sign = self._relation.sign.replace("<=", r"\le")
+        return f"${formula(self._stated[0])} {sign} {formula(self._stated[1])}$"
+
     def data(self) -> dict[str, Any]:
         small, sign, large = self._relation
         ranges = [[name, scopes.data_of(values)] for name, values in self._ranges.items()]
@@ -79,11 +89,9 @@ class Inequality(Claim):
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        claim = cls.__new__(cls)
         sign = "=" if data.get("equal") is True else "<" if data["strict"] is True else "<="
         ranges = {name: scopes.from_data(values) for name, values in data["ranges"]}
-        claim._read(Relation(data["small"], sign, data["large"]), ranges)  # noqa: SLF001
-        return claim
+        return cls(Relation(data["small"], sign, data["large"]), ranges)
 
     def prove(self) -> Verdict:
         return self._verdict(Undecided)
@@ -135,12 +143,15 @@ class Inequality(Claim):
         return Verdict(self, "proved", trusted, evidence)
 
     def _finding(self, relation: Relation, case: Case) -> Finding:
-        for name, values in self._ranges.items():
-            if isinstance(values, Every):
-                return for_every(relation, case, name, values.start)
-            if isinstance(values, Between):
-                return on_interval(relation, case, name, values)
-        return at(relation, case)
+        try:
+            for name, values in self._ranges.items():
+                if isinstance(values, Between):
+                    return on_interval(relation, case, name, values)
+            return for_all(relation, case, self._starts) if self._starts else at(relation, case)
+        except Undecided:
+            if holds_by_branches(relation, lambda part: self._finding(part, case)):
+                return Finding(True, case, {"by": "the arguments of Min or Max"})
+            raise
 
 
 def trusted_in(tree: terms.Tree) -> tuple[str, ...]:
@@ -148,11 +159,12 @@ def trusted_in(tree: terms.Tree) -> tuple[str, ...]:
     return tuple(dict.fromkeys(t for quantity, parts in used for t in quantity.trusted(*parts[: quantity.labels])))
 
 
-def _sides(relation: Any) -> tuple[sp.Expr, str, sp.Expr]:
+def _trees(relation: Any) -> Relation:
     if isinstance(relation, sp.Eq):
-        return relation.lhs, "=", relation.rhs
+        return Relation(terms.tree_of(relation.lhs), "=", terms.tree_of(relation.rhs))
     if isinstance(relation, sp.Le | sp.Lt | sp.Ge | sp.Gt):
-        return relation.lts, "<" if relation.rel_op in "<>" else "<=", relation.gts
+        sign = "<" if relation.rel_op in "<>" else "<="
+        return Relation(terms.tree_of(relation.lts), sign, terms.tree_of(relation.gts))
     if isinstance(relation, bool):
         raise ValueError(
             f"the claim is Python's {relation}, as a == b compares two formulas at once; write sympy.Eq(a, b), or "

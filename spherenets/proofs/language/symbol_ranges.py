@@ -14,7 +14,7 @@ from spherenets.activations.formulas.normal_form import spelled
 from spherenets.proofs.language import trees as terms
 from tensors.checks import whole_number
 
-MAX_CASES = 100_000
+MAX_CASES, MAX_ENDLESS = 100_000, 4
 _LIMIT = 10**15
 _END_DIGITS = 100
 _SIGNS = ("positive", "negative", "nonnegative", "nonpositive", "nonzero", "real")
@@ -36,7 +36,7 @@ Range = list[int] | Every | Between
 
 
 def every(start: int) -> Any:
-    """The range start, start + 1, .. without end. The sides may then use arithmetic, fractional powers and abs."""
+    """The range start, start + 1, .. without end. A claim may have four such ranges."""
     return Every(whole_number("start", start, -_LIMIT, _LIMIT))
 
 

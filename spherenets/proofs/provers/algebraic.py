@@ -38,7 +38,7 @@ class _Quotient:
         self._ring = fmpz_mpoly_ctx.get(("y", _MAX_VARIABLES), "lex")
         self.z, self._n, *self._unused = self._ring.gens()
         self._one = self._ring.constant(1)
-        self._variables: dict[Any, Polynomial] = {}
+        self.variables: dict[Any, Polynomial] = {}
         self.relations: list[tuple[Polynomial, Polynomial, int]] = []  # (variable, relation, order), inner ones first
         self.top, self.bottom = self._read(function)
 
@@ -76,12 +76,12 @@ class _Quotient:
         raise NoClosedForm(f"it contains {terms.text(f)[:60] if f.is_number else 'the function ' + type(f).__name__}")
 
     def _variable(self, key: Any, relation: Any, order: int) -> Polynomial:
-        if key not in self._variables:
+        if key not in self.variables:
             if not self._unused:
                 raise NoClosedForm("there are too many different roots and functions")
-            self._variables[key] = y = self._unused.pop(0)
+            self.variables[key] = y = self._unused.pop(0)
             self.relations += [(y, relation(y), order)] if relation else []
-        return self._variables[key]
+        return self.variables[key]
 
     def eliminated(self, polynomial: Polynomial, most: int) -> Polynomial:
         """A polynomial in z and n alone, which vanishes wherever this one does."""
@@ -143,12 +143,25 @@ def critical(function: sp.Expr) -> Any:
     return fmpz_poly([found.get(power, 0) for power in range(max(found) + 1)])
 
 
+def quotient(function: sp.Expr, symbols: list[sp.Symbol]) -> list[dict[tuple[int, ...], Any]]:
+    """The top and the bottom of a rational function, each from the powers of `symbols` to their coefficient."""
+    found = _Quotient(function, opaque=True)
+    if not found.variables.keys() <= set(symbols):
+        raise NoClosedForm("it is not a rational function with rational coefficients")
+    places = [found.variables[y].degrees().index(1) if y in found.variables else 0 for y in symbols]  # z has power 0
+    parts = found.top.to_dict(), found.bottom.to_dict()
+    return [{tuple(powers[place] for place in places): c for powers, c in part.items()} for part in parts]
+
+
 def is_identity(gap: sp.Expr) -> bool:
     """Whether `gap` is 0 wherever it is defined, by the rules of arithmetic and of logarithms of fractions."""
-    logarithms = {f: _split(f.args[0]) for f in gap.atoms(sp.log) if f.args[0].is_Rational and f.args[0] > 0}
     with suppress(NoClosedForm):
-        return _Quotient(gap, opaque=True).top.is_zero() or sp.expand(gap.xreplace(logarithms)) == 0
+        return _Quotient(gap, opaque=True).top.is_zero() or sp.expand(with_prime_logarithms(gap)) == 0
     return False
+
+
+def with_prime_logarithms(term: sp.Expr) -> sp.Expr:
+    return term.xreplace({f: _split(f.args[0]) for f in term.atoms(sp.log) if f.args[0].is_Rational and f.args[0] > 0})
 
 
 def _split(value: sp.Rational) -> sp.Expr:

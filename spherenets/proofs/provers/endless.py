@@ -1,4 +1,4 @@
-"""A relation at every whole number from some point on."""
+"""An algebraic relation at every whole number from some point on."""
 
 import math
 from contextlib import suppress
@@ -45,13 +45,18 @@ def for_every(relation: Relation, case: Case, name: str, start: int) -> Finding:
         raise Undecided(case, cause) from None
 
 
-def _in_closed_form(relation: Relation, case: Case, name: str, start: int) -> Finding:
-    unroll, summed = Unrolling(name, case), any(node[0] == "sum" for node in terms.nodes(relation.gap))
+def without_sums(relation: Relation, case: Case, name: str, start: int) -> Relation:
+    unroll = Unrolling(name, case)
     relation = Relation(unroll(relation.small), relation.sign, unroll(relation.large))
     for length in unroll.lengths:
         if not (finding := _by_roots(Relation(terms.ZERO, "<=", length), case, name, start)).holds:
             raise NoClosedForm(f"a sum runs backwards at {name} = {finding.at[name]}")
-    values = values_of(case) | {name: DIM}
+    return relation
+
+
+def _in_closed_form(relation: Relation, case: Case, name: str, start: int) -> Finding:
+    summed = any(node[0] == "sum" for node in terms.nodes(relation.gap))
+    relation, values = without_sums(relation, case, name, start), values_of(case) | {name: DIM}
     small, large = exact(relation.small, values), exact(relation.large, values)
     with suppress(NoClosedForm, NoEnclosure):
         require_defined(list(terms.nodes(relation.gap)), values, start)
@@ -100,7 +105,8 @@ def _without_quantities(tree: Tree, name: str, values: Values) -> Tree:
     if tree[0] in QUANTITIES and name in terms.names(tree):
         with suppress(ValueError):
             closed = terms.tree_of(exact(tree, {**values, name: DIM}))
-            return terms.substituted(closed, DIM.name, ["symbol", name])
+            if not any(node[0] in terms.EXTREMES for node in terms.nodes(closed)):  # as stored evidence was found
+                return terms.substituted(closed, DIM.name, ["symbol", name])
     return terms.mapped(lambda part: _without_quantities(part, name, values), tree)
 
 
@@ -112,7 +118,9 @@ def require_defined(nodes: list[Tree], values: Values, start: int) -> None:
             if (inner := exact(node[1], values)).is_number and sign_of(inner) > 0:
                 continue
             if (failure := nonnegative(inner, start, strict=True).failure) is not None:
-                raise NoClosedForm(f"the argument of a logarithm, a power or a gamma function is not positive at {failure}")
+                raise NoClosedForm(
+                    f"the argument of a logarithm, a power or a gamma function is not positive at {failure}"
+                )
         elif power.is_negative:
             if (inner := exact(node[1], values)).is_number and sign_of(inner) != 0:
                 continue

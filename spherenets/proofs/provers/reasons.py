@@ -35,7 +35,9 @@ def not_finite(failure: NotFinite, bits: int) -> str:
             doubt = "exponent cannot be shown to be whole" if first < 0 else "argument cannot be told from 0"
             return f"{part} may be undefined: at {bits} bits its {doubt}"
     if name in ("gamma", "loggamma") and not failure.operands[0] > 0:
-        return f"{part} may be undefined: its argument is not shown to be positive{' or fractional' * (name == 'gamma')}"
+        return (
+            f"{part} may be undefined: its argument is not shown to be positive{' or fractional' * (name == 'gamma')}"
+        )
     if name in QUANTITIES:
         return f"{part} has no finite enclosure at {bits} bits"
     return f"{part} is too large to enclose at {bits} bits"

@@ -9,8 +9,10 @@ from spherenets.activations.formulas.balls import constant, precision
 from spherenets.exact.concentration import monomial_constant
 from spherenets.exact.enclosures import Enclosure
 from spherenets.exact.proved import BITS, DIGITS, TUSNADY
+from spherenets.exact.reading import DIM
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language.claim import Claim, Outcome, Verdict
+from spherenets.proofs.language.typesetting import distance, formula
 from tensors.checks import whole_number
 
 _MOST_DEGREE = 32
@@ -44,6 +46,13 @@ class SharpDimension(Claim):
             f"wherever k <= {power} / {self._reach}"
         )
         self.scope = "for every whole n >= 2 and k >= 1"
+
+    def statement_latex(self) -> str:
+        d, square = self._degree, distance("WF_inf") + "^2"
+        return (
+            rf"${square} \le {self._upper}\,n^{{{d}}}/k$ for $t^{{{d}}}$ with sign readouts, and "
+            rf"${square} \ge n^{{{d}}}/(4k)$ wherever $k \le {formula(DIM ** (d - 1))}/{self._reach}$"
+        )
 
     def data(self) -> dict[str, Any]:
         return {"degree": self._degree, "upper": str(self._upper), "reach": str(self._reach)}

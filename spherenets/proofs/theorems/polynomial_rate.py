@@ -18,6 +18,7 @@ from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Verdict
 from spherenets.proofs.language.sums import Survey, require_own_indices
 from spherenets.proofs.language.symbol_ranges import Every, require_assumptions
+from spherenets.proofs.language.typesetting import activation_latex, distance, formula
 from spherenets.proofs.provers.endless import for_every, require_defined
 from spherenets.proofs.provers.one_case import Relation, Undecided
 from spherenets.proofs.provers.positivity import nonnegative
@@ -45,6 +46,12 @@ class PolynomialRate(Claim):
         network = f"{self._activation} with {self._readout.adjective} readouts"
         self.statement = f"{_NAMES[self._metric]}^2 <= C(n) / k for {network}, where C(n) = {terms.text(self._bound)}"
         self.scope = "for every whole n >= 2 and k >= 1"
+
+    def statement_latex(self) -> str:
+        return (
+            rf"${distance(_NAMES[self._metric])}^2 \le C(n)/k$ for ${activation_latex(self._activation)}$ with "
+            f"{self._readout.adjective} readouts, where $C(n) = {formula(self._bound)}$"
+        )
 
     def data(self) -> dict[str, Any]:
         about = {"activation": self._activation, "metric": self._metric, "readout": self._readout.name}

@@ -11,6 +11,7 @@ from spherenets.proofs.inequality import Inequality
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Verdict
+from spherenets.proofs.language.typesetting import formula
 from spherenets.proofs.provers.positivity import nonnegative
 
 _SPLIT = 240  # M, which is even
@@ -36,6 +37,11 @@ class ReluDecay(Claim):
         power, name = ("d^(-3/2)", "R(relu, d)") if self._of == "tails" else ("m^(-5/2)", "s(relu, m)^2")
         self.statement = f"({self._lower}) {power} <= {name} <= ({self._upper}) {power}"
         self.scope = "for every whole d >= 1" if self._of == "tails" else "for every even m >= 2"
+
+    def statement_latex(self) -> str:
+        tails = self._of == "tails"
+        power, name = ("d^{-3/2}", r"R(\text{relu}, d)") if tails else ("m^{-5/2}", r"s(\text{relu}, m)^2")
+        return rf"${formula(self._lower)}\,{power} \le {name} \le {formula(self._upper)}\,{power}$"
 
     def data(self) -> dict[str, Any]:
         return {"lower": str(self._lower), "upper": str(self._upper), "of": self._of}

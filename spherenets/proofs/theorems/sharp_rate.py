@@ -16,11 +16,13 @@ from spherenets.exact.lower import scaled_moment_bound
 from spherenets.exact.proved import BITS, DIGITS, TUSNADY, sign_sum_gap
 from spherenets.exact.reading import formula_of
 from spherenets.exact.second_order import second_order_terms
+from spherenets.io.latex import number
 from spherenets.networks.laws import exact_readout
 from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Outcome, Verdict
+from spherenets.proofs.language.typesetting import activation_latex, distance, formula
 from tensors.checks import whole_number
 
 # Certificates hold numbers that depend on these, so a change needs a new format.
@@ -56,6 +58,13 @@ class SharpRate(Claim):
             f"dimension {self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = "for every whole k >= 2"
+
+    def statement_latex(self) -> str:
+        lower, upper = (formula(x) if "/" in _shown(x) else number(_shown(x))[1:-1] for x in (self._lower, self._upper))
+        return (
+            rf"${lower}/k \le {distance('WF_2')} \le {upper}\log(k)/k$ for ${activation_latex(self._activation)}$ in "
+            f"dimension {self._dim}, with {self._readout.adjective} readouts"
+        )
 
     def data(self) -> dict[str, Any]:
         about = {"activation": self._activation, "dim": self._dim, "readout": self._readout.name}
