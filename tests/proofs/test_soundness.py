@@ -38,7 +38,7 @@ def test_a_logarithm_keeps_its_base(tmp_path):
         (["R", N, N], "needs text"),
         (["R", "a t", N], "unknown name 'a'"),
         (["A", "t^2", "fair", N], "unknown readout"),
-        (["sin", N], "no operation 'sin'"),
+        (["zeta", N], "no operation 'zeta'"),
     ],
 )
 def test_a_node_with_other_arguments_is_refused(tree, cause, tmp_path):

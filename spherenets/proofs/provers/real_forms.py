@@ -17,6 +17,7 @@ from spherenets.proofs.provers.endless import without_sums
 from spherenets.proofs.provers.exact_values import exact, factor_count, values_of
 from spherenets.proofs.provers.one_case import Relation
 
+_MAX_FACTORS = 64
 _DIM, _DEGREE = sp.Symbol("the dimension"), sp.Symbol("the degree")  # no symbol of a claim has a space
 
 
@@ -59,8 +60,8 @@ def _form(tree: Tree, case: Case, parities: dict[str, int]) -> Tree:
         if any(moving(part) and part != ["symbol", name] for part in terms.branches(tree)):
             raise NoClosedForm("a dimension that ranges without end must be the symbol itself")
         return terms.substituted(_tree(closed, tree), DIM.name, ["symbol", name])
-    if tree[0] == "binomial":
-        factor_count(None, DIM if moving(tree[2]) else exact(tree[2], values))
+    if tree[0] == "binomial" and factor_count(None, DIM if moving(tree[2]) else exact(tree[2], values)) > _MAX_FACTORS:
+        raise NoClosedForm(f"a binomial coefficient may have {_MAX_FACTORS} factors at most here")
     if tree[0] == "^" and not moving(tree[1]) and all(node[0] in terms.IN_LIMITS for node in terms.nodes(tree[1])):
         base = exact(tree[1], values)
         if base.is_Rational and base < 0:

@@ -7,6 +7,7 @@ from flint import arb
 from spherenets.activations.formulas.balls import NoEnclosure, precision
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Case
+from spherenets.proofs.language.quantities import QUANTITIES
 from spherenets.proofs.provers.enclosing import Enclosing
 from spherenets.proofs.provers.exact_values import values_of
 from spherenets.proofs.provers.infinity.regions import Budget, Spent
@@ -15,6 +16,7 @@ from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
 from spherenets.proofs.provers.real_forms import distinct, real_forms
 
 _RUN = 32  # whole numbers that are tried singly where no piece of that length is settled
+_COSTLY = {"binomial", *QUANTITIES}
 _FARTHEST, _FARTHEST_SINGLE = 2**1000, 2**128
 
 
@@ -25,7 +27,7 @@ def by_walking(relation: Relation, case: Case, name: str, start: int, budget: Bu
     """
     by_parity = real_forms(relation, case, {name: start})
     forms, values = distinct(by_parity), values_of(case)
-    size = sum(1 for form in forms for _ in terms.nodes(form.gap))
+    size = sum(100 if node[0] in _COSTLY else 1 for form in forms for node in terms.nodes(form.gap))
 
     def singly(point: int) -> Finding:
         budget.spend(size + point.bit_length() + 20)

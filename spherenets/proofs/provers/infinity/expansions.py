@@ -85,7 +85,7 @@ class Expansion:
         return self.terms.get(ONE, fraction(0)), self.like(item for item in self.terms.items() if item[0] != ONE)
 
     def taylor(self, coefficients: Sequence[Number], last: Callable[[Ball], Ball]) -> "Expansion":
-        """f(self), from the first N Taylor coefficients of f at 0, and f^(N) / N! on a ball, by Lagrange's remainder."""
+        """f(self), from N Taylor coefficients of f at 0, and f^(N) / N! on a ball for Lagrange's remainder."""
         if not self.terms:
             return self.lifted(coefficients[0])
         found = self.lifted(Number(last(self.span().union(0))))
