@@ -116,7 +116,7 @@ class Inequality(Claim):
     def _holds_as_stated(self, verdict: Verdict) -> bool:
         """The statement is SymPy's reading of the trees. Where that differs from them, it is decided as well."""
         try:
-            small, large = map(terms.tree_of, self._stated)
+            small, large = (terms.checked(terms.tree_of(side)) for side in self._stated)
         except ValueError:
             return False
         if all(terms.ordered(a) == terms.ordered(b) for a, b in zip((small, large), self._relation[::2], strict=True)):

@@ -17,6 +17,7 @@ from spherenets.proofs.provers.real_forms import distinct, real_forms
 
 _RUN = 32  # whole numbers that are tried singly where no piece of that length is settled
 _COSTLY = {"binomial", *QUANTITIES}
+_WORK_OF_A_TIE = 1000  # it takes exact arithmetic, and many in a row suggest an identity that no expansion shows
 _FARTHEST, _FARTHEST_SINGLE = 2**1000, 2**128
 
 
@@ -60,6 +61,7 @@ def by_walking(relation: Relation, case: Case, name: str, start: int, budget: Bu
                 if not (finding := singly(point)).holds:
                     return finding
                 point, singles = point + 1, singles - 1
+                budget.spend(_WORK_OF_A_TIE * ("difference" in finding.evidence))
             elif all(is_settled(form, point, point + width - 1) for form in forms):
                 point, width = point + width, 2 * width
             elif width > _RUN:
