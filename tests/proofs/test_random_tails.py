@@ -46,6 +46,8 @@ def value(tree, case):
         raise TooLarge
     found = IN_MPMATH[name](*x)
     assert isinstance(found, MP.mpf) and MP.isfinite(found), (tree, case)
+    if name in ("tanh", "erf") and 1 - abs(found) < 1e-40:  # mpmath would lose its digits
+        raise TooLarge
     return found
 
 
