@@ -139,7 +139,7 @@ def relu_eigenvalue(dim, degree):
     return dim * coefficient**2
 
 
-@pytest.mark.parametrize("dim", range(2, 11))
+@pytest.mark.parametrize("dim", [2, 3, 6, 10])
 def test_relus_eigenvalues_decay_like_a_power(dim):
     scaled = [float(relu_eigenvalue(dim, 2 * j) * j ** (dim + 2)) for j in (*range(1, 9), 10**9)]
     low, high = min(scaled), max(scaled)

@@ -117,7 +117,8 @@ class Verdict:
         items = [("statement", self.claim.statement_latex()), ("scope", cases_latex(self.claim.scope))]
         items += [("verdict", self.outcome), *((label, cases_latex(text)) for label, text in self._failure())]
         items += [("reason", escape(self.reason))] if self.reason else []
-        items += [("on trust", escape("; ".join(self.trusted)))] if self.trusted else []
+        trusted = "; ".join(self.trusted).replace("<=", "≤").replace(">=", "≥")
+        items += [("on trust", escape(trusted))] if trusted else []
         lines = (rf"\item[{label.capitalize()}:] {text}" for label, text in items)
         return with_definitions("\n".join([r"\begin{description}", *lines, r"\end{description}", ""]))
 

@@ -131,7 +131,9 @@ def _dim(n: sp.Expr) -> sp.Expr:
 
 def _whole(name: str, value: sp.Expr, least: int = 0, most: float = float("inf")) -> int:
     if not value.is_number:
-        raise NoClosedForm(f"only a dimension may range without end, and here the {name} does")
+        raise NoClosedForm(
+            f"only a dimension or an eigenvalue's degree may range without end, and here the {name} does"
+        )
     return whole_number(name, int(value) if value.is_Integer else str(value), least, most)
 
 

@@ -126,7 +126,7 @@ def _near_a_point(name: str, x: Expansion) -> Expansion:
 
 
 def _loggamma(x: Expansion) -> Expansion:
-    """Stirling's series. For x > 0 the remainder lies between 0 and the first term left out (DLMF 5.11(ii))."""
+    """Stirling's series. For x > 0 the remainder lies between 0 and the first term left out, by Binet."""
     reciprocal, count = x.power(fraction(-1)), x.order // 2 + 1
     *series, last = (fraction(sp.bernoulli(2 * j) / (2 * j * (2 * j - 1))) for j in range(1, count + 1))
     found, square = x.lifted(Number(last.ball.union(0))), reciprocal * reciprocal
@@ -136,7 +136,7 @@ def _loggamma(x: Expansion) -> Expansion:
 
 
 def _erf(x: Expansion) -> Expansion:
-    """erfc(x) = exp(-x^2) (1 - t / (2 x^2)) / (x sqrt(pi)) with t in [0, 1], for x > 0 (DLMF 7.12(i))."""
+    """erfc(x) = exp(-x^2) (1 - t / (2 x^2)) / (x sqrt(pi)) with t in [0, 1], for x > 0, by parts."""
     reciprocal, scale = x.power(fraction(-1)), number(1 / arb.pi().sqrt(), 1 / sp.sqrt(sp.pi))
     return (-x * x).exp() * reciprocal * (reciprocal * reciprocal * Number(arb(0).union(0.5)) - 1) * scale + 1
 
