@@ -48,7 +48,7 @@ def flattened(spectrum: Spectrum, corner: float) -> tuple[list[tuple[Array, Arra
 
 
 def _fitted(runs: Runs, target: Array, rates: Array, decay: float) -> Array:
-    """Weights whose sum of exponentials stays within `target` on a sample of the degrees, and is large where it counts."""
+    """Weights whose sum of exponentials stays within `target` on a sample of the degrees, and is large."""
     sample = np.append(0, np.geomspace(0.02 / rates[-1], 8 * decay / rates[0], _SAMPLED_DEGREES))
     places = np.unique(np.searchsorted(runs.first, sample))
     basis = np.exp(-np.outer(runs.first[places], rates)) / target[places, None]

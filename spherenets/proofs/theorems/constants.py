@@ -6,6 +6,8 @@ from typing import Any
 import sympy as sp
 
 from spherenets.activations.formulas.normal_form import spelled
+from spherenets.io.latex import number
+from spherenets.proofs.language.typesetting import formula
 
 
 def given(value: Any) -> sp.Rational:
@@ -22,3 +24,8 @@ def shown(value: sp.Rational) -> str:
     """As a decimal, where that is exact."""
     decimal = str(Context(prec=15).divide(value.p, value.q))
     return decimal.replace("E", "e") if sp.Rational(decimal) == value else f"({value})"
+
+
+def in_latex(value: sp.Rational, text: str) -> str:
+    """The number that `text` shows, in mathematics mode."""
+    return formula(value) if "/" in text else number(text)[1:-1]

@@ -20,7 +20,8 @@ from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Outcome, Verdict
-from spherenets.proofs.theorems.constants import given, rounded, shown
+from spherenets.proofs.language.typesetting import activation_latex, distance
+from spherenets.proofs.theorems.constants import given, in_latex, rounded, shown
 from tensors.checks import whole_number
 
 # Certificates hold numbers that depend on these, so a change needs a new format.
@@ -56,6 +57,13 @@ class SharpRate(Claim):
             f"dimension {self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = "for every whole k >= 2"
+
+    def statement_latex(self) -> str:
+        lower, upper = (in_latex(x, shown(x)) for x in (self._lower, self._upper))
+        return (
+            rf"${lower}/k \le {distance('WF_2')} \le {upper}\log(k)/k$ for ${activation_latex(self._activation)}$ in "
+            f"dimension {self._dim}, with {self._readout.adjective} readouts"
+        )
 
     def data(self) -> dict[str, Any]:
         about = {"activation": self._activation, "dim": self._dim, "readout": self._readout.name}

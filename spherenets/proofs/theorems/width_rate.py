@@ -17,7 +17,8 @@ from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Claim, Verdict
-from spherenets.proofs.theorems.constants import given, rounded, shown
+from spherenets.proofs.language.typesetting import activation_latex, distance
+from spherenets.proofs.theorems.constants import given, in_latex, rounded, shown
 from tensors.checks import whole_number
 
 # Certificates store these names.
@@ -65,6 +66,14 @@ class WidthRate(Claim):
             f"{self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = f"for every whole k >= {1 + self.logarithm}"
+
+    def statement_latex(self) -> str:
+        (c, big_c), (a, b) = (in_latex(x, _short(x)) for x in self._constants), self.exponents
+        logarithm = r"\log(k)\," * self.logarithm
+        return (
+            rf"${c}\,k^{{{-a}}} \le {distance('WF_2')} \le {big_c}\,{logarithm}k^{{{-b}}}$ for "
+            f"${activation_latex(self._activation)}$ in dimension {self._dim}, with {self._readout.adjective} readouts"
+        )
 
     def _theorem(self) -> tuple[list[Power], Power]:
         """The lower bounds, of which the last falls most slowly, and the upper one."""

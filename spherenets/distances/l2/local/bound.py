@@ -64,7 +64,7 @@ class _Path:
     def _cell(self, ends: tuple[float, float]) -> float:
         """From its start on, a polynomial of degree m costs less by the known factor `falls`."""
         (start, end), degrees = ends, self.degrees
-        moving = degrees.first[max(0, np.searchsorted(degrees.rates * start, 1) - 1)]
+        moving = degrees.first[max(0, int(np.searchsorted(degrees.rates * start, 1)) - 1)]
         which = np.searchsorted(np.sort(np.append(_LOW_EDGES, moving * _MOVING_EDGES)), degrees.first, "right")
         terms = terms_at(start, self.dim, self.width, degrees, 1.0 * (np.unique(which)[:, None] == which))
         times, resolved, found = np.geomspace(start, min(end, 40), 65), self.resolved(start), []
@@ -89,11 +89,9 @@ def _upper(problem: Problem[Network]) -> float:
     growth = (
         min(0.3 * (2 * amplitude.power + 1) / (dim - 1), 0.9) if amplitude.signs and not spectrum.complete else 0.35
     )
-    rates, mu = (
-        (np.cumsum(counts) / counts[0]) ** growth,
-        (laplace_eigenvalues(dim, x) for x in (runs.first, runs.last)),
-    )
-    degrees = Degrees(runs.first, counts, runs.high * np.exp(-runs.log_fewest) / spectrum.total, *mu, rates)
+    fewest, most = (laplace_eigenvalues(dim, ends) for ends in (runs.first, runs.last))
+    variances, rates = runs.high * np.exp(-runs.log_fewest) / spectrum.total, (np.cumsum(counts) / counts[0]) ** growth
+    degrees = Degrees(runs.first, counts, variances, fewest, most, rates)
     negligible = 0.01 * max(math.sqrt(rest / spectrum.total), 1 / width)
     return math.sqrt(spectrum.total * _Path(dim, width, amplitude, degrees).length(negligible) ** 2 + 2 * rest)
 
@@ -113,8 +111,8 @@ def _has_density(problem: Problem[Network]) -> bool:
 
 
 _AMPLITUDE = Need(
-    f"n <= {_MOST_DIM}; weights on the sphere with Gaussian readouts, or homogeneity p <= {_MOST_POWER}, and with signs "
-    "p >= max(1, n / 3)",
+    f"n <= {_MOST_DIM}; weights on the sphere with Gaussian readouts, or homogeneity p <= {_MOST_POWER}, and "
+    "with signs p >= max(1, n / 3)",
     _has_density,
 )
 LOCAL = Method(

@@ -21,7 +21,7 @@ _FINE, _COARSE = 12, 9  # nodes to a panel
 
 
 class Amplitude(NamedTuple):
-    """The law of b: a sign or a normal, times r^power over its root mean square, for the length r of a normal vector."""
+    """The law of b: a sign or a normal, times r^power over its root mean square, where r is a chi variable."""
 
     signs: bool
     dim: int
