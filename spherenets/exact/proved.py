@@ -114,7 +114,8 @@ def _by_moments(formula: sp.Expr, network: Network) -> Ball:
 def _local(formula: sp.Expr, network: Network) -> Ball:
     if formula != relu.RELU:
         raise NoClosedForm("local velocities have a proved form for ReLU only")
-    return relu.upper_rate(network.dim, network.neuron.readout).at(network.width)
+    rate = relu.upper_rate(network.dim, network.neuron.readout)
+    return rate.at(network.width) if network.width > 1 else _independent(formula, network)
 
 
 def _hermite(formula: sp.Expr, network: Network) -> Ball:

@@ -10,7 +10,7 @@ import sympy as sp
 from spherenets.proofs.language import symbol_ranges as scopes
 from spherenets.proofs.language import trees as terms
 from spherenets.proofs.language.claim import Case, Claim, Verdict, case_data
-from spherenets.proofs.language.quantities import LAST_EDITION, QUANTITIES, brackets_of
+from spherenets.proofs.language.quantities import LAST_EDITION, QUANTITIES, brackets_of, has_rates
 from spherenets.proofs.language.sums import Survey
 from spherenets.proofs.language.symbol_ranges import MAX_CASES, MAX_ENDLESS, Between, Every
 from spherenets.proofs.language.typesetting import formula
@@ -18,6 +18,7 @@ from spherenets.proofs.provers.on_interval import on_interval
 from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
 from spherenets.proofs.provers.reductions import holds_by_branches
 from spherenets.proofs.provers.unbounded import for_all
+from spherenets.proofs.provers.widths import by_rates, has_endless_width
 
 
 class Inequality(Claim):
@@ -149,6 +150,14 @@ class Inequality(Claim):
             for name, values in self._ranges.items():
                 if isinstance(values, Between):
                     return on_interval(relation, case, name, values)
+            name = next(iter(self._starts), "")
+            if (
+                len(self._starts) == 1
+                and relation.sign != "="
+                and has_rates()
+                and has_endless_width(relation.gap, name)
+            ):
+                return by_rates(relation, case, name, self._starts[name], lambda r, k: for_all(r, case, {name: k}))
             return for_all(relation, case, self._starts) if self._starts else at(relation, case)
         except Undecided:
             if holds_by_branches(relation, lambda part: self._finding(part, case)):

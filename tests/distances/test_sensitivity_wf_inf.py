@@ -25,7 +25,7 @@ def two_layers(*network):
     ("side", "name", "case"),
     [
         ("lower", "one-point projection", CONSTANT),
-        ("lower", "band projections + capacity + lattice", CONSTANT),
+        ("lower", "filters + band projections + capacity + lattice", CONSTANT),
         ("lower", "lattice", CONSTANT),
         ("upper", "Stein kernel + tails", "wfinf ('tanh', 100, 1)"),
         ("lower", "spectra", ONE_SQUARE),

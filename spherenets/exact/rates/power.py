@@ -16,6 +16,12 @@ class Power(NamedTuple):
     logarithm: bool = False
 
     def at(self, width: int) -> Ball:
-        if self.logarithm and width < 2:
-            return arb("inf")
         return self.size * (arb(width).log() if self.logarithm else 1) / arb(width) ** constant(self.exponent)
+
+
+class Side(NamedTuple):
+    """A `Power` whose size is rounded to the safe side."""
+
+    constant: sp.Rational
+    exponent: sp.Rational
+    logarithm: bool

@@ -39,10 +39,11 @@ CONCENTRATION = (
     "Gaussian concentration, and the inequalities of Pisier and of Sudakov-Fernique",
     "sup |h| is at most the root of the dimension times |h|_2, for the powers of a polynomial (after Barvinok)",
 )
-_LOCAL = "the bounds by local velocities and by the moments of the profiles"
+RELU_RATE = "the theorem on ReLU's rate, by local velocities and a Poisson filter"
+SMOOTH_RATES = "the theorem on the rates of tanh, erf and GELU, by the moments of their profiles"
 # What each edition of the brackets adds to those before it
 _SHARPER = {
-    "wf2": ((), (SECOND_ORDER, TALAGRAND, FOURTH_MOMENT, _CAPACITY, QUADRATURE), (_LOCAL,)),
+    "wf2": ((), (SECOND_ORDER, TALAGRAND, FOURTH_MOMENT, _CAPACITY, QUADRATURE), (RELU_RATE, SMOOTH_RATES)),
     "wfinf": ((), CONCENTRATION, ()),
 }
 LAST_EDITION = 3
@@ -60,6 +61,11 @@ def brackets_of(edition: int) -> Iterator[None]:
         yield
     finally:
         _edition.reset(token)
+
+
+def has_rates() -> bool:
+    """Whether the edition in force takes the theorems on rates on trust."""
+    return RELU_RATE in chain(*_SHARPER["wf2"][: _edition.get()])
 
 
 def hermite(activation: ActivationLike, degree: Any) -> sp.Expr:
@@ -188,7 +194,7 @@ def _distance(metric: str) -> Quantity:
         return constant(lower).union(constant(upper))
 
     def exact(*_: Any) -> sp.Expr:
-        raise NoClosedForm("a distance has no closed form; PolynomialRate and SharpRate cover every width")
+        raise NoClosedForm("a distance has no closed form; PolynomialRate, SharpRate and WidthRate cover every width")
 
     def trusted(text: str, readout: str) -> tuple[str, ...]:
         extra = (SUP_NORM,) if metric == "wfinf" else () if formula_of(text).is_polynomial(T) else (_TRUNCATION,)

@@ -1,17 +1,15 @@
 """The rate of ReLU, tanh, erf and GELU, from both sides and at every width."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import sympy as sp
 
 from spherenets.activations.activation import ActivationLike
-from spherenets.activations.formulas.balls import precision
-from spherenets.exact.enclosures import BITS, DIGITS, Enclosure
-from spherenets.exact.rates import relu, smooth
-from spherenets.exact.rates.power import Power
-from spherenets.exact.rates.profiles import MOST_DIM, family_of, family_or_none
-from spherenets.exact.reading import NoClosedForm, formula_of
+from spherenets.exact.rates import relu
+from spherenets.exact.rates.known import known_rates
+from spherenets.exact.rates.profiles import family_of
+from spherenets.exact.reading import formula_of
 from spherenets.networks.laws import exact_readout
 from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
@@ -20,15 +18,6 @@ from spherenets.proofs.language.claim import Claim, Verdict
 from spherenets.proofs.language.typesetting import activation_latex, distance
 from spherenets.proofs.theorems.constants import given, in_latex, rounded, shown
 from tensors.checks import whole_number
-
-# Certificates store these names.
-RELU_THEOREM = "the theorem on ReLU's rate, by local velocities and a Poisson filter"
-SMOOTH_THEOREM = "the theorem on the rates of tanh, erf and GELU, by the moments of their profiles"
-
-
-class Side(NamedTuple):
-    constant: sp.Rational
-    exponent: sp.Rational
 
 
 class WidthRate(Claim):
@@ -47,15 +36,12 @@ class WidthRate(Claim):
     ) -> None:  # fmt: skip
         self._activation, self._readout = quantities.label(activation), exact_readout(readout)
         self._dim, self._formula = whole_number("dim", dim, 2, MAX_DIM), formula_of(self._activation)
-        lowers, above = self._theorem()
-        with precision(BITS):
-            self._lowers = [Side(sp.Rational(Enclosure.of(p.size, DIGITS).lower), p.exponent) for p in lowers]
-            self._upper = Side(sp.Rational(Enclosure.of(above.size, DIGITS).upper), above.exponent)
-        pair = (lowers[-1].exponent, above.exponent) if exponents is None else exponents
+        self._lowers, self._upper = known_rates(self._formula, self._dim, self._readout)
+        pair = (self._lowers[-1].exponent, self._upper.exponent) if exponents is None else exponents
         pair = pair if isinstance(pair, tuple | list) else (pair, pair)
         if len(pair) != 2:
             raise ValueError(f"exponents is one number, or those of the lower and of the upper side, not {exponents!r}")
-        self.exponents, self.logarithm = (given(pair[0]), given(pair[1])), above.logarithm
+        self.exponents, self.logarithm = (given(pair[0]), given(pair[1])), self._upper.logarithm
         self._constants = (
             rounded(self._least or self._lowers[-1].constant, ROUND_FLOOR) if lower is None else given(lower),
             rounded(self._upper.constant, ROUND_CEILING) if upper is None else given(upper),
@@ -74,17 +60,6 @@ class WidthRate(Claim):
             rf"${c}\,k^{{{-a}}} \le {distance('WF_2')} \le {big_c}\,{logarithm}k^{{{-b}}}$ for "
             f"${activation_latex(self._activation)}$ in dimension {self._dim}, with {self._readout.adjective} readouts"
         )
-
-    def _theorem(self) -> tuple[list[Power], Power]:
-        """The lower bounds, of which the last falls most slowly, and the upper one."""
-        about = self._dim, self._readout
-        if self._formula == relu.RELU:
-            return [relu.lower_rate(*about)], relu.upper_rate(*about)
-        if family_or_none(self._formula, self._dim) is None:
-            raise NoClosedForm(
-                f"WidthRate covers relu, and up to dimension {MOST_DIM} tanh, erf and gelu. Polynomials have SharpRate"
-            )
-        return smooth.lower_rates(self._formula, *about), smooth.upper_rate(self._formula, *about)
 
     @property
     def _least(self) -> sp.Rational | None:
@@ -124,15 +99,10 @@ class WidthRate(Claim):
     def _trusted(self) -> tuple[str, ...]:
         common = quantities.FUNK_HECKE, quantities.FOURTH_MOMENT
         if self._formula == relu.RELU:
-            return RELU_THEOREM, *common
+            return quantities.RELU_RATE, *common
         has_mean = self._readout.is_sign and 0 in family_of(self._formula, self._dim).degrees(0)
-        return (
-            SMOOTH_THEOREM,
-            quantities.SECOND_ORDER,
-            *common,
-            quantities.QUADRATURE,
-            *[quantities.TALAGRAND] * has_mean,
-        )
+        own = quantities.SMOOTH_RATES, quantities.SECOND_ORDER, quantities.QUADRATURE
+        return *own, *common, *[quantities.TALAGRAND] * has_mean
 
 
 def _short(value: sp.Rational) -> str:
