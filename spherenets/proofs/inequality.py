@@ -18,7 +18,7 @@ from spherenets.proofs.provers.on_interval import on_interval
 from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
 from spherenets.proofs.provers.reductions import holds_by_branches
 from spherenets.proofs.provers.unbounded import for_all
-from spherenets.proofs.provers.widths import by_rates, has_endless_width
+from spherenets.proofs.provers.widths import by_rates, is_over_widths
 
 
 class Inequality(Claim):
@@ -150,14 +150,8 @@ class Inequality(Claim):
             for name, values in self._ranges.items():
                 if isinstance(values, Between):
                     return on_interval(relation, case, name, values)
-            name = next(iter(self._starts), "")
-            if (
-                len(self._starts) == 1
-                and relation.sign != "="
-                and has_rates()
-                and has_endless_width(relation.gap, name)
-            ):
-                return by_rates(relation, case, name, self._starts[name], lambda r, k: for_all(r, case, {name: k}))
+            if has_rates() and is_over_widths(relation, self._starts):
+                return by_rates(relation, case, self._starts)
             return for_all(relation, case, self._starts) if self._starts else at(relation, case)
         except Undecided:
             if holds_by_branches(relation, lambda part: self._finding(part, case)):

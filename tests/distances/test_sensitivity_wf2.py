@@ -35,6 +35,7 @@ def linear(kind, dim, width):
     [
         ("lower", "one-point projection", LINEAR, 0),
         ("lower", "filters + band projections + capacity + lattice", LINEAR, 0),
+        ("upper", "local velocities", LINEAR, 0),
         ("lower", "lattice", "wf2 ('2', 3, 9)", 0),
         ("upper", "posterior flow", SQUARE_ON_THE_CIRCLE, 0.1),
         ("lower", "witness", SQUARE_ON_THE_CIRCLE, 0.1),

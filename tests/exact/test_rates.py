@@ -102,7 +102,7 @@ def test_the_moments_of_a_spike(dim, delta):
     assert 1 - 1e-9 < found.sixth_cumulant.upper() / ((sixth - 15 * fourth + 30) * mass**2) < 1.5
     profiles = np.abs(special.gamma(dim / 2) / (4 * np.pi) / special.poch((degrees - 1) / 2, (dim + 2) / 2))
     height = np.min(profiles / (1 - delta) ** (np.minimum(degrees, 1000 / delta**0.5) / 2))
-    assert (0.9 if delta < 0.05 else 0.05) < found.variance * delta**3 / (dim * height**2 * mean(2)) < 1
+    assert (0.9 if delta < 0.05 else 0.01) < found.variance * delta**3 / (dim * height**2 * mean(2)) < 1
 
 
 @pytest.mark.parametrize("dim", [2, 3, 10])

@@ -1,7 +1,6 @@
 """WF_2 over widths without end. Where a relation is monotone in it, a proved rate may stand in its place."""
 
 import math
-from collections.abc import Callable
 from itertools import pairwise
 
 import sympy as sp
@@ -15,19 +14,22 @@ from spherenets.proofs.language.claim import Case
 from spherenets.proofs.language.trees import Tree
 from spherenets.proofs.provers.exact_values import exact, values_of
 from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
+from spherenets.proofs.provers.unbounded import for_all
 
 _SINGLE_WIDTHS = (0, 1, 128)  # that are tried before the rate takes over
 _CEILING = sp.Rational(142, 100)  # on WF_2 by independent draws, since each of these activations has E sigma^2 <= 1
 
 
-def has_endless_width(tree: Tree, name: str) -> bool:
+def _has_width(tree: Tree, name: str) -> bool:
     return any(node[0] == "WF_2" and node[4] == ["symbol", name] for node in terms.nodes(tree))
 
 
-def by_rates(
-    relation: Relation, case: Case, name: str, start: int, decide: Callable[[Relation, int], Finding]
-) -> Finding:
-    """`decide` takes a relation and the width from which it is to hold."""
+def is_over_widths(relation: Relation, starts: dict[str, int]) -> bool:
+    return relation.sign != "=" and len(starts) == 1 and _has_width(relation.gap, *starts)
+
+
+def by_rates(relation: Relation, case: Case, starts: dict[str, int]) -> Finding:
+    [(name, start)] = starts.items()
     for done, count in pairwise(_SINGLE_WIDTHS):
         for width in range(start + done, start + count):
             if not (finding := at(relation, case | {name: width})).holds:
@@ -37,7 +39,7 @@ def by_rates(
             small, large = (_bounded(side, up, case, name) for side, up in ((relation.small, 1), (relation.large, -1)))
         except NoClosedForm as cause:
             raise Undecided(case, cause) from None
-        if (finding := decide(Relation(small, relation.sign, large), width)).holds:
+        if (finding := for_all(Relation(small, relation.sign, large), case, {name: width})).holds:
             return Finding(True, case, {"singly below": width, "by the proved rate": finding.evidence})
     raise Undecided(finding.at, "the rate that is proved for every width is too weak here")
 
@@ -45,8 +47,8 @@ def by_rates(
 def _bounded(tree: Tree, direction: int, case: Case, name: str) -> Tree:
     """At least the tree if `direction` is 1, and at most the tree if it is -1, from the width 2 on."""
     kind, parts = tree[0], terms.branches(tree)
-    varying = [part for part in parts if has_endless_width(part, name)]
-    if not has_endless_width(tree, name):
+    varying = [part for part in parts if _has_width(part, name)]
+    if not _has_width(tree, name):
         return tree
     if kind == "WF_2" and name not in terms.names(parts[0]):
         dim = int(exact(parts[0], values_of(case)))
