@@ -13,8 +13,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 TASKS = {
     "Describe a network": "Activation Network DeepNetwork FeatureNetwork",
     "Bracket its distance from the limit": "wf2 wf_inf w2 tv kl Bracket Bound Skipped",
-    "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row PublishedRate compare "
-    "run_study load_study Study",
+    "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row Certified PublishedRate "
+    "compare run_study load_study Study",
     "Estimate and couple by sampling": "sampled_wf2 sampled_wf_inf sampled_wp SampledDistance twins Twins "
     "functional_limit FunctionalLimit PathSummary l2_distances sup_distances",
     "Work with functions on the sphere": "evaluate embed_powers embed_hermite embed_harmonics TensorSeries "
@@ -29,7 +29,7 @@ INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
     data from_data has_distance held reopen text check_size
-    credit exponent_range figure_with fits latex_table summary beside_wall cross k log_least
+    credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """
 HIDDEN_FIELDS = ("records", "failed_again")
 

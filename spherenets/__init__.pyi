@@ -48,6 +48,7 @@ from .studies.functional import functional_limit as functional_limit
 from .studies.runs.results import Study as Study
 from .studies.runs.study import load_study as load_study
 from .studies.runs.study import run_study as run_study
+from .studies.sweeps.certified import Certified as Certified
 from .studies.sweeps.comparison import compare as compare
 from .studies.sweeps.deep import deep_rates as deep_rates
 from .studies.sweeps.published import PublishedRate as PublishedRate

@@ -1,4 +1,4 @@
-"""Bracket the distance to the Gaussian limit over widths, with fitted and published slopes."""
+"""Bracket the distance to the Gaussian limit over widths, with its measured and certified exponents."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_activation(parser, several=True)
-    common.add_dim(parser)
+    parser.add_argument(
+        "--dim", type=common.integers, default=[3], metavar="N,N,..",
+        help="the input dimension n, at least 2; several give one table of exponents (default: 3)",
+    )  # fmt: skip
     common.add_readout(parser)
     common.add_neuron(parser)
     parser.add_argument("--metric", default="wf2", help="wf2 (the default), or wfinf for the sup norm")
@@ -21,19 +24,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         help="Monte Carlo work: 0 is none, 1 is seconds a width (default: 0; 1 for wf2 if gaussian)",
     )
-    sweeps.add_arguments(parser, "16,32,..,4096")
+    sweeps.add_arguments(parser, "eight from 16 to 2^40; 16,32,..,4096 with --sampled")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    sweeps.run(arguments, "rates", _sweep)
+    if not arguments.dim:
+        raise ValueError("--dim is empty")
+    sweeps.run(arguments, "rates", _sweep, sorted(set(arguments.dim)))
 
 
 def _sweep(arguments: argparse.Namespace) -> "Sweep":
-    from spherenets.studies.sweeps.sphere import DEFAULT_WIDTHS, rates_sweep
+    from spherenets.studies.sweeps.sphere import rates_sweep
 
     return rates_sweep(
         common.chosen_network(arguments),
-        sweeps.chosen_widths(arguments, DEFAULT_WIDTHS),
+        sweeps.chosen_widths(arguments, ()) if arguments.widths else None,
         metric=arguments.metric,
         effort=arguments.effort,
         proved=arguments.proved,

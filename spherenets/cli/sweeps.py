@@ -1,4 +1,4 @@
-"""What `rates` and `deep` share: one sweep over widths for each activation, and its output."""
+"""What `rates` and `deep` share: one sweep over widths for each activation and dimension, and its output."""
 
 import argparse
 import re
@@ -37,21 +37,30 @@ def chosen_widths(arguments: argparse.Namespace, default: tuple[int, ...]) -> li
     return [width for group in arguments.widths or [default] for width in group]
 
 
-def run(arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.Namespace], "Sweep"]) -> None:
+def run(
+    arguments: argparse.Namespace,
+    kind: str,
+    sweep_of: Callable[[argparse.Namespace], "Sweep"],
+    dims: Sequence[int] = (),
+) -> None:
     """Compute the widths in turn. If one fails or is interrupted, those before it are still saved and shown.
 
-    `sweep_of` takes the arguments with a single activation. Each gives the numbers that it would give alone.
+    `sweep_of` takes the arguments with a single activation, and one of `dims`. Each gives the numbers that it would
+    give alone.
     """
     from spherenets.distances.advice import over_widths
 
     names = _activations(arguments.activation)
-    sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | {"activation": name})) for name in names]
+    cases = [{"activation": name, "dim": dim} for name in names for dim in dims or [arguments.dim]]
+    sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | case)) for case in cases]
+    labels = [case["activation"] + f", dimension {case['dim']}" * (len(dims) > 1) for case in cases]
     common.prepare_folder(arguments)
-    if several := len(names) > 1:
+    several = len(cases) > 1
+    if len(names) > 1:
         print(f"{len(names)} activations: {', '.join(map(repr, names))}", file=sys.stderr)
     results, advice = [sweep.empty for sweep in sweeps], []
     with common.in_steps(arguments, kind, partial(_result, arguments.seed, len(sweeps[0].widths))) as so_far:
-        for index, (name, sweep) in enumerate(zip(names, sweeps, strict=True)):
+        for index, (name, sweep) in enumerate(zip(labels, sweeps, strict=True)):
             times = [time.perf_counter()]
             with common.progress_bar(name if several else "widths") as update:
                 for step in sweep.steps(arguments.seed, update):
@@ -77,6 +86,7 @@ def _activations(words: list[str]) -> list[str]:
 
 
 def _result(seed: int, widths: int, results: Sequence["Rates"], complete: bool) -> Result:
+    from spherenets.studies.sweeps.certified import certified_columns
     from spherenets.studies.sweeps.comparison import Comparison, compare
 
     begun = [replace(rates, title=rates.title + PARTIAL * (not complete)) for rates in results if rates.rows]
@@ -85,7 +95,7 @@ def _result(seed: int, widths: int, results: Sequence["Rates"], complete: bool) 
     shown: Rates | Comparison = compare(begun) if len(results) > 1 else begun[0]
     body = state | {"results": bodies} if len(results) > 1 else bodies[0] | state
     rows = [
-        row | rates.exponent_range.columns | {"complete": complete}
+        row | rates.exponent_range.columns | certified_columns(rates.certified) | {"complete": complete}
         for rates, own in zip(begun, bodies, strict=True)
         for row in flat_rows(own)
     ]

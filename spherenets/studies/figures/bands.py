@@ -1,5 +1,6 @@
 """Several series of brackets against the width, each as a band of its own colour."""
 
+import math
 import textwrap
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,46 +8,59 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spherenets.distances.bracket import Bracket
-from spherenets.studies.figures.loglog import cross_out, guide, width_axis
-from spherenets.studies.figures.style import PALETTE, SYMBOLS, legend_below, new_figure, tidy
+from spherenets.studies.figures.loglog import certified_guide, cross_out, guide, width_axis
+from spherenets.studies.figures.style import GREY, PALETTE, SYMBOLS, WIDTH, legend_below, new_figure, tidy, typeset
+from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 
 _Bands = Mapping[str, Mapping[int, Bracket]]
 _DASHES = ("-", "--", ":", "-.")  # for when the colours run out
 _GUIDES = ((-0.5, "--", "slope of $k^{-1/2}$"), (-1, ":", "slope of $k^{-1}$"))
-_OPACITY = 0.14
+_CERTIFIED = r"slope certified as $k \to \infty$"
+_OPACITY, _MOST_ACROSS = 0.14, 4
 _FEW_WIDTHS = 12  # more markers would hide the lines
 
 
-def bands_figure(title: str, panels: Mapping[str, _Bands], by_dimension: Collection[str] = ()) -> Figure:
+def bands_figure(
+    title: str, panels: Mapping[str, _Bands], by_dimension: Collection[str] = (),
+    certified: Mapping[tuple[str, str], Certified] | None = None, formulas: Mapping[str, str] | None = None,
+) -> Figure:  # fmt: skip
     """Each panel holds labelled series, and each series a bracket for each width. A label has one colour throughout.
 
-    The panels named in `by_dimension` have a bracket for each dimension instead.
+    The panels named in `by_dimension` have a bracket for each dimension instead. `certified` is by panel and label,
+    and `formulas` has the TeX of names.
     """
     brackets = [b for bands in panels.values() for band in bands.values() for b in band.values()]
     claim = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance lies in each band"
     level = at_least_level(sides(brackets), " for each point")
-    figure = new_figure(f"{title}: {claim}{level and ', '}{level}", max(6.4, 3.6 * len(panels)), 4)
+    down = math.ceil(len(panels) / _MOST_ACROSS)
+    across = math.ceil(len(panels) / down)
+    figure = new_figure(f"{title}: {claim}{level and ', '}{level}", max(6.4, 3.6 * across), 0.6 + 3.4 * down, formulas)
     labels = dict.fromkeys(label for bands in panels.values() for label in bands)
     styles = {
         label: (PALETTE[index % len(PALETTE)], _DASHES[index // len(PALETTE) % len(_DASHES)])
         for index, label in enumerate(labels)
     }
     guides: dict[str, Any] = {}
-    for axes, (heading, bands) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+    for index, (heading, bands) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(down, across, index)
         _draw_bands(axes, bands, styles)
         guides |= cross_out(axes, (point for band in bands.values() for point in band.items()))
-        axes.set_title(heading, fontsize=10, parse_math=False)
+        axes.set_title(typeset(heading, formulas), fontsize=10)
         if heading in by_dimension:
-            axes.set_xlabel("dimension n")
+            axes.set_xlabel("dimension $n$", parse_math=True)
+        elif certified:
+            guides |= _draw_certified(
+                axes, bands, {x: c for (own, x), c in certified.items() if own == heading}, styles
+            )
         else:
             guides |= _draw_guides(axes, bands)
     patches = [Patch(facecolor=to_rgba(c, _OPACITY), edgecolor=c, linestyle=dashes) for c, dashes in styles.values()]
-    # Users' dollar signs stay text, beside the guides' math.
-    names = [textwrap.fill(label + _remark(label, panels), 70).replace("$", r"\$") for label in labels]
+    names = [typeset(textwrap.fill(label, 70), formulas) + _remark(label, panels) for label in labels]
     legend_below(figure, [*patches, *guides.values()], [*names, *guides], columns=6)
     return figure
 
@@ -72,7 +86,7 @@ def _draw_bands(axes: Any, bands: _Bands, styles: Mapping[str, tuple[str, str]])
             axes.vlines(widths, *ends, color=styles[label][0], alpha=0.4)
         else:
             axes.fill_between(widths, *ends, color=styles[label][0], alpha=_OPACITY, linewidth=0)
-    tidy(axes, "width k", SYMBOLS[next(b.metric for band in bands.values() for b in band.values())])
+    tidy(axes, WIDTH, SYMBOLS[next(b.metric for band in bands.values() for b in band.values())])
 
 
 def _draw_guides(axes: Any, bands: _Bands) -> dict[str, Any]:
@@ -82,6 +96,17 @@ def _draw_guides(axes: Any, bands: _Bands) -> dict[str, Any]:
         return {}
     start = max(upper for width, upper in uppers if width == min(widths))
     return {name: guide(axes, widths, start, slope, dashes, name) for slope, dashes, name in _GUIDES}
+
+
+def _draw_certified(
+    axes: Any, bands: _Bands, certified: Mapping[str, Certified], styles: Mapping[str, tuple[str, str]]
+) -> dict[str, Any]:
+    """The powers differ from panel to panel, so each names its own, in the corner that falling bands leave free."""
+    lines = [line for x, found in certified.items() for line in certified_guide(axes, bands[x], found, styles[x][0])]
+    if not lines:
+        return {}
+    axes.legend(handles=lines, loc="lower left", frameon=False, fontsize=9, handlelength=1.5, labelspacing=0.2)
+    return {_CERTIFIED: Line2D([], [], color=GREY, linewidth=1.4, dashes=(1, 1.5))}
 
 
 def _remark(label: str, panels: Mapping[str, _Bands]) -> str:

@@ -1,7 +1,7 @@
 """The axis of widths, and guide lines that leave the axes to the data."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from matplotlib.lines import Line2D
@@ -9,6 +9,7 @@ from matplotlib.ticker import NullLocator
 
 from spherenets.distances.bracket import Bracket
 from spherenets.studies.figures.style import GREY, ORANGE
+from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
 
 _MOST_TICKS = 9
@@ -45,3 +46,17 @@ def guide(axes: Any, widths: Collection[float], start: float, slope: float, dash
     first, last = min(widths), max(widths)
     heights = [start, start * (last / first) ** slope]
     return axes.add_artist(Line2D([first, last], heights, linestyle=dashes, color=GREY, linewidth=1, label=label))
+
+
+def certified_guide(axes: Any, brackets: Mapping[Any, Bracket], found: Certified, colour: str) -> list[Line2D]:
+    """One line, or one for each end of a range. They meet the middle of the last bracket, since the rate is a limit's."""
+    first, last = min(brackets), max(brackets)
+    if first == last or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
+        return []
+    label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends) + r" up to $\log k$" * found.logarithm
+    powers = map(float, sorted({found.low, found.high}))
+    lines = [guide(axes, brackets, end * (last / first) ** a, -a, "--", "_") for a in powers]
+    for line in lines:
+        line.set(color=colour, linewidth=1.4, dashes=(1, 1.5))
+    lines[0].set_label(label)
+    return lines[:1]

@@ -11,8 +11,21 @@ from matplotlib.ticker import NullFormatter
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.empirical.sampled import SampledDistance
-from spherenets.studies.figures.loglog import cross_out, guide, width_axis
-from spherenets.studies.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SYMBOLS, legend_below, new_figure, tidy
+from spherenets.studies.figures.loglog import certified_guide, cross_out, guide, width_axis
+from spherenets.studies.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SYMBOLS,
+    WIDTH,
+    legend_below,
+    new_figure,
+    tidy,
+)
+from spherenets.studies.notation import with_powers
+from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import at_least_level, may_be_wrong
 
 _HEIGHT = 4.4  # inches, without the legend
@@ -22,14 +35,14 @@ _LEGEND_COLUMNS = 44  # characters, so that two entries fit side by side
 def rates_figure(
     title: str, widths: Array, brackets: Sequence[Bracket], slopes: Mapping[str, Sequence[str]],
     explicit: Sequence[float | None], estimates: Sequence[SampledDistance], published: Sequence[tuple[str, str, float]],
-    scale: float | None,
+    scale: float | None, certified: Certified | None, formulas: Mapping[str, str],
 ) -> Figure:  # fmt: skip
     """`explicit` is Basteri and Trevisan's bound at each width, and `published` holds (source, order, slope).
 
     `slopes` has each side's slope as lines of text. With a `scale`, a second axis shows the relative error.
     """
     metric = brackets[0].metric
-    figure = new_figure(title.removeprefix(f"{metric} for "), 6.4, _HEIGHT)
+    figure = new_figure(title.removeprefix(f"{metric} for "), 6.4, _HEIGHT, formulas)
     axes = figure.subplots()
     sides = {side: np.array([getattr(bracket, side) for bracket in brackets]) for side in ("upper", "lower")}
     width_axis(axes, widths)
@@ -42,7 +55,7 @@ def rates_figure(
         if (visible := np.isfinite(values) & ((values > 0) | (not logarithmic))).any():
             bounds = [getattr(b, f"{side}_bound") for b, seen in zip(brackets, visible, strict=True) if seen]
             trust = f"{' or '.join(sorted({bound.trust for bound in bounds}))} {at_least_level(bounds)}".strip()
-            label = _side_label(f"{side} bound ({trust})", slopes[side])
+            label = with_powers(_side_label(f"{side} bound ({trust})", slopes[side]))
             axes.plot(widths, np.where(visible, values, np.nan), marker=marker, color=BLUE, markersize=5, label=label)
     cross_out(axes, zip(widths, brackets, strict=True))
     if np.isinf(sides["lower"]).all():
@@ -77,12 +90,16 @@ def rates_figure(
             label=f"sampled {estimates[0].metric}",
         )
         axes.plot(widths, [e.noise_floor for e in estimates], color=ORANGE, linewidth=0.8, label="its noise floor")
+    for slope_line in (
+        certified_guide(axes, dict(zip(widths, brackets, strict=True)), certified, "black") if certified else ()
+    ):
+        slope_line.set_label(f"{slope_line.get_label()}, slope only\ncertified as $k \\to \\infty$")
     drawn = published if len(widths) > 1 and 0 < sides["upper"][0] < np.inf else ()
     for (source, order, slope), dashes in zip(drawn, ("--", "-.", ":"), strict=False):
-        typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order)
+        typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order).replace("log log k / log k", r"$\log\log k/\log k$")
         label = f"{typeset}, slope only\n{textwrap.fill(source, _LEGEND_COLUMNS)}"
         guide(axes, widths, sides["upper"][0], slope, dashes, label)
-    tidy(axes, "width k", SYMBOLS[metric])
+    tidy(axes, WIDTH, SYMBOLS[metric])
     if scale:
         relative = axes.secondary_yaxis(
             "right", functions=(lambda x: np.asarray(x) / scale, lambda x: np.asarray(x) * scale)

@@ -1,8 +1,9 @@
 """What all figures share. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
+import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -12,6 +13,7 @@ from spherenets.studies.figures.fonts import make_legible
 BLUE, ORANGE, GREEN, PURPLE, GREY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, "#E69F00", "#56B4E9", "#000000")  # without the yellow, too pale for a line
 _TITLE_LINES = 3
+WIDTH = "width $k$"
 SYMBOLS = {
     "WF_2": r"$\mathcal{WF}_2$",
     "WF_inf": r"$\mathcal{WF}_\infty$",
@@ -21,7 +23,16 @@ SYMBOLS = {
 }
 
 
-def new_figure(title: str, width: float, height: float) -> Figure:
+def typeset(text: str, formulas: Mapping[str, str] | None) -> str:
+    """Users' dollar signs stay text. If the first phrase is a key of `formulas`, its TeX takes its place."""
+    for name, tex in (formulas or {}).items():
+        # A line with mathematics has one font, and no way to escape a backslash.
+        if re.fullmatch(re.escape(name) + r"((,|:| #)[\w\s,.:%#/-]*)?", text, re.ASCII):
+            return f"${tex}$" + text.removeprefix(name)
+    return text.replace("$", r"\$")
+
+
+def new_figure(title: str, width: float, height: float, formulas: Mapping[str, str] | None = None) -> Figure:
     figure = Figure(figsize=(width, height), layout="constrained")
     make_legible(text := figure.suptitle(" ".join(title.split()), fontsize=11, parse_math=False))
     words = text.get_text()
@@ -30,7 +41,9 @@ def new_figure(title: str, width: float, height: float) -> Figure:
     lines = textwrap.wrap(words, line)
     # The end of a title tells it from others, and says if the run is partial.
     lines = lines if len(lines) <= _TITLE_LINES else [f"{lines[0]} [...]", *lines[1 - _TITLE_LINES :]]
-    text.set_text("\n".join(lines))
+    text.set_text(whole := "\n".join(lines))
+    if (typed := typeset(whole, formulas)).startswith("$"):
+        text.set(text=typed, parse_math=True)
     return figure
 
 
@@ -51,7 +64,7 @@ def legend_below(figure: Figure, handles: Sequence[Any], labels: Sequence[str], 
 
 
 def tidy(axes: Any, across: str, up: str) -> None:
-    make_legible(axes.set_xlabel(across, parse_math=False))
+    make_legible(axes.set_xlabel(across, parse_math=across == WIDTH))
     make_legible(axes.set_ylabel(up, parse_math=up in SYMBOLS.values()))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)

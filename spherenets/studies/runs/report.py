@@ -10,7 +10,14 @@ from spherenets.io.latex import document
 from spherenets.io.output import FORMAT_VERSION, csv_text, figure_bytes, json_text
 from spherenets.studies.runs.cell import Cell
 from spherenets.studies.runs.results import Study
-from spherenets.studies.runs.series import failures, rows_with_exponents, series, series_key, with_published
+from spherenets.studies.runs.series import (
+    failures,
+    rows_with_exponents,
+    series,
+    series_key,
+    with_certified,
+    with_published,
+)
 from spherenets.studies.trust import may_be_wrong, sides
 
 MOST_FIGURES = 30  # each takes half a second, and 100 kB of the page
@@ -45,7 +52,7 @@ def write_report(study: Study) -> Path | None:
     import jinja2
 
     files: dict[str, str | bytes] = {"results.json": results}
-    images = []
+    images, groups = [], [with_certified(rates) for rates in groups]
     for index, name in enumerate(_figure_names(len(groups))):
         groups[index] = with_published(groups[index])
         figure = groups[index].figure()

@@ -12,6 +12,7 @@ from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
 from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, is_doubtful, is_old
 from spherenets.studies.runs.results import Study
+from spherenets.studies.sweeps.certified import certify
 from spherenets.studies.sweeps.deep import deep_title
 from spherenets.studies.sweeps.exponent import Exponent
 from spherenets.studies.sweeps.published import published_rates
@@ -25,7 +26,7 @@ _OLD = "This cell is old: an earlier revision of the methods made it."
 
 
 def series(study: Study) -> list[Rates]:
-    """Failed cells are left out, and so are the published rates, which are slower to find."""
+    """Failed cells are left out, and so are the published and the certified rates, which are slower to find."""
     return list(_by_key(study).values())
 
 
@@ -56,6 +57,14 @@ def with_published(rates: Rates) -> Rates:
     cell = Cell(rates.settings | {"width": 1}, [[1.0] * rates.settings["dim"]])
     widths = [row.width for row in rates.rows]
     return replace(rates, published=published_rates(cell.metric, cell.problem(), widths))
+
+
+def with_certified(rates: Rates) -> Rates:
+    if METRICS[rates.settings["metric"]].domain is not Sphere:
+        return rates
+    cell = Cell(rates.settings | {"width": 1}, None)
+    network = cell.problem().network
+    return replace(rates, certified=certify(cell.metric, network), _formula=network.activation.formula)
 
 
 def _by_key(study: Study) -> dict[_Key, Rates]:

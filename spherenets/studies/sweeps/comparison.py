@@ -1,15 +1,18 @@
 """Several results over widths, side by side."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from spherenets.io.latex import document
+from spherenets.studies.sweeps.dimensions import ByDimension
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import in_words
 
 _NAMELESS = "<lambda>"
+_DIMENSION = re.compile(r", (dimension |the unit sphere of R\^)\d+(?=,|$)")
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,32 +21,47 @@ class Comparison:
 
     title: str
     results: dict[str, Rates]
+    _table: ByDimension | None = None  # if the dimensions differ
+    _bands: Sequence[str] = ()  # each result's label in a figure
 
     def figure(self) -> Any:
-        """A Matplotlib figure with one band for each result."""
+        """A Matplotlib figure with one band for each result, and one panel for each dimension."""
         from spherenets.studies.figures.bands import bands_figure
 
-        return bands_figure(self.title, {"": {label: rates.brackets for label, rates in self.results.items()}})
+        headings = {dim: f"n = {dim}" for dim in self._table.dims} if self._table else {}
+        panels: dict[str, dict[str, Rates]] = {heading: {} for heading in headings.values()}
+        for label, rates in zip(self._bands or self.results, self.results.values(), strict=True):
+            panels.setdefault(headings.get(rates.settings.get("dim", 0), ""), {})[label] = rates
+        return bands_figure(
+            self.title,
+            {heading: {label: rates.brackets for label, rates in own.items()} for heading, own in panels.items()},
+            certified={
+                (heading, x): r.certified for heading, own in panels.items() for x, r in own.items() if r.certified
+            },
+            formulas=_formulas(self.results.values()) | {heading: heading for heading in headings.values()},
+        )
 
     def latex(self) -> str:
-        """One table for each result."""
-        return document(rates.latex_table() for rates in self.results.values())
+        """One table for each result. If the dimensions differ, the table of exponents comes first."""
+        exponents = self._table.latex_tables() if self._table else []
+        return document([*exponents, *(rates.latex_table() for rates in self.results.values())])
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(repr, self.results.values()))
+        return "\n\n".join(map(str, [*self.results.values(), *filter(None, [self._table])]))
 
 
 def compare(results: Iterable[Rates] | Mapping[str, Rates]) -> Comparison:
     """Put results of `rates` or `deep_rates` in one metric together. It has `figure()`, `latex()` and `results`.
 
-    The keys of a dictionary are the labels. Those of a list say what differs, and lambdas are numbered.
+    The keys of a dictionary are the labels. Those of a list say what differs, and lambdas are numbered. Results
+    on spheres of several dimensions also get one table of exponents, and a panel for each dimension.
     """
     if isinstance(results, Rates | str):
         raise ValueError("compare takes a list or a dictionary of results")
     found = list(results.values() if isinstance(results, Mapping) else results)
     metric = _common_metric(found)
     parts = _parts(found, metric)
-    shared = [part for part in parts[0] if all(part in own for own in parts)]
+    shared = _shared(parts)
     if isinstance(results, Mapping):
         labels = [str(label) for label in results]
         if len(set(labels)) < len(labels):
@@ -53,7 +71,38 @@ def compare(results: Iterable[Rates] | Mapping[str, Rates]) -> Comparison:
         labels = [", ".join(part for part in own if part not in shared) or own[0] for own in parts]
     titled = [replace(rates, title=f"{metric} for {', '.join(own)}") for rates, own in zip(found, parts, strict=True)]
     title = ", ".join(part for part in shared if part != _NAMELESS) or metric
-    return Comparison(title, dict(zip(labels, titled, strict=True)))
+    table, rows = _by_dimension(found, metric)
+    return Comparison(
+        title, dict(zip(labels, titled, strict=True)), table, () if isinstance(results, Mapping) else rows
+    )
+
+
+def _shared(parts: Sequence[list[str]]) -> list[str]:
+    return [part for part in parts[0] if all(part in own for own in parts)]
+
+
+def _formulas(results: Iterable[Rates]) -> dict[str, str]:
+    return {name: tex for rates in results for name, tex in rates.formulas.items()}
+
+
+def _by_dimension(results: Sequence[Rates], metric: str) -> tuple[ByDimension | None, list[str]]:
+    """The table, if the results are on several spheres, and each result's row. A row's results differ only in n."""
+    if not all(_DIMENSION.search(r.title) for r in results) or len({r.settings["dim"] for r in results}) < 2:
+        return None, []
+    bare = [replace(r, title=_DIMENSION.sub("", r.title), settings=r.settings | {"dim": None}) for r in results]
+    seen, keys, first = Counter[Any](), [], {}
+    for rates, own in zip(results, bare, strict=True):
+        kind = own.title, repr(own.settings), own._formula
+        seen[kind, rates.settings["dim"]] += 1
+        keys.append(key := (kind, seen[kind, rates.settings["dim"]]))
+        first.setdefault(key, own)
+    parts = _parts(list(first.values()), metric)
+    shared = _shared([own[1:] for own in parts])
+    names = {key: ", ".join(x for x in own if x not in shared) for key, own in zip(first, parts, strict=True)}
+    cells: dict[str, dict[int, Rates]] = {name: {} for name in names.values()}
+    for key, rates in zip(keys, results, strict=True):
+        cells[names[key]][rates.settings["dim"]] = rates
+    return ByDimension(", ".join([metric, *shared]), cells, _formulas(results)), [names[key] for key in keys]
 
 
 def _common_metric(results: Sequence[Rates]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from spherenets.distances.bracket import Bound, Bracket
+from spherenets.studies.notation import width_text
 from spherenets.studies.trust import DOUBT, all_finite_sample, at_level, may_be_wrong, sides
 
 
@@ -93,5 +94,5 @@ def _why_open(ends: Mapping[int, Bracket]) -> str:
         for bound in (bracket.lower_bound, bracket.upper_bound):
             if not _is_informative(bound):
                 subject = "distance" if bracket.lower == bracket.upper else f"{bound.side} bound"
-                causes.setdefault(f"the {subject} is {'infinite' if bound.value else 0}", {})[str(width)] = None
+                causes.setdefault(f"the {subject} is {'infinite' if bound.value else 0}", {})[width_text(width)] = None
     return ", and ".join(f"{cause} at width{'s' * (len(at) > 1)} {' and '.join(at)}" for cause, at in causes.items())

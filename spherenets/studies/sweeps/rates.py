@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
@@ -13,6 +14,8 @@ from spherenets.distances.metrics import KL, METRICS, TV, W_2
 from spherenets.distances.points.basteri_trevisan import BASTERI_TREVISAN
 from spherenets.io.latex import Table, document
 from spherenets.io.output import text_table
+from spherenets.studies.notation import formula_tex, width_text
+from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.sweeps.exponent import Exponent, exponent_of
 from spherenets.studies.sweeps.paper import paper_table
 from spherenets.studies.sweeps.published import PublishedRate
@@ -49,13 +52,18 @@ class Row:
 
 @dataclass(frozen=True, repr=False)
 class Rates:
-    """One bracket for each width. A slope belongs to the side that it was fitted to, and not to the distance."""
+    """One bracket for each width. A slope belongs to the side that it was fitted to, and not to the distance.
+
+    `certified` is the proved exponent as the width grows without bound, or None if no theorem here gives one.
+    """
 
     title: str
     settings: dict[str, Any]
     published: tuple[PublishedRate, ...] = ()
     rows: tuple[Row, ...] = field(default=())
+    certified: Certified | None = None
     _joint_level: float | None = None  # of all the brackets together, if a search chose the widths
+    _formula: sp.Expr | None = None  # of the activation
 
     @property
     def slopes(self) -> dict[str, float | None]:
@@ -97,6 +105,12 @@ class Rates:
         return exponent_of(self.brackets, self._joint_level)
 
     @property
+    def formulas(self) -> dict[str, str]:
+        """The activation's TeX by its name, if it is to be typeset."""
+        name = self.settings.get("activation", "")
+        return {name: tex} if (tex := formula_tex(name, self._formula)) else {}
+
+    @property
     def _scale(self) -> float | None:
         """What every bound is divided by, if that is the same at all widths."""
         scales = {self._scale_of(row) for row in self.rows}
@@ -116,7 +130,7 @@ class Rates:
         """Each note once, with the widths that it concerns if not all."""
         notes = []
         for note in dict.fromkeys(note for row in self.rows for note in row.bracket.notes):
-            widths = [str(row.width) for row in self.rows if note in row.bracket.notes]
+            widths = [width_text(row.width) for row in self.rows if note in row.bracket.notes]
             notes.append(note if len(widths) == len(self.rows) else f"At width {', '.join(widths)}: {note}")
         return notes
 
@@ -126,7 +140,8 @@ class Rates:
             for row in self.rows
         ]
         published = [asdict(rate) for rate in self.published]
-        return self.settings | {"rows": rows} | self.summary() | {"published": published}
+        certified = self.certified.to_dict() if self.certified else None
+        return self.settings | {"rows": rows} | self.summary() | {"certified": certified, "published": published}
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -140,7 +155,7 @@ class Rates:
         }
 
     def figure(self) -> Any:
-        """A Matplotlib figure on log-log axes: the bracket as a band, and the published rates as slopes."""
+        """A Matplotlib figure on log-log axes: the bracket as a band, with certified and published rates as slopes."""
         return self.figure_with([row.basteri_trevisan for row in self.rows])
 
     def figure_with(self, explicit: list[float | None]) -> Any:
@@ -156,6 +171,8 @@ class Rates:
             [row.sampled for row in self.rows if row.sampled],
             [(rate.credit, rate.order, rate.slope) for rate in self.published if rate.slope is not None],
             self._scale,
+            self.certified,
+            self.formulas,
         )
 
     def latex(self, label: str | None = None) -> str:
@@ -167,12 +184,14 @@ class Rates:
 
     def latex_table(self) -> Table:
         estimates = [row.sampled for row in self.rows if row.sampled]
-        return paper_table(self.title, self.settings, self.brackets, self.exponent_range, estimates, self.notes)
+        return paper_table(
+            self.title, self.settings, self.brackets, self.exponent_range, self.certified, estimates, self.notes
+        )
 
     def __repr__(self) -> str:
         brackets = [row.bracket for row in self.rows]
         columns = {
-            "width": [str(row.width) for row in self.rows],
+            "width": [width_text(row.width) for row in self.rows],
             "lower": [outward(bracket.lower, "lower") for bracket in brackets],
             "upper": [outward(bracket.upper, "upper") for bracket in brackets],
             "relative": [
@@ -191,6 +210,8 @@ class Rates:
             "warning": [DOUBT * may_be_wrong(bracket) for bracket in brackets],
         }
         lines = [self.title, "", text_table(columns, left=("lower by", "upper by")), ""]
+        if self.certified:
+            lines += [f"certified: {self.certified}", f"  for the certificate: {self.certified.source}"]
         if exponent := str(self.exponent_range):
             lines.append(f"exponent: {exponent}")
         for side, found in self.fits.items():

@@ -9,6 +9,7 @@ import numpy as np
 
 from spherenets.distances.bracket import Bound, Bracket
 from spherenets.distances.metrics import METRICS
+from spherenets.studies.notation import width_text
 
 SIDES = ("lower", "upper")
 _PLUS = " + "
@@ -23,9 +24,10 @@ class Run(NamedTuple):
     slope: float | None
 
     def words(self, digits: int) -> str:
+        first, last = width_text(self.first_width), width_text(self.last_width)
         if self.slope is None:
-            return f"{self.method} at width {self.first_width}"
-        return f"{self.slope:.{digits}f} for {self.method} at widths {self.first_width} to {self.last_width}"
+            return f"{self.method} at width {first}"
+        return f"{self.slope:.{digits}f} for {self.method} at widths {first} to {last}"
 
 
 class Fit(NamedTuple):

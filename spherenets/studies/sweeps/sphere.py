@@ -13,23 +13,28 @@ from spherenets.distances.public import on_sphere
 from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import Law
 from spherenets.networks.two_layer.network import Network
+from spherenets.studies.sweeps.certified import certify
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
 
-DEFAULT_WIDTHS = tuple(2**power for power in range(4, 13))
+DEFAULT_WIDTHS = tuple(2**power for power in (4, 8, 12, 16, 22, 28, 34, 40))  # a long span narrows the exponent
+SAMPLED_WIDTHS = tuple(2**power for power in range(4, 13))  # every neuron is drawn
 _SAMPLED = {WF_2.key: sampled_wf2, WF_INF.key: sampled_wf_inf}
 
 
 def rates_sweep(
-    network: Network, widths: Iterable[int], metric: str, effort: float | None, proved: bool, samples: int | None
+    network: Network, widths: Iterable[int] | None, metric: str, effort: float | None, proved: bool, samples: int | None
 ) -> Sweep:
+    if widths is None:
+        widths = DEFAULT_WIDTHS if samples is None else SAMPLED_WIDTHS
     widths, chosen, problem = checked_widths(widths), metric_named(metric, Sphere), on_sphere(network)
     name, law = network.activation.name, network.neuron.readout
     effort = chosen.default_effort(law) if effort is None else checked_effort(effort)
     settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
     title = sphere_title(name, network.dim, law, chosen) + in_words(network.options)
-    empty = Rates(title, settings | network.options, published_rates(chosen, problem, widths))
+    published, certified = published_rates(chosen, problem, widths), certify(chosen, network)
+    empty = Rates(title, settings | network.options, published, (), certified, _formula=network.activation.formula)
     sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
     return Sweep(empty, chosen, network, problem.domain, widths, sampled, proved)
 
@@ -41,7 +46,7 @@ def sphere_title(name: str, dim: int, readout: Law, metric: Metric) -> str:
 def rates(
     activation: ActivationLike,
     dim: int,
-    widths: Iterable[int] = DEFAULT_WIDTHS,
+    widths: Iterable[int] | None = None,
     *,
     readout: str = "signs",
     weights: str = "gaussian",
@@ -54,8 +59,9 @@ def rates(
 ) -> Rates:
     """Bracket "wf2" or "wfinf" at each width.
 
-    `effort` is as in `wf2`. `proved` asks for both bounds in exact or ball arithmetic, and `samples` adds the
-    sampled estimate from that many draws a side.
+    By default there are eight widths from 16 to 2^40. `effort` is as in `wf2`, and `proved` asks for both bounds in
+    exact or ball arithmetic. `samples` adds the sampled estimate from that many draws a side, and the default widths
+    are then 16, 32, .., 4096.
     """
     network = Network(activation, dim, 1, readout, weights=weights, bias_var=bias_var)
     *_, result = rates_sweep(network, widths, metric, effort, proved, samples).steps(rng)

@@ -206,5 +206,5 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
     if (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
         notes.append(remark.note)
     rows = tuple(Row(width, found[width]) for width in sorted(found))
-    rates = replace(sweep.empty, published=(), rows=rows, _joint_level=level)
+    rates = replace(sweep.empty, published=(), rows=rows, certified=None, _joint_level=level)
     return WidthNeeded(error, level, max(narrow, default=0), enough, floor, rates, tuple(notes), sampled)
