@@ -31,7 +31,7 @@ INTERNAL = """
     data from_data has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """
-HIDDEN_FIELDS = ("records", "failed_again")
+HIDDEN_FIELDS = ("records", "failed_again", "parsed")
 
 
 def call(name: str, function: Any) -> str:

@@ -38,11 +38,9 @@ def chosen_widths(arguments: argparse.Namespace, default: tuple[int, ...]) -> li
 
 
 def run(
-    arguments: argparse.Namespace,
-    kind: str,
-    sweep_of: Callable[[argparse.Namespace], "Sweep"],
+    arguments: argparse.Namespace, kind: str, sweep_of: Callable[[argparse.Namespace], "Sweep"],
     dims: Sequence[int] = (),
-) -> None:
+) -> None:  # fmt: skip
     """Compute the widths in turn. If one fails or is interrupted, those before it are still saved and shown.
 
     `sweep_of` takes the arguments with a single activation, and one of `dims`. Each gives the numbers that it would

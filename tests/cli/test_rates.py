@@ -13,15 +13,17 @@ from spherenets.studies.sweeps import sweep
 def test_the_main_job(command, tmp_path):
     text = command("rates", "relu", "--dim", 3, "--out", tmp_path / "new").out
     stored = json.loads((tmp_path / "new/rates.json").read_text())
-    assert stored == command.json("rates", "relu")
+    assert stored["rows"][:2] == command.json("rates", "relu", "--widths", "16,256")["rows"]
     assert stored["format_version"] == 2
-    assert [row["width"] for row in stored["rows"]] == [16 * 2**j for j in range(9)]
-    assert stored["rows"][4]["upper"] == sn.wf2(sn.Network("relu", 3, 256)).upper
+    assert [row["width"] for row in stored["rows"]] == [2**j for j in (4, 8, 12, 16, 22, 28, 34, 40)]
+    assert stored["rows"][1]["upper"] == sn.wf2(sn.Network("relu", 3, 256)).upper
     for side, slope in stored["slopes"].items():
         logs = np.log([(row["width"], row[side]) for row in stored["rows"]])
         assert -1.1 < slope < -0.45 and slope == pytest.approx(np.polyfit(*logs.T, 1)[0])
     assert stored["published"][0]["slope"] == -0.3
-    assert "Klukowski" in text
+    assert "Klukowski" in text and "\n 2^40  " in text
+    assert "as k grows without bound, the exponent is 3/4 (proved)" in text
+    assert stored["certified"]["low"] == "3/4" and stored["exponent"][0] < 3 / 4 < stored["exponent"][1]
     assert (tmp_path / "new/rates.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "new/rates.pdf").read_bytes().startswith(b"%PDF")
 
@@ -45,7 +47,7 @@ def test_a_formula_stays_text_in_a_spreadsheet(command, tmp_path):
 
 
 def test_a_distance_of_zero_has_a_figure_and_no_slope(command, tmp_path):
-    assert command.json("rates", "t", "--out", tmp_path)["slopes"] == {"lower": None, "upper": None}
+    assert command.json("rates", "t", "--widths", "4,16", "--out", tmp_path)["slopes"] == {"lower": None, "upper": None}
     assert (tmp_path / "rates.png").exists()
 
 
@@ -58,16 +60,44 @@ def test_a_sampled_estimate_comes_with_its_floor_and_its_own_stream(command):
 
 def test_an_interrupted_sweep_prints_what_it_has(command, monkeypatch):
     def interrupt(metric, problem, **options):
-        if problem.network.width == 64:
+        if problem.network.width == 4096:
             raise KeyboardInterrupt
         return sn.wf2(problem.network)
 
     monkeypatch.setattr(sweep, "run", interrupt)
     document = command.json("rates", "relu", status=130)
-    assert [row["width"] for row in document["rows"]] == [16, 32]
+    assert [row["width"] for row in document["rows"]] == [16, 256]
     assert not document["complete"]
     document = command.json("rates", "relu", "t^2", status=130)
     assert (document["complete"], [len(result["rows"]) for result in document["results"]]) == (False, [2])
+
+
+def test_an_interrupted_table_keeps_the_dimensions_that_were_begun(command, monkeypatch):
+    def interrupt(metric, problem, **options):
+        if (problem.network.dim, problem.network.width) == (3, 16):
+            raise KeyboardInterrupt
+        return sn.wf2(problem.network)
+
+    monkeypatch.setattr(sweep, "run", interrupt)
+    table = command("rates", "t^2", "--dim", "2,3,4", "--widths", "4,8,16", status=130).out.split("Exponents of ")[1]
+    assert "partial" in table and "n = 3" in table and "n = 4" not in table
+    assert "(a) computed, over widths 4 to 16\n(b) computed, over widths 4 to 8" in table
+
+
+def test_several_dimensions_give_one_table_of_exponents(command, tmp_path):
+    options = ["--widths", "16,256"]
+    text = command("rates", "relu", "t^2", "--dim", "3,2", *options, "--out", tmp_path).out
+    results = json.loads((tmp_path / "rates.json").read_text())["results"]
+    assert [(r["activation"], r["dim"]) for r in results] == [("relu", 2), ("relu", 3), ("t^2", 2), ("t^2", 3)]
+    assert results[1].items() < command.json("rates", "relu", *options).items()
+    [_, table] = text.split("Exponents of WF_2, sign readouts\n\n")
+    header, certified, measured, square = (line.split() for line in table.splitlines()[:4])
+    assert (header[2:], certified[2:], square) == (list("n=2n=3"), ["1*", "3/4"], ["t^2", "certified", "1*", "1*"])
+    assert [float(measured[5]), float(measured[7])] == pytest.approx(results[1]["exponent"], abs=0.01)
+    latex = (tmp_path / "rates.tex").read_text()
+    assert latex.count("caption{Exponents") == 1 and latex.index("& $3/4$") < latex.index("WF}_2$ for relu")
+    row = list(csv.DictReader((tmp_path / "rates.csv").read_text().splitlines()))[2]
+    assert (row["dim"], row["certified_high"], row["certified_logarithm"]) == ("3", "0.75", "False")
 
 
 @pytest.mark.parametrize("fault", [RuntimeError, ArithmeticError, np.linalg.LinAlgError])
@@ -96,7 +126,8 @@ def test_spectrum(command, tmp_path):
     ("arguments", "cause"),
     [
         (["rates", "rleu"], "did you mean 'relu'"),
-        (["rates", "relu", "--dim", "1"], "dim must be at least 2"),
+        (["rates", "relu", "--dim", ","], "--dim is empty"),
+        (["rates", "relu", "--dim", "3,1"], "dim must be at least 2"),
         (["rates", "relu", "--widths", "16,0"], "width must be at least 1"),
         (["rates", "relu", "--widths", "9^9^9"], "not a whole number"),
         (["rates", "exp(t^2)"], "not square-integrable"),

@@ -99,4 +99,5 @@ def test_a_study_gives_each_row_its_own_series_exponent(tmp_path, monkeypatch):
         assert summaries[index // 2]["exponent"][1] == pytest.approx(high)
         assert all(high <= float(row["exponent_high"]) < high + 1e-4 for row in stored[index : index + 2])
     assert stored[-1]["exponent_high"] == ""
-    assert "unknown, as the distance is 0" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "unknown, as the distance is 0" in page and page.count("the exponent is 1, up to a logarithm (proved)") == 2

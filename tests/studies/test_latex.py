@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from fractions import Fraction
 
 import pytest
 
@@ -51,7 +52,14 @@ def test_a_hundred_tables_and_the_worst_ones_compile_and_fit(by_hand, tmp_path):
     worst = replace(worst, rows=tuple(replace(row, sampled=sampled) for row in worst.rows))
     noted = by_hand({4: (1, 2), 8: (0, math.inf)}, metric="WF_inf", notes=tuple(f"{j} word " * 30 for j in range(40)))
     usual = [by_hand({2**j: (0.1 / 2**j, 1 / 2**j) for j in range(9)}, "t^3 - 3t")] * 100
-    tables = worst.latex() + noted.latex() + sn.compare(usual).latex()
+    names = {HOSTILE: None, "erf(t)/2 + |t|": sn.Activation("erf(t)/2 + |t|").formula, "[x]": None}
+    slower = sn.Certified(Fraction(41, 50), Fraction(19, 20), True, "", "")
+    grid = [
+        replace(by_hand({16: (0.1 * (dim != 3), 1), 2**40: (1e-9, 1e-8)}, name, dim=dim), certified=slower, parsed=f)
+        for name, f in names.items()
+        for dim in (2, 3, 4, 5, 784)
+    ]
+    tables = sn.compare(grid).latex() + worst.latex() + noted.latex() + sn.compare(usual).latex()
     (tmp_path / "tables.tex").write_text(tables, "utf-8")
     (tmp_path / "paper.tex").write_text(r"\documentclass{article}\begin{document}Text.\input{tables}\end{document}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "-draftmode", "paper"]

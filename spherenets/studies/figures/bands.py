@@ -12,12 +12,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spherenets.distances.bracket import Bracket
-from spherenets.studies.figures.loglog import certified_guide, cross_out, guide, width_axis
+from spherenets.studies.figures.loglog import DOTTED, certified_guide, cross_out, guide, width_axis
 from spherenets.studies.figures.style import GREY, PALETTE, SYMBOLS, WIDTH, legend_below, new_figure, tidy, typeset
 from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 
 _Bands = Mapping[str, Mapping[int, Bracket]]
+_Certified = Mapping[str, Certified]
 _DASHES = ("-", "--", ":", "-.")  # for when the colours run out
 _GUIDES = ((-0.5, "--", "slope of $k^{-1/2}$"), (-1, ":", "slope of $k^{-1}$"))
 _CERTIFIED = r"slope certified as $k \to \infty$"
@@ -27,7 +28,7 @@ _FEW_WIDTHS = 12  # more markers would hide the lines
 
 def bands_figure(
     title: str, panels: Mapping[str, _Bands], by_dimension: Collection[str] = (),
-    certified: Mapping[tuple[str, str], Certified] | None = None, formulas: Mapping[str, str] | None = None,
+    certified: Mapping[str, _Certified] | None = None, formulas: Mapping[str, str] | None = None,
 ) -> Figure:  # fmt: skip
     """Each panel holds labelled series, and each series a bracket for each width. A label has one colour throughout.
 
@@ -53,10 +54,8 @@ def bands_figure(
         axes.set_title(typeset(heading, formulas), fontsize=10)
         if heading in by_dimension:
             axes.set_xlabel("dimension $n$", parse_math=True)
-        elif certified:
-            guides |= _draw_certified(
-                axes, bands, {x: c for (own, x), c in certified.items() if own == heading}, styles
-            )
+        elif certified and any(certified.values()):
+            guides |= _draw_certified(axes, bands, certified[heading], styles)
         else:
             guides |= _draw_guides(axes, bands)
     patches = [Patch(facecolor=to_rgba(c, _OPACITY), edgecolor=c, linestyle=dashes) for c, dashes in styles.values()]
@@ -99,14 +98,14 @@ def _draw_guides(axes: Any, bands: _Bands) -> dict[str, Any]:
 
 
 def _draw_certified(
-    axes: Any, bands: _Bands, certified: Mapping[str, Certified], styles: Mapping[str, tuple[str, str]]
+    axes: Any, bands: _Bands, certified: _Certified, styles: Mapping[str, tuple[str, str]]
 ) -> dict[str, Any]:
     """The powers differ from panel to panel, so each names its own, in the corner that falling bands leave free."""
     lines = [line for x, found in certified.items() for line in certified_guide(axes, bands[x], found, styles[x][0])]
     if not lines:
         return {}
     axes.legend(handles=lines, loc="lower left", frameon=False, fontsize=9, handlelength=1.5, labelspacing=0.2)
-    return {_CERTIFIED: Line2D([], [], color=GREY, linewidth=1.4, dashes=(1, 1.5))}
+    return {_CERTIFIED: Line2D([], [], color=GREY, **DOTTED)}
 
 
 def _remark(label: str, panels: Mapping[str, _Bands]) -> str:

@@ -13,6 +13,7 @@ from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
 
 _MOST_TICKS = 9
+DOTTED: dict[str, Any] = {"linewidth": 1.5, "dashes": (1, 1.3)}
 
 
 def width_axis(axes: Any, widths: Collection[float]) -> None:
@@ -49,14 +50,14 @@ def guide(axes: Any, widths: Collection[float], start: float, slope: float, dash
 
 
 def certified_guide(axes: Any, brackets: Mapping[Any, Bracket], found: Certified, colour: str) -> list[Line2D]:
-    """One line, or one for each end of a range. They meet the middle of the last bracket, since the rate is a limit's."""
-    first, last = min(brackets), max(brackets)
-    if first == last or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
+    """A line for each end of the range. The rate is a limit, so they run back from the last bracket's middle."""
+    first, last = math.sqrt(min(brackets) * max(brackets)), max(brackets)
+    if len(brackets) < 2 or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
         return []
     label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends) + r" up to $\log k$" * found.logarithm
     powers = map(float, sorted({found.low, found.high}))
-    lines = [guide(axes, brackets, end * (last / first) ** a, -a, "--", "_") for a in powers]
+    lines = [guide(axes, (first, last), end * (last / first) ** a, -a, "--", "_") for a in powers]
     for line in lines:
-        line.set(color=colour, linewidth=1.4, dashes=(1, 1.5))
+        line.set(color=colour, **DOTTED)
     lines[0].set_label(label)
     return lines[:1]

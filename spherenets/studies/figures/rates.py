@@ -90,10 +90,9 @@ def rates_figure(
             label=f"sampled {estimates[0].metric}",
         )
         axes.plot(widths, [e.noise_floor for e in estimates], color=ORANGE, linewidth=0.8, label="its noise floor")
-    for slope_line in (
-        certified_guide(axes, dict(zip(widths, brackets, strict=True)), certified, "black") if certified else ()
-    ):
-        slope_line.set_label(f"{slope_line.get_label()}, slope only\ncertified as $k \\to \\infty$")
+    if certified:
+        for dots in certified_guide(axes, dict(zip(widths, brackets, strict=True)), certified, "black"):
+            dots.set_label(f"{dots.get_label()}, slope only\ncertified as $k \\to \\infty$")
     drawn = published if len(widths) > 1 and 0 < sides["upper"][0] < np.inf else ()
     for (source, order, slope), dashes in zip(drawn, ("--", "-.", ":"), strict=False):
         typeset = re.sub(r"k\^\((.*?)\)", r"$k^{\1}$", order).replace("log log k / log k", r"$\log\log k/\log k$")

@@ -64,7 +64,7 @@ def with_certified(rates: Rates) -> Rates:
         return rates
     cell = Cell(rates.settings | {"width": 1}, None)
     network = cell.problem().network
-    return replace(rates, certified=certify(cell.metric, network), _formula=network.activation.formula)
+    return replace(rates, certified=certify(cell.metric, network), parsed=network.activation.formula)
 
 
 def _by_key(study: Study) -> dict[_Key, Rates]:

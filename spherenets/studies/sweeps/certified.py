@@ -97,9 +97,8 @@ def _certify(metric: str, activation: Activation, name: str, dim: int, readout: 
                 claim = theorem.claim(activation, dim, readout=readout)
                 if claim.prove().outcome == "proved":
                     high, low, logarithm = theorem.rate(claim)
-                    return Certified(
-                        Fraction(str(low)), Fraction(str(high)), logarithm, claim.statement, _source(claim)
-                    )
+                    low, high = Fraction(str(low)), Fraction(str(high))
+                    return Certified(low, high, logarithm, claim.statement, _source(claim))
     return None
 
 

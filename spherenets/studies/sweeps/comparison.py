@@ -32,14 +32,10 @@ class Comparison:
         panels: dict[str, dict[str, Rates]] = {heading: {} for heading in headings.values()}
         for label, rates in zip(self._bands or self.results, self.results.values(), strict=True):
             panels.setdefault(headings.get(rates.settings.get("dim", 0), ""), {})[label] = rates
-        return bands_figure(
-            self.title,
-            {heading: {label: rates.brackets for label, rates in own.items()} for heading, own in panels.items()},
-            certified={
-                (heading, x): r.certified for heading, own in panels.items() for x, r in own.items() if r.certified
-            },
-            formulas=_formulas(self.results.values()) | {heading: heading for heading in headings.values()},
-        )
+        bands = {name: {label: r.brackets for label, r in own.items()} for name, own in panels.items()}
+        certified = {name: {x: r.certified for x, r in own.items() if r.certified} for name, own in panels.items()}
+        formulas = _formulas(self.results.values()) | {heading: heading for heading in headings.values()}
+        return bands_figure(self.title, bands, certified=certified, formulas=formulas)
 
     def latex(self) -> str:
         """One table for each result. If the dimensions differ, the table of exponents comes first."""
@@ -72,9 +68,8 @@ def compare(results: Iterable[Rates] | Mapping[str, Rates]) -> Comparison:
     titled = [replace(rates, title=f"{metric} for {', '.join(own)}") for rates, own in zip(found, parts, strict=True)]
     title = ", ".join(part for part in shared if part != _NAMELESS) or metric
     table, rows = _by_dimension(found, metric)
-    return Comparison(
-        title, dict(zip(labels, titled, strict=True)), table, () if isinstance(results, Mapping) else rows
-    )
+    bands = labels if isinstance(results, Mapping) or not table else rows
+    return Comparison(title, dict(zip(labels, titled, strict=True)), table, bands)
 
 
 def _shared(parts: Sequence[list[str]]) -> list[str]:
@@ -90,9 +85,9 @@ def _by_dimension(results: Sequence[Rates], metric: str) -> tuple[ByDimension | 
     if not all(_DIMENSION.search(r.title) for r in results) or len({r.settings["dim"] for r in results}) < 2:
         return None, []
     bare = [replace(r, title=_DIMENSION.sub("", r.title), settings=r.settings | {"dim": None}) for r in results]
-    seen, keys, first = Counter[Any](), [], {}
+    seen, keys, first = Counter[Any](), [], dict[Any, Rates]()
     for rates, own in zip(results, bare, strict=True):
-        kind = own.title, repr(own.settings), own._formula
+        kind = own.title, repr(own.settings), own.parsed  # the formula tells lambdas apart
         seen[kind, rates.settings["dim"]] += 1
         keys.append(key := (kind, seen[kind, rates.settings["dim"]]))
         first.setdefault(key, own)

@@ -12,11 +12,10 @@ from spherenets.studies.sweeps.rates import Rates
 
 _LEGEND = (
     "A certified exponent is proved, and holds as the width k grows without bound; a dash means that there is none.",
-    "A measured range holds the average exponent between the first width and the last, and is rounded outward.",
+    "A measured range contains the average exponent from the first width to the last, so the two need not agree.",
 )
 _LOGARITHM = "up to a logarithm"
-_MOST_COLUMNS, _SHORT_NAME = 4, 10  # what fits across a page of the article class
-_NAME_POINTS, _COLUMN_POINTS = 296, 61
+_MOST_COLUMNS, _NAME_POINTS, _COLUMN_POINTS = 4, 296, 61  # what fits across a page of the article class
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,8 @@ class ByDimension:
         """More than one only if the dimensions do not fit across a page."""
         first = self._all[0]
         caption = f"Exponents $a$ of {heading(self.title, first.rows[0].bracket.metric)}, "
-        caption += "where the distance falls like $k^{-a}$ in dimension $n$. " + " ".join(_LEGEND).replace(
-            " k ", " $k$ "
-        )
+        caption += "where the distance falls like $k^{-a}$ in dimension $n$. "
+        caption += " ".join(_LEGEND).replace(" k ", " $k$ ") + " Ranges are rounded outward."
         label = table_label(first.settings | {"activation": "exponents", "rows": list(self.cells), "dim": self.dims})
         notes = [f"$^*$~{_LOGARITHM}"] * self._has_logarithm
         notes += [rf"$^\mathrm{{{x}}}$~{with_powers(escape(kind))}" for kind, x in self._marks.items()]
@@ -73,11 +71,8 @@ class ByDimension:
         for start in range(0, len(self.dims), _MOST_COLUMNS):
             dims = self.dims[start : start + _MOST_COLUMNS]
             rows = [[self._name(name), *rest] for name, *rest in self._rows(dims, _in_latex)]
-            is_short = max(map(len, self.cells)) <= _SHORT_NAME
-            names = (
-                "l" if is_short and len(dims) < _MOST_COLUMNS else f"p{{{_NAME_POINTS - _COLUMN_POINTS * len(dims)}pt}}"
-            )
-            layout = rf"@{{}}{names}@{{\ \ }}l" + r"@{\quad}c" * len(dims) + "@{}"
+            room = min(_NAME_POINTS - _COLUMN_POINTS * len(dims), 5 * max(map(len, ["activation", *self.cells])))
+            layout = rf"@{{}}p{{{room}pt}}@{{\ \ }}l" + r"@{\quad}c" * len(dims) + "@{}"
             header = " & ".join(["activation", "exponent", *(f"$n = {dim}$" for dim in dims)])
             own = "The previous table, in more dimensions." if start else caption
             tables.append(Table(own, label, layout, header, rows, ["; ".join(notes) + "."] if notes else []))
@@ -94,9 +89,8 @@ def _how_measured(rates: Rates) -> str:
     trusts = {bound.trust for row in ends for bound in (row.bracket.lower_bound, row.bracket.upper_bound)}
     found = rates.exponent_range
     trust = ("proved" if trusts == {"proved"} else "computed") * (found.level is None)
-    return ", ".join(
-        filter(None, (trust, found.trust, "over widths " + " to ".join(width_text(r.width) for r in ends)))
-    )
+    span = " to ".join(width_text(row.width) for row in ends)
+    return ", ".join(filter(None, (trust, found.trust, f"over widths {span}")))
 
 
 def _in_text(rates: Rates, mark: str) -> tuple[str, str]:

@@ -43,9 +43,8 @@ def paper_table(
         under.append(f"The sampled ${_symbol(estimates[0].metric)}$ is an estimate, not a bound.")
     for side in SIDES:
         if words := fit(brackets, side).words(2):
-            under.append(
-                f"Slope of the {side} bound: " + re.sub(r"-\d+\.\d+", r"$\g<0>$", with_powers(escape(words))) + "."
-            )
+            typed = re.sub(r"-\d+\.\d+", r"$\g<0>$", with_powers(escape(words)))
+            under.append(f"Slope of the {side} bound: {typed}.")
     caption = f"{heading(title, first.metric)}. Bounds are rounded outward.{_exponent(exponent)}"
     caption += f" As $k$ grows without bound, the exponent is proved to be {certified.words}." if certified else ""
     caption += rf" Rows marked $\dagger$ {WHY_DOUBT}." * any(map(may_be_wrong, brackets.values()))

@@ -63,7 +63,7 @@ class Rates:
     rows: tuple[Row, ...] = field(default=())
     certified: Certified | None = None
     _joint_level: float | None = None  # of all the brackets together, if a search chose the widths
-    _formula: sp.Expr | None = None  # of the activation
+    parsed: sp.Expr | None = None  # the activation's formula
 
     @property
     def slopes(self) -> dict[str, float | None]:
@@ -108,7 +108,7 @@ class Rates:
     def formulas(self) -> dict[str, str]:
         """The activation's TeX by its name, if it is to be typeset."""
         name = self.settings.get("activation", "")
-        return {name: tex} if (tex := formula_tex(name, self._formula)) else {}
+        return {name: tex} if (tex := formula_tex(name, self.parsed)) else {}
 
     @property
     def _scale(self) -> float | None:
@@ -184,9 +184,8 @@ class Rates:
 
     def latex_table(self) -> Table:
         estimates = [row.sampled for row in self.rows if row.sampled]
-        return paper_table(
-            self.title, self.settings, self.brackets, self.exponent_range, self.certified, estimates, self.notes
-        )
+        exponents = self.exponent_range, self.certified
+        return paper_table(self.title, self.settings, self.brackets, *exponents, estimates, self.notes)
 
     def __repr__(self) -> str:
         brackets = [row.bracket for row in self.rows]

@@ -34,7 +34,7 @@ def rates_sweep(
     settings = {"activation": name, "dim": network.dim, "readout": law.name, "metric": chosen.key, "effort": effort}
     title = sphere_title(name, network.dim, law, chosen) + in_words(network.options)
     published, certified = published_rates(chosen, problem, widths), certify(chosen, network)
-    empty = Rates(title, settings | network.options, published, (), certified, _formula=network.activation.formula)
+    empty = Rates(title, settings | network.options, published, (), certified, parsed=network.activation.formula)
     sampled = None if samples is None else partial(_SAMPLED[chosen.key], samples=samples)
     return Sweep(empty, chosen, network, problem.domain, widths, sampled, proved)
 
