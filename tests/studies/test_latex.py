@@ -55,9 +55,9 @@ def test_a_hundred_tables_and_the_worst_ones_compile_and_fit(by_hand, tmp_path):
     names = {HOSTILE: None, "erf(t)/2 + |t|": sn.Activation("erf(t)/2 + |t|").formula, "[x]": None}
     slower = sn.Certified(Fraction(41, 50), Fraction(19, 20), True, "", "")
     grid = [
-        replace(by_hand({16: (0.1 * (dim != 3), 1), 2**40: (1e-9, 1e-8)}, name, dim=dim), certified=slower, parsed=f)
+        replace(by_hand({16: (0.1 * (dim != 4), 1), 2**40: (1e-9, 1e-8)}, name, dim=dim), certified=slower, parsed=f)
         for name, f in names.items()
-        for dim in (2, 3, 4, 5, 784)
+        for dim in (2, 4, 5, 6, 784)
     ]
     tables = sn.compare(grid).latex() + worst.latex() + noted.latex() + sn.compare(usual).latex()
     (tmp_path / "tables.tex").write_text(tables, "utf-8")

@@ -104,7 +104,7 @@ def _draw_certified(
     lines = [line for x, found in certified.items() for line in certified_guide(axes, bands[x], found, styles[x][0])]
     if not lines:
         return {}
-    axes.legend(handles=lines, loc="lower left", frameon=False, fontsize=9, handlelength=1.5, labelspacing=0.2)
+    axes.legend(handles=lines, loc="lower left", frameon=False, fontsize=8, handlelength=1.5, labelspacing=0.2)
     return {_CERTIFIED: Line2D([], [], color=GREY, **DOTTED)}
 
 

@@ -54,7 +54,8 @@ def certified_guide(axes: Any, brackets: Mapping[Any, Bracket], found: Certified
     first, last = math.sqrt(min(brackets) * max(brackets)), max(brackets)
     if len(brackets) < 2 or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
         return []
-    label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends) + r" up to $\log k$" * found.logarithm
+    label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends)
+    label += r" up to $\log k$" * (found.logarithm and found.low == found.high)
     powers = map(float, sorted({found.low, found.high}))
     lines = [guide(axes, (first, last), end * (last / first) ** a, -a, "--", "_") for a in powers]
     for line in lines:

@@ -1,5 +1,6 @@
 """The exponents of results in several dimensions, as one table."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ _LEGEND = (
     "A measured range contains the average exponent from the first width to the last, so the two need not agree.",
 )
 _LOGARITHM = "up to a logarithm"
-_MOST_COLUMNS, _NAME_POINTS, _COLUMN_POINTS = 4, 296, 61  # what fits across a page of the article class
+_PAGE_POINTS, _COLUMN_POINTS, _LETTER_POINTS = 296, 61, 5  # in the article class, beside the column "exponent"
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,12 @@ class ByDimension:
         label = table_label(first.settings | {"activation": "exponents", "rows": list(self.cells), "dim": self.dims})
         notes = [f"$^*$~{_LOGARITHM}"] * self._has_logarithm
         notes += [rf"$^\mathrm{{{x}}}$~{with_powers(escape(kind))}" for kind, x in self._marks.items()]
-        tables = []
-        for start in range(0, len(self.dims), _MOST_COLUMNS):
-            dims = self.dims[start : start + _MOST_COLUMNS]
+        room = min(_LETTER_POINTS * max(map(len, ["activation", *self.cells])), _PAGE_POINTS - 3 * _COLUMN_POINTS)
+        count = math.ceil(len(self.dims) / ((_PAGE_POINTS - room) // _COLUMN_POINTS))
+        tables, across = [], math.ceil(len(self.dims) / count)
+        for start in range(0, len(self.dims), across):
+            dims = self.dims[start : start + across]
             rows = [[self._name(name), *rest] for name, *rest in self._rows(dims, _in_latex)]
-            room = min(_NAME_POINTS - _COLUMN_POINTS * len(dims), 5 * max(map(len, ["activation", *self.cells])))
             layout = rf"@{{}}p{{{room}pt}}@{{\ \ }}l" + r"@{\quad}c" * len(dims) + "@{}"
             header = " & ".join(["activation", "exponent", *(f"$n = {dim}$" for dim in dims)])
             own = "The previous table, in more dimensions." if start else caption
