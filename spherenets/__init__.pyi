@@ -42,13 +42,13 @@ from .sphere.series import HarmonicSeries as HarmonicSeries
 from .sphere.series import TensorSeries as TensorSeries
 from .sphere.supremum import Supremum as Supremum
 from .sphere.supremum import supremum as supremum
+from .studies.certified import Certified as Certified
 from .studies.functional import FunctionalLimit as FunctionalLimit
 from .studies.functional import PathSummary as PathSummary
 from .studies.functional import functional_limit as functional_limit
 from .studies.runs.results import Study as Study
 from .studies.runs.study import load_study as load_study
 from .studies.runs.study import run_study as run_study
-from .studies.sweeps.certified import Certified as Certified
 from .studies.sweeps.comparison import compare as compare
 from .studies.sweeps.deep import deep_rates as deep_rates
 from .studies.sweeps.published import PublishedRate as PublishedRate

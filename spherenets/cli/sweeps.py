@@ -49,9 +49,9 @@ def run(
     from spherenets.distances.advice import over_widths
 
     names = _activations(arguments.activation)
-    cases = [{"activation": name, "dim": dim} for name in names for dim in dims or [arguments.dim]]
-    sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | case)) for case in cases]
-    labels = [case["activation"] + f", dimension {case['dim']}" * (len(dims) > 1) for case in cases]
+    cases = [(name, dim) for name in names for dim in dims or [arguments.dim]]
+    sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | {"activation": name, "dim": n})) for name, n in cases]
+    labels = [name + f", dimension {dim}" * (len(dims) > 1) for name, dim in cases]
     common.prepare_folder(arguments)
     several = len(cases) > 1
     if len(names) > 1:
@@ -84,7 +84,7 @@ def _activations(words: list[str]) -> list[str]:
 
 
 def _result(seed: int, widths: int, results: Sequence["Rates"], complete: bool) -> Result:
-    from spherenets.studies.sweeps.certified import certified_columns
+    from spherenets.studies.certified import certified_columns
     from spherenets.studies.sweeps.comparison import Comparison, compare
 
     begun = [replace(rates, title=rates.title + PARTIAL * (not complete)) for rates in results if rates.rows]

@@ -8,7 +8,7 @@ import pytest
 import spherenets as sn
 from spherenets import proofs
 from spherenets.distances.metrics import WF_2, WF_INF
-from spherenets.studies.sweeps.certified import certify
+from spherenets.studies.certified import certify
 from spherenets.studies.sweeps.sphere import rates_sweep
 
 

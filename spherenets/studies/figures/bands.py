@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spherenets.distances.bracket import Bracket
+from spherenets.studies.certified import Certified
 from spherenets.studies.figures.loglog import DOTTED, certified_guide, cross_out, guide, width_axis
 from spherenets.studies.figures.style import GREY, PALETTE, SYMBOLS, WIDTH, legend_below, new_figure, tidy, typeset
-from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 
 _Bands = Mapping[str, Mapping[int, Bracket]]

@@ -8,8 +8,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from spherenets.distances.bracket import Bracket
+from spherenets.studies.certified import Certified
 from spherenets.studies.figures.style import GREY, ORANGE
-from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
 
 _MOST_TICKS = 9

@@ -11,6 +11,7 @@ from matplotlib.ticker import NullFormatter
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.studies.certified import Certified
 from spherenets.studies.figures.loglog import certified_guide, cross_out, guide, width_axis
 from spherenets.studies.figures.style import (
     BLUE,
@@ -25,7 +26,6 @@ from spherenets.studies.figures.style import (
     tidy,
 )
 from spherenets.studies.notation import with_powers
-from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.trust import at_least_level, may_be_wrong
 
 _HEIGHT = 4.4  # inches, without the legend

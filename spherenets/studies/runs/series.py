@@ -10,9 +10,9 @@ from spherenets.distances.bracket import Bound, Bracket, Skipped
 from spherenets.distances.metrics import METRICS
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
+from spherenets.studies.certified import certify
 from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, is_doubtful, is_old
 from spherenets.studies.runs.results import Study
-from spherenets.studies.sweeps.certified import certify
 from spherenets.studies.sweeps.deep import deep_title
 from spherenets.studies.sweeps.exponent import Exponent
 from spherenets.studies.sweeps.published import published_rates

@@ -12,7 +12,7 @@ from spherenets.studies.sweeps.paper import heading, table_label
 from spherenets.studies.sweeps.rates import Rates
 
 _LEGEND = (
-    "A certified exponent is proved, and holds as the width k grows without bound; a dash means that there is none.",
+    "A certified exponent is proved, and holds as the width k grows without bound; a dash means that none is proved.",
     "A measured range contains the average exponent from the first width to the last, so the two need not agree.",
 )
 _LOGARITHM = "up to a logarithm"
@@ -62,8 +62,7 @@ class ByDimension:
     def latex_tables(self) -> list[Table]:
         """More than one only if the dimensions do not fit across a page."""
         first = self._all[0]
-        caption = f"Exponents $a$ of {heading(self.title, first.rows[0].bracket.metric)}, "
-        caption += "where the distance falls like $k^{-a}$ in dimension $n$. "
+        caption = f"Exponents of {heading(self.title, first.rows[0].bracket.metric)}, by dimension $n$. "
         caption += " ".join(_LEGEND).replace(" k ", " $k$ ") + " Ranges are rounded outward."
         label = table_label(first.settings | {"activation": "exponents", "rows": list(self.cells), "dim": self.dims})
         notes = [f"$^*$~{_LOGARITHM}"] * self._has_logarithm

@@ -9,8 +9,8 @@ from spherenets.distances.advice import is_advice
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
 from spherenets.io.latex import Table, escape, number
+from spherenets.studies.certified import Certified
 from spherenets.studies.notation import width_text, with_powers
-from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.sweeps.exponent import Exponent
 from spherenets.studies.sweeps.slopes import SIDES, fit
 from spherenets.studies.trust import DOUBT_NOTE, WHY_DOUBT, may_be_wrong

@@ -14,8 +14,8 @@ from spherenets.distances.metrics import KL, METRICS, TV, W_2
 from spherenets.distances.points.basteri_trevisan import BASTERI_TREVISAN
 from spherenets.io.latex import Table, document
 from spherenets.io.output import text_table
+from spherenets.studies.certified import Certified
 from spherenets.studies.notation import formula_tex, width_text
-from spherenets.studies.sweeps.certified import Certified
 from spherenets.studies.sweeps.exponent import Exponent, exponent_of
 from spherenets.studies.sweeps.paper import paper_table
 from spherenets.studies.sweeps.published import PublishedRate

@@ -13,7 +13,7 @@ from spherenets.distances.public import on_sphere
 from spherenets.networks.domains import Sphere
 from spherenets.networks.laws import Law
 from spherenets.networks.two_layer.network import Network
-from spherenets.studies.sweeps.certified import certify
+from spherenets.studies.certified import certify
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
