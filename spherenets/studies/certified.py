@@ -17,7 +17,7 @@ from spherenets.distances.metrics import WF_2
 from spherenets.networks.two_layer.network import Network
 from spherenets.proofs import SharpRate, WidthRate
 
-_MOST_DEGREES = {True: 10, False: 6}  # by whether the coefficients are short; up to there a proof takes a second
+_MOST_DEGREES = {True: 10, False: 6}  # by whether the coefficients are short; there a proof takes about a second
 _SHORT = 1000
 _BUILT_IN = {"relu": "relu-rate", "tanh": "tanh-rate", "erf": "erf-slower", "gelu": "gelu-slower"}
 
