@@ -11,7 +11,8 @@ from spherenets.distances.bracket import outward
 from spherenets.distances.metrics import W_2, WF_2, WF_INF
 from spherenets.io.output import text_table
 from spherenets.studies.figures.bands import bands_figure
-from spherenets.studies.runs.series import with_published
+from spherenets.studies.runs.series import with_certified, with_published
+from spherenets.studies.sweeps.comparison import compare
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.slopes import SIDES, slope
 
@@ -50,15 +51,12 @@ def polynomials(groups: list[Rates]) -> Answer:
 
 def relu_and_tanh(groups: list[Rates]) -> Answer:
     sampled, sure = _by_effort(groups)
+    sure = [with_certified(rates) for rates in sure]
     late = [replace(rates, rows=tuple(r for r in rates.rows if r.width >= _LATE) or rates.rows) for rates in sure]
-    slopes, needs = _columns(late, "activation", "dim") | _slopes(late), _columns(sure, "activation", "dim")
-    slopes["conjecture"] = [
-        _number(-min(1, 1.5 / (rates.settings["dim"] - 1))) if rates.settings["activation"] == "relu" else ""
-        for rates in late
-    ]
-    for source in ("Klukowski", "Eldan"):
-        found = [[r.slope for r in with_published(rates).published if r.source.startswith(source)] for rates in late]
-        slopes[source.replace("Eldan", "EMS")] = [_number(some[0] if some else None) for some in found]
+    slopes, needs = _exponents(sure, "activation", "dim") | _slopes(late), _columns(sure, "activation", "dim")
+    slopes["certified"] = [rates.certified.words if rates.certified else "" for rates in sure]
+    found = [[r.slope for r in with_published(rates).published if r.source.startswith("Klukowski")] for rates in late]
+    slopes["Klukowski"] = [_number(some[0] if some else None) for some in found]
     for accuracy in _ACCURACIES:
         both = [
             [*rates.rows, *(row for other in sampled if _same(rates, other) for row in other.rows)] for rates in sure
@@ -69,16 +67,12 @@ def relu_and_tanh(groups: list[Rates]) -> Answer:
         needs[f"{accuracy}: enough"] = [
             _width(min, [r.width for r in rows if r.bracket.upper <= accuracy]) for rows in both
         ]
-    whole = [rates.exponent_range.limits for rates in sure]
     tables = [
-        "The exponent in k\n" + text_table(_exponents(sampled, "activation", "dim") | _ratios(sampled)),
-        "The deterministic bounds at the greatest widths\n" + text_table(slopes | {"exponent over all widths": whole}),
+        "The exponent over all widths, and the slopes at the greatest ones\n" + text_table(slopes | _ratios(sure)),
         "The widest network known to miss an accuracy, and the narrowest known to reach it\n" + text_table(needs),
     ]
-    shown = [rates for rates in sure if rates.settings["dim"] in (2, 5, 10, 784)]
-    return "\n\n".join(tables), {
-        "answer": _panels("ReLU and tanh", shown, "activation", lambda own: f"n = {own['dim']}")
-    }
+    shown = [rates for rates in sure if rates.settings["dim"] in (2, 3, 10, 784)]
+    return "\n\n".join(tables), {"answer": compare(shown).figure()}
 
 
 def depth(groups: list[Rates]) -> Answer:

@@ -1,17 +1,19 @@
 """The axis of widths, and guide lines that leave the axes to the data."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from spherenets.distances.bracket import Bracket
+from spherenets.studies.certified import Certified
 from spherenets.studies.figures.style import GREY, ORANGE
 from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
 
 _MOST_TICKS = 9
+DOTTED: dict[str, Any] = {"linewidth": 1.5, "dashes": (1, 1.3)}
 
 
 def width_axis(axes: Any, widths: Collection[float]) -> None:
@@ -45,3 +47,18 @@ def guide(axes: Any, widths: Collection[float], start: float, slope: float, dash
     first, last = min(widths), max(widths)
     heights = [start, start * (last / first) ** slope]
     return axes.add_artist(Line2D([first, last], heights, linestyle=dashes, color=GREY, linewidth=1, label=label))
+
+
+def certified_guide(axes: Any, brackets: Mapping[Any, Bracket], found: Certified, colour: str) -> list[Line2D]:
+    """A line for each end of the range. The rate is a limit, so they run back from the last bracket's middle."""
+    first, last = math.sqrt(min(brackets) * max(brackets)), max(brackets)
+    if len(brackets) < 2 or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
+        return []
+    label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends)
+    label += r" up to $\log k$" * (found.logarithm and found.low == found.high)
+    powers = map(float, sorted({found.low, found.high}))
+    lines = [guide(axes, (first, last), end * (last / first) ** a, -a, "--", "_") for a in powers]
+    for line in lines:
+        line.set(color=colour, **DOTTED)
+    lines[0].set_label(label)
+    return lines[:1]
