@@ -68,6 +68,7 @@ class Finding(NamedTuple):
     name: str
     note: str = ""
     finite: float | None = None  # a finite-sample limit, where `value` is an asymptotic one
+    if_best: str = ""  # a note, for a bracket that takes its side from this bound
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import spectra as sup_spectra
 from spherenets.distances.sup import stein as sup_stein
-from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
+from spherenets.distances.sup.paths import SUP_LOCAL, SUP_SECOND_ORDER
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
@@ -105,6 +105,7 @@ WF_INF = Metric(
         sup_stein.WEIGHTED,
         sup_stein.WITH_TAILS,
         SUP_SECOND_ORDER,
+        SUP_LOCAL,
         linear.LINEAR_PART,
         proved.CONCENTRATION,
         flow.FLOW,

@@ -56,6 +56,7 @@ def run(
     bracket, asymptote = combine(metric.name, tally.bounds), metric.asymptote(problem)
     floor = metric.floor(given, lambda: Draws(effort, 1 - level, streams()("floor"), lambda done, total: None, sure))
     notes += [floor.note] if floor else []
+    notes += filter(None, map(tally.if_best.get, (bracket.lower_bound, bracket.upper_bound)))
     advice = metric.advice(problem, metric, bracket, effort, max(tally.asked, default=None))
     return replace(
         bracket,
@@ -84,6 +85,7 @@ class _Tally:
     finished: list[Method] = field(default_factory=list)
     asked: list[float] = field(default_factory=list)  # efforts
     notes: list[str] = field(default_factory=list)
+    if_best: dict[Bound, str] = field(default_factory=dict)
     sampled: list[tuple[Side, str, Limits]] = field(default_factory=list)
 
     def is_spare(self, method: Method) -> bool:
@@ -110,7 +112,7 @@ class _Tally:
             return
         if isinstance(found, Limits):
             found = Finding(found.asymptotic, method.name, finite=found.finite)
-        value, name, note, finite = found if isinstance(found, Finding) else Finding(found, method.name)
+        value, name, note, finite, if_best = found if isinstance(found, Finding) else Finding(found, method.name)
         limits = Limits(value, _TRIVIAL[method.side] if finite is None else finite)
         if not all(number >= 0 for number in limits):
             raise ArithmeticError(f"the bound by {name} came out as {value if finite is None else limits}")
@@ -118,6 +120,7 @@ class _Tally:
             self.sampled.append((method.side, name, limits.map(float)))
         else:
             self.bounds.append(Bound(method.side, float(limits.asymptotic), name, method.trust))
+            self.if_best[self.bounds[-1]] = if_best
         self.finished.append(method)
         self.notes += [note] * bool(note and note not in self.notes)
 

@@ -1,6 +1,7 @@
 """Upper bounds on WF_inf: Stein's coupling of the low degrees in a weighted norm, and both tails paid for."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,17 +10,15 @@ from scipy import optimize, special
 
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
-from spherenets.activations.activation import Activation
 from spherenets.distances import needs
 from spherenets.distances.l2.angular import angular_terms
 from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.stein import SteinTerms, stein_terms
 from spherenets.distances.method import Method, Need, Problem
-from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum
-from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, slope_square, spectrum_of
+from spherenets.distances.sup.cuts import cut_keeping
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.networks.two_layer.neuron import Neuron
-from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
 _MOST_HARMONICS = 1e17  # more cannot pay at any width that is accepted
 
@@ -29,16 +28,7 @@ class Cut(NamedTuple):
 
     kept: Array
     constant: float
-    fixed: float
-    tails: tuple[NetworkTail, ...] = ()  # by each quadrature rule
-
-    def rest(self, network: Network) -> float:
-        """At least E sup of the network and of the limit together, over the other degrees."""
-        fine, coarse = [tail.expected_supremum(network.width, network.neuron.readout) for tail in self.tails] or [
-            0.0,
-            0.0,
-        ]
-        return self.fixed + fine + 2 * abs(fine - coarse)
+    rest: Callable[[Network], float]
 
 
 def rests(problem: Problem[Network]) -> list[tuple[Cut, float]]:
@@ -101,38 +91,10 @@ def cuts_of(neuron: Neuron, dim: int) -> list[Cut]:
 def cut_after(neuron: Neuron, dim: int, count: int) -> Cut:
     """It keeps the first `count` degrees that have variance."""
     spectrum, terms = spectrum_of(neuron, dim), terms_of(neuron, dim)
-    kept, (low, high) = terms.degrees[:count], spectrum.variance_range
-    slopes = laplace_eigenvalues(dim, np.arange(spectrum.degree + 1)) / (dim - 1)
+    kept = terms.degrees[:count]
     head = terms._replace(spread=terms.spread[:count, :count], log_variances=terms.log_variances[:count])
     constant = best_weights(head, spectrum.log_counts[kept])[0] if count else 0.0
-    if not spectrum.complete:
-        limit = gaussian_supremum(terms.left_out[count], _slope_square(neuron, dim) - low[kept] @ slopes[kept], dim)
-        return Cut(kept, constant, limit, _network_tails(spectrum, kept, terms))
-    rest = np.where(np.isin(np.arange(len(high)), kept), 0, high)
-    rest[0] = min(rest[0], terms.left_out[count])  # without the mean, where that travels separately
-    # A polynomial has no degrees beyond its own, and those of the wrong parity vanish exactly.
-    rest[~_present(neuron.activation) & (not neuron.bias_var)] = 0
-    limit = gaussian_supremum(rest.sum(), rest @ slopes, dim)
-    return Cut(kept, constant, limit + np.sqrt(rest) @ np.exp(spectrum.log_counts / 2))
-
-
-_slope_square = lru_cache(maxsize=32)(slope_square)
-
-
-def _present(polynomial: Activation) -> Array:
-    """Whether each harmonic degree can occur: t^d has the degrees d, d - 2, .."""
-    series = polynomial.hermite(polynomial.degree or 0)
-    return np.array([series[ell::2].any() for ell in range(len(series))])
-
-
-def _network_tails(spectrum: Spectrum, kept: Array, terms: SteinTerms) -> tuple[NetworkTail, ...]:
-    tails = []
-    for rule in spectrum.rules:
-        head = np.zeros((len(rule.radii), kept.max(initial=0) + 1))
-        head[:, 0] = spectrum.fine.mean if terms.mean_square else 0.0
-        head[:, kept] = rule.values[:, kept]
-        tails.append(NetworkTail(rule, head, rule.facts.lipschitz or 0.0))
-    return tuple(tails)
+    return Cut(kept, constant, cut_keeping(spectrum, tuple(kept.tolist()), neuron.readout.is_sign, 0).rest)
 
 
 def _not_lipschitz(problem: Problem[Network]) -> str:

@@ -13,10 +13,11 @@ from scipy import optimize
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array
 from spherenets.distances import needs
+from spherenets.distances.l2.levelling import levelled
 from spherenets.distances.l2.local.costs import ORDERS, Degrees, least_costs, terms_at
 from spherenets.distances.l2.local.family import Amplitude, families
-from spherenets.distances.method import Method, Need, Problem
-from spherenets.networks.two_layer.harmonics.power_law import all_runs, counts_of
+from spherenets.distances.method import Finding, Method, Need, Problem
+from spherenets.networks.two_layer.harmonics.power_law import Runs, all_runs, counts_of
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
@@ -79,21 +80,27 @@ class _Path:
         return float(min(found))
 
 
-def _upper(problem: Problem[Network]) -> float:
+def _upper(problem: Problem[Network]) -> Finding:
+    network = problem.network
+    runs, rest = all_runs(spectrum_of(network.neuron, network.dim))
+    kept = np.append(True, runs.log_totals[:-1] < math.log(_HARMONICS_PER_NEURON * network.width))
+    rest += runs.lengths[~kept] @ runs.high[~kept]
+    square = length(problem, runs.at(kept), 1.0, rest) ** 2
+    has_ended = runs.log_totals[-1] < math.log(network.width) and rest > 2 * square
+    return levelled(math.sqrt(square + 2 * rest), LOCAL.name, has_ended)
+
+
+def length(problem: Problem[Network], runs: Runs, weights: Array | float, rest: float) -> float:
+    """Of the path on those degrees, in the norm with those weights. Beside `rest`, a small square need not be tight."""
     neuron, dim, width = problem.network.neuron, problem.network.dim, problem.network.width
     spectrum, amplitude = spectrum_of(neuron, dim), Amplitude(neuron.readout.is_sign, dim, _power(problem) or 0)
-    runs, rest = all_runs(spectrum)
-    kept = np.append(True, runs.log_totals[:-1] < math.log(_HARMONICS_PER_NEURON * width))
-    rest += runs.lengths[~kept] @ runs.high[~kept]
-    runs, counts = runs.at(kept), counts_of(runs.at(kept), dim)
+    counts, fewest, most = counts_of(runs, dim), *(laplace_eigenvalues(dim, ends) for ends in (runs.first, runs.last))
     growth = (
         min(0.3 * (2 * amplitude.power + 1) / (dim - 1), 0.9) if amplitude.signs and not spectrum.complete else 0.35
     )
-    fewest, most = (laplace_eigenvalues(dim, ends) for ends in (runs.first, runs.last))
-    variances, rates = runs.high * np.exp(-runs.log_fewest) / spectrum.total, (np.cumsum(counts) / counts[0]) ** growth
-    degrees = Degrees(runs.first, counts, variances, fewest, most, rates)
-    negligible = 0.01 * max(math.sqrt(rest / spectrum.total), 1 / width)
-    return math.sqrt(spectrum.total * _Path(dim, width, amplitude, degrees).length(negligible) ** 2 + 2 * rest)
+    variances, rates = weights * runs.high * np.exp(-runs.log_fewest), (np.cumsum(counts) / counts[0]) ** growth
+    path = _Path(dim, width, amplitude, Degrees(runs.first, counts, variances / spectrum.total, fewest, most, rates))
+    return math.sqrt(spectrum.total) * path.length(0.01 * max(math.sqrt(rest / spectrum.total), 1 / width))
 
 
 def _power(problem: Problem[Network]) -> float | None:

@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     singles: int
     left_out: Array  # the variance outside the first 0, 1, .. blocks, without the mean's and that beyond the spectrum
     smooth: bool  # whether the profiles' gradients are known
+    weights: Array  # o_l on each run, which the runs' variances include
 
 
 class Blocks(NamedTuple):
@@ -46,13 +47,12 @@ class Blocks(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def layout_of(neuron: Neuron, spectrum: Spectrum) -> Layout:
+def layout_of(neuron: Neuron, spectrum: Spectrum, tilt: float = 0.0) -> Layout:
+    """With a `tilt`, the path is measured in the norm with the weights o_l = lam_l^(-tilt)."""
     low, high = (limit / spectrum.total for limit in spectrum.variance_range)
     smooth = not spectrum.fine.facts.roughness and all(_resolves_slopes(neuron, rule) for rule in spectrum.rules)
     if neuron.readout.is_sign:  # the mean travels separately
-        fine, coarse = (rule.weights @ (rule.values[:, 0] - rule.mean) ** 2 / spectrum.total for rule in spectrum.rules)
-        error = 2 * abs(fine - coarse) + 1e-13 * fine
-        low[0], high[0] = (fine - error if smooth else 0), fine + error
+        low[0], high[0] = np.array(spectrum.centred_range) * [smooth, 1] / spectrum.total
     degrees, logs = np.arange(spectrum.degree + 1.0), spectrum.log_counts
     runs, rest = Runs(degrees, degrees, np.ones(len(degrees)), low, high, logs, logs), 0.0
     kept = (low > _LEAST_VARIANCE) & (low > high / 2)
@@ -70,7 +70,9 @@ def layout_of(neuron: Neuron, spectrum: Spectrum) -> Layout:
     starts = np.append(np.arange(singles), singles + np.flatnonzero(np.diff(bands, prepend=-1, append=-1)))
     starts = np.union1d(starts, [len(runs.first)]).astype(int)
     outside = np.append(np.cumsum((runs.lengths * runs.high)[::-1])[::-1], 0)
-    return Layout(runs, starts, singles, rest + outside[starts], smooth)
+    weights = np.maximum.accumulate(runs.least_sizes[::-1])[::-1] ** (-2 * tilt)
+    runs = runs._replace(low=runs.low * weights, high=runs.high * weights)
+    return Layout(runs, starts, singles, rest + outside[starts], smooth, weights)
 
 
 def _resolves_slopes(neuron: Neuron, rule: Rule) -> bool:
@@ -88,11 +90,11 @@ def _resolves_slopes(neuron: Neuron, rule: Rule) -> bool:
     return bool(np.abs(gaps).max(initial=0) <= math.sqrt(rule.dim) * rule.slope_tolerance)
 
 
-def blocks_of(neuron: Neuron, spectrum: Spectrum, rule: Rule, count: int) -> Blocks:
+def blocks_of(neuron: Neuron, spectrum: Spectrum, rule: Rule, layout: Layout, count: int) -> Blocks:
     """The first `count` blocks."""
-    layout, dim = layout_of(neuron, spectrum), rule.dim
+    dim, roots = rule.dim, np.sqrt(layout.weights[: layout.starts[count], None] / spectrum.total)
     runs, starts, singles = layout.runs.at(slice(layout.starts[count])), layout.starts[:count], layout.singles
-    values, slopes = _profiles(neuron, spectrum, rule, runs, layout.smooth)
+    values, slopes = _profiles(spectrum, rule, runs, roots, layout.smooth)
     least, amounts = runs.low * np.exp(-runs.log_most), runs.lengths * runs.high
     totals = np.add.reduceat(amounts, starts)
     variances = totals / np.add.reduceat(amounts / least, starts)
@@ -113,9 +115,9 @@ def blocks_of(neuron: Neuron, spectrum: Spectrum, rule: Rule, count: int) -> Blo
     diagonal = values**2
     if neuron.readout.is_sign:
         if layout.smooth and neuron.weights.is_gaussian:
-            degrees, deviation = runs.first[:singles].astype(int), math.sqrt(spectrum.total)
+            degrees = runs.first[:singles].astype(int)
             along_state, along_sphere = (
-                np.swapaxes(x[..., degrees], -1, -2) / deviation for x in potential_fields(rule)
+                np.swapaxes(x[..., degrees], -1, -2) * roots[:singles] for x in potential_fields(rule)
             )
         elif layout.smooth:
             flowing = 1 / (1 + 0.6 * mu[:singles] / dim)  # of what varies with the bias; any share is valid
@@ -130,12 +132,12 @@ def blocks_of(neuron: Neuron, spectrum: Spectrum, rule: Rule, count: int) -> Blo
     )
 
 
-def _profiles(neuron: Neuron, spectrum: Spectrum, rule: Rule, runs: Runs, smooth: bool) -> tuple[Array, Array]:
+def _profiles(spectrum: Spectrum, rule: Rule, runs: Runs, roots: Array, smooth: bool) -> tuple[Array, Array]:
     """C_l and its gradient, for each run. Beyond the computed degrees they are those of r^p, at the largest V_l."""
-    computed, deviation = runs.last <= spectrum.degree, math.sqrt(spectrum.total)
-    degrees = runs.first[computed].astype(int)
-    values = rule.values[:, degrees].T / deviation
-    slopes = np.swapaxes(gradients(rule)[..., degrees], 1, 2) / deviation if smooth else np.empty((0, *values.shape))
+    computed = runs.last <= spectrum.degree
+    degrees, roots = runs.first[computed].astype(int), roots[computed]
+    values = rule.values[:, degrees].T * roots
+    slopes = np.swapaxes(gradients(rule)[..., degrees], 1, 2) * roots if smooth else np.empty((0, *values.shape))
     if computed.all():
         return values, slopes
     power = rule.facts.homogeneity or 0.0

@@ -15,9 +15,10 @@ from spherenets._support.threads import thread_map
 from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
+from spherenets.distances.l2.levelling import levelled
 from spherenets.distances.l2.second_order.blocks import blocks_of, layout_of
 from spherenets.distances.l2.second_order.parts import costs
-from spherenets.distances.method import Method, Problem, StepAside
+from spherenets.distances.method import Finding, Method, Problem, StepAside
 from spherenets.networks.two_layer.harmonics.power_law import follows_power_law
 from spherenets.networks.two_layer.harmonics.spectrum import Rule, Spectrum, bracketed, spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -62,20 +63,24 @@ class Cut(NamedTuple):
         return float(bracketed(*(np.array(path.length(width)) for path in self.paths))[1]) * _ROUNDING
 
 
-def _upper(problem: Problem[Network]) -> float:
+def _upper(problem: Problem[Network]) -> Finding:
     neuron, dim, width = problem.network.neuron, problem.network.dim, problem.network.width
     spectrum = spectrum_of(neuron, dim)
     square, beyond = _square(neuron, spectrum, width)
     reaches = math.log(10 * width) > spectrum.log_counts[-1] + math.log(spectrum.degree + 1)
     affordable = len(spectrum.fine.weights) * len(spectrum.fine.facts.edges) < _MOST_PANELS
     if 2 * beyond > _MINOR * square and reaches and affordable:
-        square = min(square, _square(neuron, spectrum_of(neuron, dim, _LONG_DEGREE), width)[0])
-    return math.sqrt(square)
+        spectrum = spectrum_of(neuron, dim, _LONG_DEGREE)
+        square, beyond = min((square, beyond), _square(neuron, spectrum, width))
+    layout = layout_of(neuron, spectrum, 0.0)
+    could_keep_more = len(layout.runs.first) and layout.runs.log_totals[-1] < math.log(width)
+    unreached = beyond + layout.left_out[-1] * spectrum.total if could_keep_more else 0.0
+    return levelled(math.sqrt(square), SECOND_ORDER.name, bool(unreached > 0.4 * square))
 
 
 def _square(neuron: Neuron, spectrum: Spectrum, width: int) -> tuple[float, float]:
     """The bound on WF_2^2, and the variance beyond the spectrum if the best cut leaves out little else."""
-    layout, total = layout_of(neuron, spectrum), spectrum.total
+    layout, total = layout_of(neuron, spectrum, 0.0), spectrum.total
     mean_square = spectrum.fine.mean**2 * (1 + 1e-12) / total if neuron.readout.is_sign else 0.0
     lattice, blurred = mean_square * sign_sum_gap(width) if mean_square else 0.0, math.inf
     if mean_square and len(layout.runs.first) and layout.runs.first[0] == 0:
@@ -93,14 +98,14 @@ def _square(neuron: Neuron, spectrum: Spectrum, width: int) -> tuple[float, floa
     return best * total + 2 * beyond, beyond if left_out * total < 10 * beyond else 0.0
 
 
-def cuts_of(neuron: Neuron, spectrum: Spectrum) -> Iterator[Cut]:
+def cuts_of(neuron: Neuron, spectrum: Spectrum, tilt: float = 0.0) -> Iterator[Cut]:
     for tier in range(1, len(_TIERS)):
-        yield from cuts_of_tier(neuron, spectrum, tier)
+        yield from cuts_of_tier(neuron, spectrum, tier, tilt)
 
 
 @lru_cache(maxsize=64)
-def cuts_of_tier(neuron: Neuron, spectrum: Spectrum, tier: int) -> list[Cut]:
-    layout = layout_of(neuron, spectrum)
+def cuts_of_tier(neuron: Neuron, spectrum: Spectrum, tier: int, tilt: float = 0.0) -> list[Cut]:
+    layout = layout_of(neuron, spectrum, tilt)
     count = min(_TIERS[tier], len(layout.starts) - 1)
     counts = np.arange(_TIERS[tier - 1] + 1, count + 1)
     counts = counts[(counts <= _EVERY_CUT) | (counts >= layout.singles) | (counts % 2 == 0)]
@@ -110,7 +115,8 @@ def cuts_of_tier(neuron: Neuron, spectrum: Spectrum, tier: int) -> list[Cut]:
     def paths(rule: Rule) -> list[Path]:
         bins = _BINS_PER_OCTAVE * (_OCTAVES[1] - _OCTAVES[0]) + 1
         sums = np.zeros((2, len(counts) * bins))
-        for first, second, block in costs(neuron, rule, layout, blocks_of(neuron, spectrum, rule, count), counts):
+        blocks = blocks_of(neuron, spectrum, rule, layout, count)
+        for first, second, block in costs(neuron, rule, layout, blocks, counts):
             if not np.isfinite(first).all() or np.isnan(second).any():
                 raise StepAside(f"its costs overflow for {neuron.activation.name}")
             part, cut = np.nonzero((first > 0)[:, None] & (np.reshape(block, (-1, 1)) < counts))

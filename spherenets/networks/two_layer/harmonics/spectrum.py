@@ -20,7 +20,7 @@ _BIASED_DEGREE = 64  # the state then has two dimensions
 _BEYOND_BIAS_RANGE = 1e-15  # of E sigma^2 under Gaussian weights, which may far exceed that on a sphere
 _UNRESOLVED = 1e-6  # of the variance
 _HOMOGENEOUS_DEGREE = 1024  # one radius gives every profile, so more degrees are cheap
-_MOST_RESIDUAL_DIM = 100  # above it, polynomials of high degree live beyond the quadrature's range
+MOST_RESIDUAL_DIM = 100  # above it, polynomials of high degree live beyond the quadrature's range
 _FINE_ORDERS, _COARSE_ORDERS = (16, 16), (13, 12)  # nodes to a panel, in the elevation and in the radius
 _NEGLIGIBLE = 1e-20  # a degree with less of the variance than this is left out of the sums, and paid for
 
@@ -47,6 +47,11 @@ class Rule:
     def mean_squares(self) -> Array:
         """Of sigma over the sphere, at each node."""
         return self.means(lambda z: self.facts.function(z) ** 2)
+
+    @cached_property
+    def squares_above(self) -> Array:
+        """sum_l C_l^2 over the degrees after the last, at each node."""
+        return squares_above(self.facts, self.dim, self.degree, self.radii, self.order, self.biases)
 
     @cached_property
     def deviation(self) -> float:
@@ -116,6 +121,13 @@ class Spectrum:
         return bracketed(self.fine.variances, self.coarse.variances)
 
     @cached_property
+    def centred_range(self) -> tuple[float, float]:
+        """Limits on v_0, the variance of c_0."""
+        fine, coarse = (float(rule.weights @ (rule.values[:, 0] - rule.mean) ** 2) for rule in self.rules)
+        error = 2 * abs(fine - coarse) + 1e-13 * fine
+        return fine - error, fine + error
+
+    @cached_property
     def beyond(self) -> tuple[float, float]:
         """Least and greatest variance above the last degree."""
         if self.complete:
@@ -127,12 +139,9 @@ class Spectrum:
     @cached_property
     def small_beyond(self) -> float:
         """The greatest again, by another pass, which keeps its digits where `beyond` is mostly rounding error."""
-        if not 0 < self.beyond[1] < 1e-11 * self.total or self.dim > _MOST_RESIDUAL_DIM:
+        if not 0 < self.beyond[1] < 1e-11 * self.total or self.dim > MOST_RESIDUAL_DIM:
             return self.beyond[1]
-        fine, coarse = (
-            rule.weights @ squares_above(rule.facts, self.dim, self.degree, rule.radii, rule.order, rule.biases)
-            for rule in self.rules
-        )
+        fine, coarse = (rule.weights @ rule.squares_above for rule in self.rules)
         outside = (_BEYOND_BIAS_RANGE if self.neuron.bias_var else LOST_SHARE) * self.neuron.unit.second_moment
         return min(self.beyond[1], float(bracketed(fine, coarse)[1]) + outside)
 
