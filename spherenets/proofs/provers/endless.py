@@ -51,7 +51,18 @@ def without_sums(relation: Relation, case: Case, name: str, start: int) -> Relat
     for length in unroll.lengths:
         if not (finding := _by_roots(Relation(terms.ZERO, "<=", length), case, name, start)).holds:
             raise NoClosedForm(f"a sum runs backwards at {name} = {finding.at[name]}")
+    if any(exact(length, values_of(case | {name: start})) == 0 for length in unroll.lengths):
+        _require_arguments(relation, case | {name: start + 1})
     return relation
+
+
+def _require_arguments(relation: Relation, case: Case) -> None:
+    """A closed form relies on the first case to check its arguments, but that case skips an empty sum's term."""
+    replaced = [node for node in terms.nodes(relation.gap) if node[0] in QUANTITIES or node[0] == "binomial"]
+    try:
+        at(Relation(terms.built("*", 0, 1, *replaced), "<=", terms.ZERO), case)
+    except ValueError as cause:
+        raise Undecided(case, cause) from None
 
 
 def _in_closed_form(relation: Relation, case: Case, name: str, start: int) -> Finding:
@@ -101,8 +112,11 @@ def _by_roots(relation: Relation, case: Case, name: str, start: int) -> Finding:
 
 
 def _without_quantities(tree: Tree, name: str, values: Values) -> Tree:
-    """A closed form in the dimension serves at any size."""
+    """A closed form in the dimension serves at any size. It must not replace an argument that may be undefined."""
     if tree[0] in QUANTITIES and name in terms.names(tree):
+        moving = [node for part in terms.branches(tree) for node in terms.nodes(part) if name in terms.names(node)]
+        if any(node[0] not in ("symbol", "+", "*") for node in moving):
+            return tree
         with suppress(ValueError):
             closed = terms.tree_of(exact(tree, {**values, name: DIM}))
             if not any(node[0] in terms.EXTREMES for node in terms.nodes(closed)):  # as stored evidence was found
