@@ -70,3 +70,14 @@ def test_a_share_counts_only_for_what_the_filter_leaves():
 )
 def test_filters_give_the_lower_side(network, distance):
     assert distance(network).lower_bound.method.startswith("filters")
+
+
+@pytest.mark.parametrize(("name", "width", "simulated"), [("relu", 10**8, 0.284), ("sign", 10**4, 0.397)])
+def test_spikes_far_taller_than_the_width_keep_their_variance(name, width, simulated):
+    """W_1 over the deviation, from direct sums of the degrees and sampled networks. Few neurons hold a spike."""
+    network = sn.Network(name, 30, width, weights="sphere")
+    spectrum = spectrum_of(network.neuron, 30)
+    laws = [filters._law(spectrum, corner)[0] for corner in filters._corners(spectrum, width)]
+    assert any(
+        law.gaps(width, network.readout_law).w1 / law.deviation == pytest.approx(simulated, rel=0.03) for law in laws
+    )

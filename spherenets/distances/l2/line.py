@@ -17,6 +17,7 @@ from spherenets.networks.laws import Law
 
 _FOLD = 16.0  # H, in standard deviations
 _BIN_WIDTHS = (0.014, 0.023)  # in log(1 + |g|), for the fine rule and the coarse one
+_BLOCK = 6.0
 
 
 class Gaps(NamedTuple):
@@ -30,7 +31,7 @@ class Term:
     def __init__(
         self, fine: tuple[Array, Array], coarse: tuple[Array, Array], frequencies: int, spiky: bool = False
     ) -> None:
-        """`spiky` says that rare large values carry the variance, so that the narrow bins belong there."""
+        """`spiky` says that rare large values may carry the variance."""
         self.frequencies, self._spiky = frequencies, spiky
         deviations = [math.sqrt(np.sum((np.sqrt(weights) * values) ** 2)) for values, weights in (fine, coarse)]
         self.atoms = [
@@ -70,9 +71,21 @@ class Term:
 
 
 def _standardised(values: Array, weights: Array, step: float, spiky: bool) -> tuple[Array, Array]:
-    unit = max(1.0, math.sqrt(np.sum(weights * np.square(values * values))) / 4) if spiky else 1.0
-    sizes, masses = compress(values.ravel() / unit, weights.ravel(), step)
+    sizes, masses = (_by_blocks if spiky else compress)(values.ravel(), weights.ravel(), step)
     return sizes / math.sqrt(np.sum(masses * sizes**2) / masses.sum()), masses / masses.sum()
+
+
+def _by_blocks(values: Array, weights: Array, step: float) -> tuple[Array, Array]:
+    """`compress` at each scale of |g| in turn, so that every scale has narrow bins and keeps its moments."""
+    units, found = _BLOCK ** np.floor(np.log(np.abs(values).clip(min=1)) / math.log(_BLOCK)), []
+    for unit in np.unique(units[weights > 0]):
+        within = units == unit
+        sizes, masses = compress(values[within] / unit, weights[within] / weights[within].sum(), step)
+        found.append((sizes * unit, masses * weights[within].sum()))
+    sizes, masses = map(np.concatenate, zip(*found, strict=True))
+    if not math.isclose(np.sum(masses * sizes**2), 1, rel_tol=1e-9):
+        raise ArithmeticError("binning a neuron's values has changed their variance")
+    return sizes, masses
 
 
 def _difference(sizes: Array, masses: Array, z: Array, width: int, readout: Law) -> tuple[Array, Array]:

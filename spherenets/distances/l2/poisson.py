@@ -17,6 +17,7 @@ MOST_CORNER = 10**9  # so that every exponential has died out before the last ru
 _RATES = np.geomspace(0.15, 8, 16)  # over the degree of the corner, and times the power at which c_l falls
 _SAMPLED_DEGREES, _LEAST_SINGULAR_VALUE = 200, 1e-7
 _TAYLOR_TERMS, _ROUNDING = 6, 1e-13
+_MARGIN = 1 + 1e-6  # for rounding in the smallest variances
 
 
 def parities(spectrum: Spectrum) -> dict[int, Runs]:
@@ -42,7 +43,7 @@ def flattened(spectrum: Spectrum, corner: float) -> tuple[list[tuple[Array, Arra
         level = sizes[np.searchsorted(runs.first, corner)]
         fitted = _fitted(runs, np.minimum(sizes / level, 1), rates, decay) * level
         ratios = largest_on_runs(fitted, rates, runs.first, runs.last) / sizes
-        weights[parity] = fitted / ratios.max()
+        weights[parity] = fitted / (ratios.max() * _MARGIN)
         squares[parity::2] = (ratios[runs.first <= spectrum.degree] / ratios.max()) ** 2
     return [_law(rule, weights, rates) for rule in spectrum.rules], squares
 

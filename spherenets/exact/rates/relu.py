@@ -4,7 +4,7 @@ The symbols are those of docs/theory/relu-rate.md. Certificates hold numbers tha
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -157,7 +157,7 @@ def lower_rate(dim: int, readout: Readout) -> Power:
     for most in (arb(fmpq(i, 2 * dim + 2)) for i in (1, 2, 4)):
         cells = [spike_moments(dim, readout, most * arb(i).union(i + 1) / _CELLS) for i in range(_CELLS)]
         for count in (typical * arb(2) ** i for i in range(-4, 4)):
-            least = min((cell.scaled_bound(count) / count).lower() for cell in cells)
+            least = (reduce(arb.min, (cell.scaled_bound(count) for cell in cells)) / count).lower()
             # From the width u / most^(n-1) on, delta follows the width. Below it, it stays at `most`.
             narrow = at_a_point**a * (least * most * most.sqrt()) ** (1 - a)
             found.append((least * count**a).min(narrow).lower() if least > 0 else arb(0))

@@ -11,9 +11,9 @@ from spherenets.proofs.language.typesetting import formula
 
 
 def given(value: Any) -> sp.Rational:
-    if not isinstance(number := sp.sympify(value, strict=True), sp.Rational | sp.Float):
+    if isinstance(value, str) or not isinstance(exact := sp.sympify(value, strict=True), sp.Rational | sp.Float):
         raise ValueError(f"the constants must be fractions or decimals, not {value!r}")
-    return spelled(number)
+    return spelled(exact)
 
 
 def rounded(value: sp.Rational, rounding: str) -> sp.Rational:

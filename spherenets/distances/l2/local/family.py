@@ -33,7 +33,7 @@ class Amplitude(NamedTuple):
         if self.signs:
             r = (b * scale) ** (1 / self.power)
             return self.dim * np.log(r) - r * r / 2 - np.log(b)
-        r = np.exp(np.arange(-30, 4, 0.025)) if self.power else np.ones(1)  # the trapezoid rule in log r
+        r = np.exp(np.arange(-45, 4, 0.025)) if self.power else np.ones(1)  # the trapezoid rule in log r
         sizes = r**self.power / scale
         return special.logsumexp(
             self.dim * np.log(r) - r * r / 2 - np.log(sizes) - (b[:, None] / sizes) ** 2 / 2, axis=1
@@ -45,7 +45,9 @@ class Amplitude(NamedTuple):
         falls = self.log_density(np.ones(1)) - self.log_density(np.exp(logs))
         steps = falls + 8 * logs
         outer = np.exp(np.interp(np.arange(0, steps[np.argmax(falls - 3 * logs > 100)] + 5, 5), steps, logs))
-        return np.unique(np.concatenate([_KNOTS[self.signs], 0.2 / 5.0 ** np.arange(8), outer]))
+        return np.unique(
+            np.concatenate([_KNOTS[self.signs], 0.2 / 5.0 ** np.arange(8 if self.dim >= self.power else 45), outer])
+        )
 
 
 class Family:

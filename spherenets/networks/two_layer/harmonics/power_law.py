@@ -95,7 +95,7 @@ def counts_of(runs: Runs, dim: int) -> Array:
     """The harmonics in each run. Those of one parity up to the degree l number C(l + n - 1, n - 1)."""
 
     def up_to(ell: Array) -> Array:
-        return special.poch(ell + 1, dim - 1) / math.factorial(dim - 1)
+        return special.poch(ell + 1, dim - 1) / special.factorial(dim - 1)
 
     counts, long = np.exp(runs.log_fewest), runs.lengths > 1
     counts[long] = up_to(runs.last[long]) - up_to(runs.first[long] - 2)
