@@ -9,4 +9,4 @@ _NOTE = (
 
 
 def levelled(value: float, name: str, has_ended: bool) -> Finding:
-    return Finding(value, name, if_best=_NOTE * has_ended)
+    return Finding(value, name, if_best=_NOTE if has_ended else "")

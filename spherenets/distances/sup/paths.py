@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
+from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.levelling import levelled
 from spherenets.distances.l2.local import bound as local
 from spherenets.distances.l2.second_order.blocks import layout_of
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, cuts_of
 from spherenets.distances.method import Finding, Method, Problem
 from spherenets.distances.sup.cuts import cut_keeping, reaches_every_degree
-from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean
+from spherenets.distances.sup.stein import CAN_CUT
 from spherenets.networks.two_layer.harmonics.power_law import Runs, all_runs, counts_of
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -39,7 +40,9 @@ def _second_order(problem: Problem[Network]) -> Finding:
     for promise, coupled, runs, is_last in sorted(options, key=lambda option: option[0]):
         if promise < best and coupled + (rest := _rest(network, spectrum, runs, network.readout_law.is_sign)) < best:
             best, has_ended = coupled + rest, is_last and rest > 2 * coupled and runs.last.max() <= spectrum.degree
-    return levelled(best + cost_of_mean(network), SECOND_ORDER.name, has_ended and not spectrum.complete)
+    blurred, lattice = costs_of_mean(network)
+    uncoupled = cut_keeping(spectrum, (), network.readout_law.is_sign, 0).rest(network) + lattice
+    return levelled(min(best + blurred, uncoupled), SECOND_ORDER.name, has_ended and not spectrum.complete)
 
 
 def _local(problem: Problem[Network]) -> Finding:
@@ -65,6 +68,19 @@ def _local(problem: Problem[Network]) -> Finding:
     return levelled(
         coupled + rest, local.LOCAL.name, end == len(counts) and rest > 2 * coupled and not spectrum.complete
     )
+
+
+def costs_of_mean(network: Network) -> tuple[float, float]:
+    """With signs, of s_0 S: once degree 0 has reached s_0 S + N(0, v_0), where it travels; and in any case."""
+    spectrum, width = spectrum_of(network.neuron, network.dim), network.width
+    if not network.readout_law.is_sign or abs(spectrum.fine.mean) <= 1e-15 * math.sqrt(spectrum.total):
+        return 0.0, 0.0
+    square, runs = spectrum.fine.mean**2 * (1 + 1e-12), layout_of(network.neuron, spectrum, 0.0).runs
+    lattice = math.sqrt(square * sign_sum_gap(width))
+    travels = len(runs.first) and runs.first[0] == 0
+    return min(
+        lattice, blurred_sign_sum_gap(square, runs.low[0] * spectrum.total, width)
+    ) if travels else lattice, lattice
 
 
 def _rest(network: Network, spectrum: Spectrum, runs: Runs, mean_apart: bool) -> float:

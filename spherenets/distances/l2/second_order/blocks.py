@@ -50,7 +50,8 @@ class Blocks(NamedTuple):
 def layout_of(neuron: Neuron, spectrum: Spectrum, tilt: float = 0.0) -> Layout:
     """With a `tilt`, the path is measured in the norm with the weights o_l = lam_l^(-tilt)."""
     low, high = (limit / spectrum.total for limit in spectrum.variance_range)
-    smooth = not spectrum.fine.facts.roughness and all(_resolves_slopes(neuron, rule) for rule in spectrum.rules)
+    # What the coarse rule alone misses shows in the difference of the two.
+    smooth = not spectrum.fine.facts.roughness and _resolves_slopes(neuron, spectrum.fine)
     if neuron.readout.is_sign:  # the mean travels separately
         low[0], high[0] = np.array(spectrum.centred_range) * [smooth, 1] / spectrum.total
     degrees, logs = np.arange(spectrum.degree + 1.0), spectrum.log_counts
