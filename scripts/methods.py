@@ -66,7 +66,7 @@ PROVED = {
     "second-order Stein, by moments": "smooth-rates.md#second-order-stein-by-moments",
     "local velocities": "relu-rate.md#the-upper-bound",
     "filters": "relu-rate.md#the-lower-bound",
-    **dict.fromkeys(["fourth moment", "capacity", "spikes"], "claims.md#lower-bounds"),
+    **dict.fromkeys(["fourth moment", "capacity", "cosine", "spikes"], "claims.md#lower-bounds"),
 }
 WF_INF = {
     **dict.fromkeys(

@@ -19,14 +19,14 @@ from spherenets.io.output import json_text
 if TYPE_CHECKING:
     from spherenets.proofs.language.claim import Verdict
 
-_IN_ONE_DIMENSION = ("sharp-rate", "relu", "tanh", "erf", "gelu")
+_IN_ONE_DIMENSION = ("sharp-rate", "sup-rate", "relu", "tanh", "erf", "gelu")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("claims", nargs="*", metavar="CLAIM", help="names, or their beginnings (default: all)")
     parser.add_argument("--list", action="store_true", help="name the claims without running them")
     parser.add_argument(
-        "--activation", help="your polynomial, for polynomial-rate and sharp-rate (default: 't^3 - 3t')"
+        "--activation", help="your polynomial, for polynomial-rate, sharp-rate and sup-rate (default: 't^3 - 3t')"
     )
     parser.add_argument("--dim", type=common.integer, help="the dimension, for the claims about one dimension")
     parser.add_argument(
@@ -52,10 +52,12 @@ def run(arguments: argparse.Namespace) -> int:
     own = ["polynomial-rate" if arguments.dim is None else "sharp-rate"]
     asked = arguments.claims or (list(claims) if arguments.activation is None else own)
     names = list(dict.fromkeys(name for word in asked for name in _matching(word, list(claims))))
-    if arguments.activation is not None and not {"polynomial-rate", "sharp-rate"} & set(names):
-        raise ValueError("--activation belongs to the claims polynomial-rate and sharp-rate")
+    if arguments.activation is not None and not {"polynomial-rate", "sharp-rate", "sup-rate"} & set(names):
+        raise ValueError("--activation belongs to the claims polynomial-rate, sharp-rate and sup-rate")
     if arguments.dim is not None and not any(name.startswith(_IN_ONE_DIMENSION) for name in names):
-        raise ValueError("--dim belongs to the sharp-rate claims, and to those on relu, tanh, erf and gelu")
+        raise ValueError(
+            "--dim belongs to the claims sharp-rate and sup-rate, and to those on relu, tanh, erf and gelu"
+        )
     rows = [{"name": name, "about": claims[name].about, "expected": claims[name].expected} for name in names]
     if arguments.list:
         lines = (f"{row['name']:<33}{row['about']}" for row in rows)

@@ -71,6 +71,8 @@ _VARIES = Need("a polynomial that is not constant", lambda p: p.network.activati
 FOR_WF_INF = (
     _method("wfinf", "Stein kernel, weighted", _POLYNOMIAL),
     _method("wfinf", "concentration", _VARIES, needs.SIGN_READOUTS),
+    _method("wfinf", "second-order Stein", _LOW_DEGREE),
+    _lower("wfinf", "cosine"),
     _lower("wfinf", "spikes", _VARIES, needs.SIGN_READOUTS),
 )
 # It has no other form than this one, so it also runs unasked.

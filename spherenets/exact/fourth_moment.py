@@ -1,4 +1,4 @@
-"""WF_2 >= c / k, since the network's fourth moment at a point exceeds the limit's by a cumulant over k."""
+"""Both distances are at least c / k, as the network's fourth moment at a point is off by a cumulant over k."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from spherenets.exact.enclosures import BITS, series_balls
 from spherenets.exact.polynomials import checked_algebra
 from spherenets.exact.reading import NOT_PROVED
 from spherenets.networks.laws import Readout
+
+_FREQUENCIES = 120  # certificates hold numbers that depend on it
 
 
 class Moments(NamedTuple):
@@ -29,10 +31,31 @@ class Moments(NamedTuple):
         sixth = 15 + 15 * self.fourth_cumulant.max(0) / width + self.sixth_cumulant.max(0) / width**2
         return ((self.variance / (8 * (15 + sixth))).sqrt() * self.fourth_cumulant.abs_lower()).lower()
 
+    def scaled_cosine_bound(self, width: int) -> Ball:
+        """At most k W_1, at this width and at every greater one, by the witness cos(z x) / z.
+
+        With x = z^2 / k, its mean is exp(-z^2 / 2 + z^2 x e) / z, and Taylor's formula encloses e near kappa_4 / 24.
+        """
+        fourth, best = self.fourth_cumulant + 3, arb(0)
+        sixth = self.sixth_cumulant + 15 * fourth - 30
+        for square in (arb(3) * arb(0.75) ** i for i in range(_FREQUENCIES) if 3 * 0.75**i <= width):
+            x = arb(0).union(square / width)
+            fall = (arb(0.5) - fourth * x / 24).max(0).union(arb(0.5))  # 1 - E cos, over x
+            cubic = (square / width / 24 / (1 - square / width / 2)).union(arb(0))
+            excess = (fourth / 24 - sixth * x / 720 - fall * fall / 2 - cubic).abs_lower() * square * square
+            gap = (-square / 2).exp() * width * -(-excess / width).expm1() / square.sqrt()
+            best = max(best, (self.variance.sqrt() * gap).lower())
+        return best
+
 
 def scaled_moment_bound(formula: sp.Expr, dim: int, readout: Readout, width: int) -> Ball:
     """At most k WF_2, at this width and at every greater one."""
     return max((moments.scaled_bound(width) for moments in _moments(formula, dim, readout)), default=arb(0))
+
+
+def scaled_cosine_bound(formula: sp.Expr, dim: int, readout: Readout, width: int) -> Ball:
+    """At most k WF_inf, at this width and at every greater one."""
+    return max((moments.scaled_cosine_bound(width) for moments in _moments(formula, dim, readout)), default=arb(0))
 
 
 @lru_cache(maxsize=64)

@@ -11,7 +11,7 @@ from spherenets.activations.formulas.balls import Ball, precision
 from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.concentration import spike
 from spherenets.exact.enclosures import BITS, DIGITS, Enclosure, degree_variance
-from spherenets.exact.fourth_moment import scaled_moment_bound
+from spherenets.exact.fourth_moment import scaled_cosine_bound, scaled_moment_bound
 from spherenets.exact.proved import ProvedBound, Route, require_exact_laws
 from spherenets.exact.rates import relu
 from spherenets.exact.reading import NOT_PROVED, formula_of
@@ -23,10 +23,7 @@ _SERIES_DEGREE, _CAPACITY_DEGREE, _NET_RADII = 100, 40, 24
 
 
 def proved_lower(network: Network, metric: str = "wf2") -> ProvedBound:
-    """A lower bound with no rounding error, as (value, method), where the value is a Fraction.
-
-    For "wfinf" it is 0 unless the activation is a polynomial, the readouts are signs, and k is below about n^(d-1).
-    """
+    """A lower bound with no rounding error, as (value, method), where the value is a Fraction."""
     require_exact_laws("proved_lower", network)
     routes = LOWER_ROUTES[choice("metric", str(metric).replace("_", ""), LOWER_ROUTES)]
     return max(ProvedBound(lower_value(route, network), name) for name, route in routes.items())
@@ -40,6 +37,10 @@ def lower_value(route: Route, network: Network) -> Fraction:
 
 def _fourth_moment(formula: sp.Expr, network: Network) -> Ball:
     return scaled_moment_bound(formula, network.dim, network.neuron.readout, network.width) / network.width
+
+
+def _cosine(formula: sp.Expr, network: Network) -> Ball:
+    return scaled_cosine_bound(formula, network.dim, network.neuron.readout, network.width) / network.width
 
 
 def _filters(formula: sp.Expr, network: Network) -> Ball:
@@ -67,6 +68,6 @@ def _capacity(formula: sp.Expr, network: Network) -> Ball:
 
 LOWER_ROUTES: dict[str, dict[str, Route]] = {
     "wf2": {"fourth moment": _fourth_moment, "capacity": _capacity, relu.FILTERS: _filters},
-    "wfinf": {"spikes": _spikes},
+    "wfinf": {"spikes": _spikes, "cosine": _cosine},
 }
-LOWER_EDITIONS = {"fourth moment": 2, "capacity": 2, "spikes": 2, relu.FILTERS: 3}
+LOWER_EDITIONS = {"fourth moment": 2, "capacity": 2, "spikes": 2, "cosine": 3, relu.FILTERS: 3}

@@ -19,7 +19,7 @@ from spherenets.exact.enclosures import BITS, DIGITS, Enclosure, degree_variance
 from spherenets.exact.polynomials import Algebra, checked_algebra
 from spherenets.exact.rates import by_moments, relu
 from spherenets.exact.reading import NoClosedForm, formula_of
-from spherenets.exact.second_order import SECOND_ORDER, second_order_terms
+from spherenets.exact.second_order import SECOND_ORDER, harmonics_of, second_order_terms
 from spherenets.networks.interface import require
 from spherenets.networks.laws import EXACT_READOUTS, Readout
 from spherenets.networks.two_layer.network import Network
@@ -105,6 +105,10 @@ def _second_order(formula: sp.Expr, network: Network) -> Ball:
     found, width = second_order_terms(formula, network.dim, network.neuron.readout), network.width
     length, lattice = found.scaled_length(width) / width, _lattice(formula, network)
     return _root(length * length + lattice * lattice).min((length + found.scaled_gap(width) / width).upper())
+
+
+def _through_wf2(formula: sp.Expr, network: Network) -> Ball:
+    return _second_order(formula, network) * arb(harmonics_of(formula, network.dim)).sqrt()
 
 
 def _by_moments(formula: sp.Expr, network: Network) -> Ball:
@@ -288,7 +292,10 @@ ROUTES: dict[str, dict[str, Route]] = {
         by_moments.BY_MOMENTS: _by_moments,
         relu.LOCAL: _local,
     },
-    "wfinf": {"Stein kernel, weighted": _weighted, CONCENTRATION: _concentration},
+    "wfinf": {"Stein kernel, weighted": _weighted, CONCENTRATION: _concentration, SECOND_ORDER: _through_wf2},
 }
 # A certificate holds the bracket of the first edition that decides its claim, so a new route needs a new edition.
-EDITIONS = {SECOND_ORDER: 2, CONCENTRATION: 2, by_moments.BY_MOMENTS: 3, relu.LOCAL: 3}  # the others are in the first
+EDITIONS = {  # the others are in the first
+    "wf2": {SECOND_ORDER: 2, by_moments.BY_MOMENTS: 3, relu.LOCAL: 3},
+    "wfinf": {CONCENTRATION: 2, SECOND_ORDER: 3},
+}

@@ -16,6 +16,7 @@ from spherenets.activations.formulas.catalogue import T
 from spherenets.exact.polynomials import Algebra, Terms, add, checked_algebra, derivative, multiply, over_radius
 from spherenets.exact.reading import NoClosedForm
 from spherenets.networks.laws import Readout
+from tensors.moments import harmonic_count
 
 SECOND_ORDER = "second-order Stein"
 MOST_DEGREES = (12, 3)  # with rational coefficients, and with others
@@ -70,6 +71,12 @@ def second_order_terms(formula: sp.Expr, dim: int, readout: Readout) -> SecondOr
     mean_square = found.hermite_mean**2 if readout.is_sign else zero
     values = found.stein(readout), sum(_costs(found, readout), zero), mean_square, variances.get(0, zero)
     return SecondOrder(*map(found.field.to_sympy, values))
+
+
+def harmonics_of(formula: sp.Expr, dim: int) -> int:
+    """D, in the degrees that a polynomial can have. A function of those has sup |h| <= D^(1/2) |h|_2."""
+    degrees = {ell for (power,) in sp.Poly(formula, T).monoms() for ell in range(power, -1, -2)}
+    return sum(harmonic_count(dim, ell) for ell in degrees)
 
 
 def _costs(found: Algebra, readout: Readout) -> Iterator[Any]:

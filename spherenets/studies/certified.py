@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -13,7 +13,7 @@ import sympy as sp
 from spherenets.activations.activation import Activation
 from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.method import Metric
-from spherenets.distances.metrics import WF_2
+from spherenets.distances.metrics import WF_2, WF_INF
 from spherenets.networks.two_layer.network import Network
 from spherenets.proofs import SharpRate, WidthRate
 
@@ -78,6 +78,7 @@ class _Theorem(NamedTuple):
 _THEOREMS = (
     _Theorem(WF_2, WidthRate, lambda sigma: sigma.degree is None, lambda claim: (*claim.exponents, claim.logarithm)),
     _Theorem(WF_2, SharpRate, _is_quick_polynomial, lambda claim: (1, 1, True)),
+    _Theorem(WF_INF, partial(SharpRate, metric=WF_INF.key), _is_quick_polynomial, lambda claim: (1, 1, True)),
 )
 
 
@@ -108,7 +109,8 @@ def _source(claim: Any) -> str:
     activation, dim = own.pop("activation"), own.pop("dim")
     if isinstance(claim, WidthRate) and activation in _BUILT_IN:
         return f"spherenets prove {_BUILT_IN[activation]}-{own['readout']} --dim {dim} --out certificates"
-    if isinstance(claim, SharpRate) and own == {"readout": "signs"}:
-        return f"spherenets prove sharp-rate --activation {shlex.quote(activation)} --dim {dim} --out certificates"
+    if isinstance(claim, SharpRate) and own["readout"] == "signs":
+        name = "sup-rate" if "metric" in own else "sharp-rate"
+        return f"spherenets prove {name} --activation {shlex.quote(activation)} --dim {dim} --out certificates"
     options = "".join(f", {key}={value!r}" for key, value in own.items())
     return f"spherenets.proofs.{type(claim).__name__}({activation!r}, {dim}{options}).prove().save('certificate.json')"

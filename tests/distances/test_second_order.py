@@ -231,3 +231,7 @@ def test_every_row_of_the_kernel_has_its_variance_as_its_mean():
     spectrum = spectrum_of(neuron, 3)
     means = blocks.blocks_of(neuron, spectrum, spectrum.fine, 6).diagonal @ spectrum.fine.weights
     np.testing.assert_allclose(means**2, blocks.layout_of(neuron, spectrum).runs.low[:6], rtol=1e-6)
+
+
+def test_a_biased_tanh_keeps_its_mean_on_the_path():
+    assert sn.wf2(sn.Network("tanh", 3, 2**16, bias_var=0.3)).upper < 1e-3

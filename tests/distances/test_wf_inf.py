@@ -75,3 +75,19 @@ def test_a_share_is_named_for_the_method_that_gave_it():
     """Sigmoid's mean over the sphere is exactly 1/2, so the network's lies on a lattice."""
     assert "lattice" in sn.wf_inf(sn.Network("sigmoid", 3, 256)).lower_bound.method
     assert "lattice" not in sn.wf_inf(sn.Network("tanh", 3, 256)).lower_bound.method
+
+
+@pytest.mark.parametrize(("name", "dim", "most"), [("relu", 2, 20), ("tanh", 3, 50), ("gelu", 3, 50)])
+def test_the_upper_side_follows_that_of_wf2_to_the_greatest_widths(name, dim, most):
+    network = sn.Network(name, dim, 2**40)
+    bracket = sn.wf_inf(network)
+    assert 1 < bracket.upper / sn.wf2(network).upper < most and not any("stopped" in note for note in bracket.notes)
+
+
+@pytest.mark.parametrize("distance", [sn.wf2, sn.wf_inf])
+def test_a_side_that_has_levelled_off_says_so(distance):
+    narrow, wide, wider = (
+        distance(sn.Network("elu", 2, k, weights="sphere", readout="gaussian"), effort=0) for k in (64, 2**40, 2**44)
+    )
+    assert wider.upper > 0.9 * wide.upper
+    assert [any("stopped falling" in note for note in b.notes) for b in (narrow, wide)] == [False, True]

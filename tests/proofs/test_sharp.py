@@ -1,6 +1,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 from known_distances import known_distances
 
@@ -102,3 +103,27 @@ def test_the_power_of_the_dimension_holds_the_computed_brackets(tmp_path):
 def test_claims_on_the_sup_norm_use_both_sides():
     distance = proofs.wf_inf("t^3", 784, 256)
     assert proofs.Inequality(distance >= 1000).prove() and proofs.Inequality(distance <= 30_000).prove()
+
+
+@pytest.mark.parametrize(("name", "readout"), [("t^2", "signs"), ("t^3", "signs"), ("t", "gaussian")])
+def test_the_rate_in_the_sup_norm(name, readout, tmp_path):
+    claim = proofs.SharpRate(name, 3, readout=readout, metric="wfinf")
+    claim.prove().save(tmp_path / "rate.json")
+    assert "<= WF_inf <=" in proofs.check(tmp_path / "rate.json").claim.statement
+    for width in (2, 256, 10**6):
+        network = sn.Network(name, 3, width, readout)
+        bracket, proved = sn.wf_inf(network), sn.exact.proved_lower(network, "wfinf").value
+        assert (
+            0 < claim._lower / width <= proved < bracket.lower < bracket.upper < claim._upper * math.log(width) / width
+        )
+    assert not proofs.SharpRate(name, 3, 1.01 * width * bracket.upper, readout=readout, metric="wfinf").prove()
+    assert not proofs.SharpRate(name, 3, upper=0.07 * width * bracket.lower, readout=readout, metric="wfinf").prove()
+
+
+@pytest.mark.parametrize("width", [1, 4, 100, 10**6])
+def test_the_cosine_witness_of_a_product_of_normals(width):
+    """For t with Gaussian readouts the value at a point has the characteristic function (1 + z^2 / k)^(-k/2)."""
+    z = np.linspace(0.01, 4, 4000)
+    best = np.max(np.abs(np.exp(-width / 2 * np.log1p(z * z / width)) - np.exp(-z * z / 2)) / z)
+    found = sn.exact.proved_lower(sn.Network("t", 3, width, "gaussian"), "wfinf").value / best
+    assert (0.9 if width >= 100 else 0.2) < found <= 1

@@ -38,7 +38,10 @@ def widest_allowed(stored):
 def test_no_bracket_got_wider(problem):
     bracket, stored = bracket_of(problem), problem["bounds"]
     assert bracket.asymptote == (problem["asymptote"] and pytest.approx(problem["asymptote"], rel=1e-6))
-    assert bracket.lower >= max(widest_allowed(bound) for bound in stored if bound["side"] == "lower")
+    if problem["options"].get("proved"):  # its lower side was not proved then
+        assert bracket.lower_bound.trust == "proved" and bracket.lower > 0
+    else:
+        assert bracket.lower >= max(widest_allowed(bound) for bound in stored if bound["side"] == "lower")
     assert bracket.upper <= min(widest_allowed(bound) for bound in stored if bound["side"] == "upper")
     if any(bound["trust"] == "proved" for bound in stored):
         assert bracket.upper_bound.trust == "proved"

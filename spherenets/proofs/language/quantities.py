@@ -33,6 +33,7 @@ SUP_NORM = "sup |h| <= D^(1/2) |h|_2 on whole degrees, by the addition theorem"
 SECOND_ORDER = "the second-order Stein bound on W_2 (after Fathi)"
 TALAGRAND = "Talagrand's inequality between W_2 and relative entropy"
 FOURTH_MOMENT = "W_2 at one point is at most WF_2, since both laws are isotropic"
+COSINE = "W_1 at one point is at most WF_inf, also on a single degree"
 _CAPACITY = "the inequalities of Sudakov-Fernique and Poincare for a Gaussian field"
 CONCENTRATION = (
     "the Gaussian velocity bounds W_1 in any norm",
@@ -44,7 +45,7 @@ SMOOTH_RATES = "the theorem on the rates of tanh, erf and GELU, by the moments o
 # What each edition of the brackets adds to those before it
 _SHARPER = {
     "wf2": ((), (SECOND_ORDER, TALAGRAND, FOURTH_MOMENT, _CAPACITY, QUADRATURE), (RELU_RATE, SMOOTH_RATES)),
-    "wfinf": ((), CONCENTRATION, ()),
+    "wfinf": ((), CONCENTRATION, (SECOND_ORDER, TALAGRAND, COSINE, QUADRATURE)),
 }
 LAST_EDITION = 3
 _TRUNCATION = "Lemma 1 of Eldan, Mikulincer and Schramm"
@@ -181,7 +182,7 @@ def _stein(text: str, readout: str, n: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=256)
 def _bracket(network: Network, metric: str, edition: int) -> tuple[sp.Rational, sp.Rational]:
-    routes = {name: route for name, route in ROUTES[metric].items() if EDITIONS.get(name, 1) <= edition}
+    routes = {name: route for name, route in ROUTES[metric].items() if EDITIONS[metric].get(name, 1) <= edition}
     below = [route for name, route in LOWER_ROUTES[metric].items() if LOWER_EDITIONS[name] <= edition]
     lower = max((lower_value(route, network) for route in below), default=0)
     return sp.Rational(lower), sp.Rational(best_route(routes, network).value)

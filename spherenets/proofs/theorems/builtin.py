@@ -32,11 +32,12 @@ class Builtin(NamedTuple):
 def builtin_claims(polynomial: ActivationLike = "t^3 - 3t", dim: int | None = None) -> dict[str, Builtin]:
     """Each claim by name, as (about, build, expected verdict).
 
-    `polynomial` is the subject of "polynomial-rate" and "sharp-rate", and `dim` is for every claim about one dimension.
-    Without it, each "sharp-rate" is for dimension 3, and the rates of ReLU, tanh, erf and GELU are for several.
+    `polynomial` is the subject of "polynomial-rate", "sharp-rate" and "sup-rate". `dim` is for every claim about one
+    dimension. Without it polynomials are in dimension 3, and ReLU, tanh, erf and GELU in several.
     """
     n, d, m = sp.symbols("n d m")
     power, rates, dim = sp.Rational(3, 2), _width_rates(dim), 3 if dim is None else dim
+    in_sup_norm = partial(SharpRate, dim=dim, metric="wfinf")
     monomials = {
         f"monomial-{degree}": Builtin(
             f"For t^{degree}, the power n^{2 * degree - 1} is below the published n^{2.5 * degree - 1.5:g}.",
@@ -62,6 +63,11 @@ def builtin_claims(polynomial: ActivationLike = "t^3 - 3t", dim: int | None = No
             ),
             "sharp-rate-2": Builtin("The exponent is 1 for t^2.", lambda: SharpRate("t^2", dim)),
             "sharp-rate-3": Builtin("The exponent is 1 for t^3.", lambda: SharpRate("t^3", dim)),
+            "sup-rate": Builtin(
+                "In the sup norm too, for a polynomial of your choice.", partial(in_sup_norm, polynomial)
+            ),
+            "sup-rate-2": Builtin("In the sup norm, the exponent is 1 for t^2.", partial(in_sup_norm, "t^2")),
+            "sup-rate-3": Builtin("In the sup norm, the exponent is 1 for t^3.", partial(in_sup_norm, "t^3")),
             "lemma-13": Builtin(
                 "Lemma 13: the covariance of a Gaussian tensor power is not degenerate.",
                 lambda: Inequality(least_eigenvalue(n, d) >= 1 / sp.factorial(d), {d: range(1, 21), n: every(2)}),

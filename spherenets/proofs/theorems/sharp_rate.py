@@ -8,13 +8,14 @@ from typing import Any, Self
 import sympy as sp
 from flint import arb
 
+from spherenets._support.checks import choice
 from spherenets.activations.activation import ActivationLike
 from spherenets.activations.formulas.balls import Ball, constant, precision
 from spherenets.exact.enclosures import BITS, DIGITS, Enclosure, series_balls
-from spherenets.exact.fourth_moment import scaled_moment_bound
+from spherenets.exact.fourth_moment import scaled_cosine_bound, scaled_moment_bound
 from spherenets.exact.proved import TUSNADY, sign_sum_gap
 from spherenets.exact.reading import formula_of
-from spherenets.exact.second_order import second_order_terms
+from spherenets.exact.second_order import harmonics_of, second_order_terms
 from spherenets.networks.laws import exact_readout
 from spherenets.networks.two_layer.network import MAX_DIM
 from spherenets.proofs.language import quantities
@@ -31,15 +32,18 @@ _SINGLE_WIDTHS, _LAST_WIDTH = 16, 2**64
 class SharpRate(Claim):
     """lower / k <= WF_2 <= upper log(k) / k for every k >= 2, for a polynomial in the dimension `dim`.
 
-    A constant that is left out is the best that the proof gives, in three digits. A better one may be true as well, so
-    it is left undecided and never refuted.
+    With `metric="wfinf"` the claim is on WF_inf. A constant that is left out is the best that the proof gives, in
+    three digits. A better one may be true as well, so it is left undecided and never refuted.
     """
 
     kind = "sharp rate"
 
     def __init__(
-        self, activation: ActivationLike, dim: int, lower: Any = None, upper: Any = None, *, readout: str = "signs"
-    ) -> None:
+        self, activation: ActivationLike, dim: int, lower: Any = None, upper: Any = None, *, readout: str = "signs",
+        metric: str = "wf2",
+    ) -> None:  # fmt: skip
+        self._is_sup = choice("metric", str(metric).replace("_", ""), ("wf2", "wfinf")) == "wfinf"
+        self._distance = "WF_inf" if self._is_sup else "WF_2"
         self._activation, self._readout = quantities.label(activation), exact_readout(readout)
         self._dim, self._formula = whole_number("dim", dim, 2, MAX_DIM), formula_of(self._activation)
         self._terms = second_order_terms(self._formula, self._dim, self._readout)
@@ -53,7 +57,7 @@ class SharpRate(Claim):
         self._lower = rounded(self._least, ROUND_FLOOR) if lower is None else given(lower)
         self._upper = rounded(max(row[2] for row in self._ranges), ROUND_CEILING) if upper is None else given(upper)
         self.statement = (
-            f"{shown(self._lower)} / k <= WF_2 <= {shown(self._upper)} log(k) / k for {self._activation} in "
+            f"{shown(self._lower)} / k <= {self._distance} <= {shown(self._upper)} log(k) / k for {self._activation} in "
             f"dimension {self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = "for every whole k >= 2"
@@ -61,21 +65,25 @@ class SharpRate(Claim):
     def statement_latex(self) -> str:
         lower, upper = (in_latex(x, shown(x)) for x in (self._lower, self._upper))
         return (
-            rf"${lower}/k \le {distance('WF_2')} \le {upper}\log(k)/k$ for ${activation_latex(self._activation)}$ in "
+            rf"${lower}/k \le {distance(self._distance)} \le {upper}\log(k)/k$ for ${activation_latex(self._activation)}$ in "
             f"dimension {self._dim}, with {self._readout.adjective} readouts"
         )
 
     def data(self) -> dict[str, Any]:
         about = {"activation": self._activation, "dim": self._dim, "readout": self._readout.name}
+        about |= {"metric": "wfinf"} if self._is_sup else {}
         return about | {"lower": str(self._lower), "upper": str(self._upper)}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         ends = terms.number(data["lower"]), terms.number(data["upper"])
-        return cls(str(data["activation"]), data["dim"], *ends, readout=data["readout"])
+        return cls(
+            str(data["activation"]), data["dim"], *ends, readout=data["readout"], metric=data.get("metric", "wf2")
+        )
 
     def prove(self) -> Verdict:
-        trusted = (quantities.SECOND_ORDER, quantities.FUNK_HECKE, quantities.FOURTH_MOMENT)
+        own = (quantities.SUP_NORM, quantities.COSINE) if self._is_sup else (quantities.FOURTH_MOMENT,)
+        trusted = (quantities.SECOND_ORDER, quantities.FUNK_HECKE, *own)
         trusted_too = (quantities.TALAGRAND, quantities.TUSNADY) if self._terms.mean_square else ()
         with precision(BITS):
             sizes = [str(Enclosure.of(constant(x), DIGITS).upper) for x in self._terms]
@@ -95,18 +103,20 @@ class SharpRate(Claim):
     @cached_property
     @precision(BITS)
     def _least(self) -> sp.Rational:
-        return sp.Rational(Enclosure.of(scaled_moment_bound(self._formula, self._dim, self._readout, 2), DIGITS).lower)
+        bound = scaled_cosine_bound if self._is_sup else scaled_moment_bound
+        return sp.Rational(Enclosure.of(bound(self._formula, self._dim, self._readout, 2), DIGITS).lower)
 
     @cached_property
     @precision(BITS)
     def _ranges(self) -> list[tuple[int, int | None, sp.Rational]]:
-        """(first, last, at least k WF_2 / log k on those widths), where the last range has no end."""
+        """(first, last, at least k / log k times the distance on those widths), where the last range has no end."""
         found = [(first, last, self._scaled(first, last) / arb(first).log()) for first, last in _ranges_of_widths()]
         # As k grows, asinh(y) - log(y) falls.
         slope, start = constant(self._terms.second).sqrt() / 2, _LAST_WIDTH
         beyond = (self._terms.scaled_length(start) + self._terms.scaled_gap(start)) / arb(start).log()
         rows: list[tuple[int, int | None, Ball]] = [*found, (start, None, beyond.max(slope))]
-        return [(first, last, sp.Rational(Enclosure.of(value, DIGITS).upper)) for first, last, value in rows]
+        factor = arb(harmonics_of(self._formula, self._dim) if self._is_sup else 1).sqrt()
+        return [(first, last, sp.Rational(Enclosure.of(factor * value, DIGITS).upper)) for first, last, value in rows]
 
     def _scaled(self, first: int, last: int) -> Ball:
         """At least k WF_2 from the first width to the last."""
