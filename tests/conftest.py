@@ -48,10 +48,10 @@ def reports_without_pdfs(monkeypatch):
 
 @pytest.fixture
 def first_order():
-    """Gives a network's deterministic upper side as it is where the second-order bound steps aside."""
+    """Gives a network's deterministic upper side as it is where the second-order bound and local velocities step aside."""
 
     def upper(network, metric=WF_2):
-        methods = tuple(method for method in metric.methods if "second" not in method.name)
+        methods = tuple(method for method in metric.methods if not method.name.startswith(("second", "local")))
         return run(replace(metric, methods=methods), on_sphere(network), effort=0).upper
 
     return upper

@@ -37,7 +37,6 @@ from spherenets.distances.sup import flat, flow, linear, spikes, suprema, veloci
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup import spectra as sup_spectra
-from spherenets.distances.sup import stein as sup_stein
 from spherenets.distances.sup.paths import SUP_LOCAL, SUP_SECOND_ORDER
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
@@ -102,8 +101,6 @@ WF_INF = Metric(
         sup_lower.LATTICE,
         spikes.SPIKES,
         sup_independent.INDEPENDENT,
-        sup_stein.WEIGHTED,
-        sup_stein.WITH_TAILS,
         SUP_SECOND_ORDER,
         SUP_LOCAL,
         linear.LINEAR_PART,

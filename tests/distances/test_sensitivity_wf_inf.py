@@ -27,7 +27,7 @@ def two_layers(*network):
         ("lower", "one-point projection", CONSTANT),
         ("lower", "filters + band projections + capacity + lattice", CONSTANT),
         ("lower", "lattice", CONSTANT),
-        ("upper", "Stein kernel + tails", "wfinf ('tanh', 100, 1)"),
+        ("upper", "second-order Stein", "wfinf ('tanh', 100, 1)"),
         ("lower", "spectra", ONE_SQUARE),
         ("upper", "spectra", ONE_SQUARE),
         ("lower", "mean suprema", "wfinf ('t', 3, 2, 'gaussian')"),
@@ -69,18 +69,23 @@ def test_independent_draws_of_a_step_by_its_variation(bound_by):
     assert found == pytest.approx(1.01 * (own + limit), rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("name", "activation", "proved"),
-    [
-        ("Stein kernel, weighted", "t", False),
-        ("Stein kernel, weighted", "t", True),
-        ("Stein kernel + tails", "t + 1e-4 tanh(t)", False),
-    ],
-)
-def test_the_stein_kernel_of_a_network_that_is_linear_or_nearly(name, activation, proved, bound_by):
-    """There are n harmonics, and A = n + 1."""
-    found = bound_by(WF_INF, "upper", name, two_layers(activation, 3, 100, "gaussian"), proved=proved)
-    assert 1 - 1e-9 < found / math.sqrt(3 * 4 / 100) < 1.02
+def test_the_proved_bounds_of_a_linear_network(bound_by):
+    """There are n harmonics, and A = B = n + 1."""
+    problem = two_layers("t", 3, 100, "gaussian")
+    assert bound_by(WF_INF, "upper", "Stein kernel, weighted", problem, proved=True) == pytest.approx(0.12**0.5)
+    found = bound_by(WF_INF, "upper", "second-order Stein", problem, proved=True)
+    assert found == pytest.approx(12**0.5 * math.asinh(10) / 100)
+
+
+def test_local_velocities_of_one_linear_neuron(bound_by):
+    """The supremum of a linear function is its length, so the distance is W_1 between |a| chi_3 and chi_3."""
+    rng = np.random.default_rng(0)
+    radii = np.sqrt(rng.chisquare(3, (2, 10**5)))
+    truth = np.mean(np.abs(np.sort(radii[0] * np.abs(rng.normal(size=10**5))) - np.sort(radii[1])))
+    problem = two_layers("t", 3, 1, "gaussian")
+    assert 1.01 < bound_by(WF_INF, "upper", "local velocities", problem) / truth < 1.5
+    found = bound_by(WF_INF, "lower", "cosine", two_layers("t", 3, 10**6, "gaussian"), proved=True)
+    assert found == pytest.approx(6 / 24 * 3**1.5 * math.exp(-1.5) / 10**6, rel=1e-3)
 
 
 def test_the_second_order_bound_of_a_linear_network(bound_by):

@@ -7,8 +7,9 @@ from scipy import integrate, stats
 import spherenets as sn
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.stein import stein_terms
-from spherenets.distances.sup import stein as sup_upper
+from spherenets.distances.sup.cuts import cut_keeping
 from spherenets.distances.sup.independent import by_variation
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.neuron import Neuron
 from tensors.moments import harmonic_count
 
@@ -22,15 +23,6 @@ def test_polynomials_beat_the_plain_bound(text, dim):
         bracket = sn.wf_inf(sn.Network(text, dim, width))
         plain = math.sqrt(count * terms.constants()[-1] / width) + math.sqrt(terms.mean_square * sign_sum_gap(width))
         assert bracket.lower > 0 and bracket.upper <= plain * (1 + 1e-9)
-
-
-def test_weights_against_a_search_by_hand():
-    """For t^2 at n = 3 there are two degrees, so one ratio of weights to choose."""
-    terms = stein_terms(Neuron(sn.Activation("t^2")), 3)
-    best = min((1 + 5 * np.exp(-o)) * terms.pairs(np.array([0, o])).sum() for o in np.linspace(-3, 3, 601))
-    expected = math.sqrt(best / 256) + math.sqrt(0.333606) / 16
-    found = {bound.method: bound.value for bound in sn.wf_inf(sn.Network("t^2", 3, 256)).bounds}
-    assert found["Stein kernel, weighted"] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("width", [1, 16])
@@ -51,7 +43,7 @@ def test_relu_falls_with_the_width():
 @pytest.mark.parametrize("readout", ["signs", "gaussian"])
 def test_the_tails_cover_their_simulated_suprema(readout):
     network, points = sn.Network("relu", 2, 2000, readout), sn.Grid.circle(400).points
-    cut = sup_upper.cuts_of(network.neuron, 2)[4]  # it keeps the degrees 0, 1, 2 and 4
+    cut = cut_keeping(spectrum_of(network.neuron, 2), (0, 1, 2, 4), readout == "signs")
     weights, signs = network.sample_weights(60, rng=0)
     tail = sn.evaluate("relu", weights, signs, points) - sn.embed_harmonics("relu", weights, signs, 4)(points)
     simulated = np.abs(tail).max(axis=1).mean()  # at this width the limit's tail is much the same

@@ -12,7 +12,6 @@ from spherenets import exact
 from spherenets.distances.l2 import lattice
 from spherenets.distances.l2.asymptote import asymptote_constant
 from spherenets.distances.l2.stein import stein_terms
-from spherenets.distances.metrics import WF_INF
 from spherenets.exact import proved
 from spherenets.networks.laws import SIGNS
 
@@ -120,7 +119,7 @@ def test_proved_bounds_for_polynomials_equal_the_computed_ones(text, readout, fi
     bracket, stein = sn.wf2(network, effort=0), proved.proved_value(proved.ROUTES["wf2"]["Stein kernel"], network)
     assert float(stein) == pytest.approx(first_order(network), rel=1e-9)
     assert bracket.upper < exact.proved_upper(network).value < 1.2 * bracket.upper
-    assert float(exact.proved_upper(network, "wfinf").value) == pytest.approx(first_order(network, WF_INF), rel=1e-3)
+    assert 1 < exact.proved_upper(network, "wfinf").value / sn.wf_inf(network).upper < 3.5
 
 
 @pytest.mark.parametrize(

@@ -82,3 +82,4 @@ def _not_lipschitz(problem: Problem[Network]) -> str:
 
 
 SMOOTH = Need(needs.SMOOTH.text, needs.SMOOTH.holds, _not_lipschitz)
+CAN_CUT = (needs.SMOOTH, *map(needs.silent, (needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT)))

@@ -11,8 +11,7 @@ from spherenets.distances.l2.local import bound as local
 from spherenets.distances.l2.second_order.blocks import layout_of
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, cuts_of
 from spherenets.distances.method import Finding, Method, Problem
-from spherenets.distances.sup.cuts import cut_keeping, reaches_every_degree
-from spherenets.distances.sup.stein import CAN_CUT
+from spherenets.distances.sup.cuts import CAN_CUT, SMOOTH, cut_keeping, reaches_every_degree
 from spherenets.networks.two_layer.harmonics.power_law import Runs, all_runs, counts_of
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -93,5 +92,5 @@ def _typical_rest(dim: int, last: Array | float, left_out: Array | float) -> Arr
     return 4 * np.sqrt(left_out * 2 * (dim - 1) * np.log(2 + 2 * last))
 
 
-SUP_SECOND_ORDER = Method(SECOND_ORDER.name, "upper", (*CAN_CUT, local.NOT_REPLACED), _second_order)
+SUP_SECOND_ORDER = Method(SECOND_ORDER.name, "upper", (SMOOTH, *CAN_CUT[1:], local.NOT_REPLACED), _second_order)
 SUP_LOCAL = Method(local.LOCAL.name, "upper", (*CAN_CUT, *local.LOCAL.needs), _local)

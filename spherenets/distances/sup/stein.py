@@ -6,15 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
 
-from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.l2.angular import angular_terms
 from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.stein import SteinTerms, stein_terms
-from spherenets.distances.method import Method, Need, Problem
+from spherenets.distances.method import Problem
 from spherenets.distances.sup.cuts import cut_keeping
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -27,19 +25,12 @@ class Cut(NamedTuple):
     """WF_inf <= (constant / k)^(1/2) + |s_0| b_k^(1/2) + `rest`, by coupling the degrees that are kept."""
 
     kept: Array
-    constant: float
     rest: Callable[[Network], float]
 
 
 def rests(problem: Problem[Network]) -> list[tuple[Cut, float]]:
     network = problem.network
     return [(cut, cut.rest(network)) for cut in cuts_of(network.neuron, network.dim)]
-
-
-def _upper(problem: Problem[Network]) -> float:
-    network = problem.network
-    best = min(math.sqrt(cut.constant / network.width) + rest for cut, rest in problem.shared(rests))
-    return best + math.sqrt(terms_of(network.neuron, network.dim).mean_square * sign_sum_gap(network.width))
 
 
 def cost_of_mean(network: Network) -> float:
@@ -58,25 +49,6 @@ def terms_of(neuron: Neuron, dim: int) -> SteinTerms:
     return angular_terms(neuron, spectrum_of(neuron, dim)) if turns_only else stein_terms(neuron, dim)
 
 
-def best_weights(terms: SteinTerms, log_counts: Array) -> tuple[float, Array]:
-    """The least (sum_l N_l / o_l) A(o) found, and its log o. It starts from o = 1, which gives D A."""
-    with np.errstate(divide="ignore"):
-        log_spread = np.log(2 * terms.spread + 1e-300)
-
-    def objective(o: Array) -> tuple[float, Array]:
-        scaled = o + terms.log_variances
-        sums = np.logaddexp.outer(scaled, scaled)
-        pairs, sizes = log_spread + np.add.outer(o, o) - sums, log_counts - o
-        gradient = 2 * np.sum(special.softmax(pairs) * np.exp(scaled - sums), axis=1) - special.softmax(sizes)
-        return special.logsumexp(pairs) + special.logsumexp(sizes), gradient
-
-    plain = np.zeros(len(log_counts))
-    with serial_blas():
-        found = optimize.minimize(objective, plain, jac=True, method="L-BFGS-B").x
-    best = min(plain, found, key=lambda o: objective(o)[0])
-    return math.exp(min(objective(best)[0], 700)), best
-
-
 def cuts_of(neuron: Neuron, dim: int) -> list[Cut]:
     """One way to cut for each of several last degrees."""
     spectrum, terms = spectrum_of(neuron, dim), terms_of(neuron, dim)
@@ -92,18 +64,7 @@ def cut_after(neuron: Neuron, dim: int, count: int) -> Cut:
     """It keeps the first `count` degrees that have variance."""
     spectrum, terms = spectrum_of(neuron, dim), terms_of(neuron, dim)
     kept = terms.degrees[:count]
-    head = terms._replace(spread=terms.spread[:count, :count], log_variances=terms.log_variances[:count])
-    constant = best_weights(head, spectrum.log_counts[kept])[0] if count else 0.0
-    return Cut(kept, constant, cut_keeping(spectrum, tuple(kept.tolist()), neuron.readout.is_sign, 0).rest)
+    return Cut(kept, cut_keeping(spectrum, tuple(kept.tolist()), neuron.readout.is_sign, 0).rest)
 
 
-def _not_lipschitz(problem: Problem[Network]) -> str:
-    facts = problem.network.activation.facts
-    return f"{facts.label} has {facts.roughness or 'no bounded slope'}, so the upper bound does not fall with the width"
-
-
-_LIPSCHITZ = Need("a bounded slope", lambda p: needs.LIPSCHITZ.holds(p), _not_lipschitz)
-_NEEDS = (needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT)
-WEIGHTED = Method("Stein kernel, weighted", "upper", (needs.POLYNOMIAL, *_NEEDS), _upper)
-WITH_TAILS = Method("Stein kernel + tails", "upper", (needs.NOT_POLYNOMIAL, _LIPSCHITZ, *_NEEDS), _upper)
-CAN_CUT = (needs.SMOOTH, *map(needs.silent, _NEEDS))
+CAN_CUT = (needs.SMOOTH, *map(needs.silent, (needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT)))

@@ -57,16 +57,16 @@ class SharpRate(Claim):
         self._lower = rounded(self._least, ROUND_FLOOR) if lower is None else given(lower)
         self._upper = rounded(max(row[2] for row in self._ranges), ROUND_CEILING) if upper is None else given(upper)
         self.statement = (
-            f"{shown(self._lower)} / k <= {self._distance} <= {shown(self._upper)} log(k) / k for {self._activation} in "
-            f"dimension {self._dim}, with {self._readout.adjective} readouts"
+            f"{shown(self._lower)} / k <= {self._distance} <= {shown(self._upper)} log(k) / k for {self._activation} "
+            f"in dimension {self._dim}, with {self._readout.adjective} readouts"
         )
         self.scope = "for every whole k >= 2"
 
     def statement_latex(self) -> str:
         lower, upper = (in_latex(x, shown(x)) for x in (self._lower, self._upper))
         return (
-            rf"${lower}/k \le {distance(self._distance)} \le {upper}\log(k)/k$ for ${activation_latex(self._activation)}$ in "
-            f"dimension {self._dim}, with {self._readout.adjective} readouts"
+            rf"${lower}/k \le {distance(self._distance)} \le {upper}\log(k)/k$ for "
+            f"${activation_latex(self._activation)}$ in dimension {self._dim}, with {self._readout.adjective} readouts"
         )
 
     def data(self) -> dict[str, Any]:
