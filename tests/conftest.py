@@ -48,7 +48,7 @@ def reports_without_pdfs(monkeypatch):
 
 @pytest.fixture
 def first_order():
-    """Gives a network's deterministic upper side as it is where the second-order bound and local velocities step aside."""
+    """Gives a network's deterministic upper side without the second-order bound and local velocities."""
 
     def upper(network, metric=WF_2):
         methods = tuple(method for method in metric.methods if not method.name.startswith(("second", "local")))

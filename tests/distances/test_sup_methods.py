@@ -19,8 +19,8 @@ from spherenets.distances.metrics import WF_INF
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
 from spherenets.distances.sup import flat, flow, linear, spectra, spikes, suprema, velocity
+from spherenets.distances.sup.paths import SUP_SECOND_ORDER
 from spherenets.distances.sup.sampled_tails import tails_upper
-from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
 from spherenets.distances.sup.stein import terms_of
 from spherenets.exact.concentration import Norms, monomial_constant, without_mean
 from spherenets.sphere.harmonics import degrees_of
