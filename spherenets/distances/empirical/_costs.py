@@ -7,6 +7,7 @@ from tensors.jit import compiled, prefer_wide_vectors
 
 # Four rows and four points are taken at a time, so that each load and store serves several differences.
 ROWS, POINTS = 4, 4
+BLOCK, COLUMNS = 32, 256  # points that are searched together, and functions of the second set in a tile
 Four = tuple[float, float, float, float]
 
 
@@ -60,4 +61,60 @@ def largest_gaps(a: Array, b: Array) -> Array:
                 y = b0[j], b1[j], b2[j], b3[j]
                 o0[j], o1[j] = _largest(o0[j], u0, y), _largest(o1[j], u1, y)
                 o2[j], o3[j] = _largest(o2[j], u2, y), _largest(o3[j], u3, y)
+    return out
+
+
+@compiled
+def levels(a: Array, centre: Array, reach: float) -> Array:
+    """(a - centre) / reach, rounded to 15 bits so that differences fit in 16. Zeros fill the last block."""
+    out = np.zeros((len(a), a.shape[1] + -a.shape[1] % BLOCK), np.int16)
+    for i in range(len(a)):
+        for p in range(a.shape[1]):
+            out[i, p] = np.rint((a[i, p] - centre[p]) / reach * 16000)
+    return out
+
+
+@compiled
+def _rough_gaps(u: Array, tile: Array, tops: Array) -> None:
+    """tops[c, j] is the largest gap between the levels u and tile[:, j] in the block c."""
+    prefer_wide_vectors()
+    tops[:] = 0
+    for p in range(0, len(u), 8):
+        own, y, top = _four(u, p) + _four(u, p + 4), tile[p:].ravel(), tops[p // BLOCK]
+        for j in range(COLUMNS):
+            gap = top[j]
+            for d in range(8):
+                gap = max(gap, np.int16(abs(np.int16(own[d] - y[d * COLUMNS + j]))))
+            top[j] = gap
+
+
+@compiled
+def screened_gaps(a: Array, b: Array, rough: Array, tile: Array) -> Array:
+    """The largest gaps, sought in doubles only in the blocks that the levels `rough` and `tile` leave possible.
+
+    A gap between levels is off by at most one, so the largest true gap is within two of the largest rough one.
+    """
+    prefer_wide_vectors()
+    out, tops = np.empty((len(a), len(b))), np.empty((len(tile) // BLOCK, COLUMNS), np.int16)
+    least, first, last = np.empty(COLUMNS, np.int16), np.empty(COLUMNS, np.int32), np.empty(COLUMNS, np.int32)
+    for i in range(len(a)):
+        _rough_gaps(rough[i], tile, tops)
+        least[:], first[:], last[:] = 0, len(tops), 0
+        for c in range(len(tops)):
+            for j in range(COLUMNS):
+                least[j] = max(least[j], np.int16(tops[c, j] - 2))
+        for c in range(len(tops)):
+            for j in range(COLUMNS):
+                possible = tops[c, j] >= least[j]
+                first[j] = min(first[j], np.int32(c if possible else len(tops)))
+                last[j] = max(last[j], np.int32(c * possible))
+        for j in range(len(b)):
+            bits = 0  # of a gap, which order as it does; LLVM vectorises a maximum only of integers
+            for c in range(first[j], last[j] + 1):
+                if tops[c, j] >= least[j]:
+                    start = np.uint64(min(c * BLOCK, a.shape[1] - BLOCK))
+                    for d in range(BLOCK):
+                        p = start + np.uint64(d)
+                        bits = max(bits, np.float64(abs(a[i, p] - b[j, p])).view(np.int64))
+            out[i, j] = np.int64(bits).view(np.float64)
     return out

@@ -6,10 +6,11 @@ import numpy as np
 
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
-from spherenets.distances.empirical._costs import POINTS, ROWS, largest_gaps, square_sums
+from spherenets.distances.empirical._costs import COLUMNS, POINTS, ROWS, largest_gaps, levels, screened_gaps, square_sums
 from tensors.checks import finite_array, reserve
 
 _TILE_DOUBLES = 80_000  # of the second set, which then stays in the cache
+_SCREENED = 128  # points, and functions in each set, from which a first pass in 16 bits pays
 
 
 def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
@@ -24,7 +25,8 @@ def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
 
 def sup_distances(a: Any, b: Any) -> Array:
     """max_p |a[i, p] - b[j, p]|, for shapes (s, m) and (u, m). The result has shape (s, u)."""
-    return _pairwise(largest_gaps, *_checked(a, b))
+    a, b = _checked(a, b)
+    return _pairwise(largest_gaps, a, b) if min(*a.shape, len(b)) < _SCREENED else _screened(a, b)
 
 
 def _checked(a: Any, b: Any) -> tuple[Array, Array]:
@@ -46,4 +48,18 @@ def _pairwise(loop: Any, a: Array, b: Array) -> Array:
         out[:, columns] = loop(padded, tile)[: len(a)]
 
     thread_map(work, blocks(len(b), 64 * int(np.clip(_TILE_DOUBLES // (64 * a.shape[1]), 2, 8))))
+    return out
+
+
+def _screened(a: Array, b: Array) -> Array:
+    low, high = np.minimum(a.min(axis=0), b.min(axis=0)), np.maximum(a.max(axis=0), b.max(axis=0))
+    centre = low / 2 + high / 2
+    reach = max((high - centre).max(), (centre - low).max(), 1e-300)
+    out, rough = np.empty((len(a), len(b))), levels(a, centre, reach)
+
+    def work(columns: slice) -> None:
+        tile = np.pad(levels(b[columns], centre, reach), [(0, -columns.stop % COLUMNS), (0, 0)])
+        out[:, columns] = screened_gaps(a, b[columns], rough, tile.T.copy())
+
+    thread_map(work, blocks(len(b), COLUMNS))
     return out

@@ -9,7 +9,9 @@ import numpy as np
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
+from spherenets.activations.formulas.catalogue import NAMED, T
 from spherenets.networks.two_layer._fused import COORDINATES, NEURONS, fused_loop, readout_loop
+from spherenets.networks.two_layer._relu import POINTS, relu_sums
 from tensors.checks import finite_array, reserve
 
 _FUSED_POINTS = 512
@@ -18,6 +20,8 @@ _NEURON_BLOCK = 1024
 _TILE_POINTS = 64
 _TASK_POINTS = 4096
 _TASK_SIZE = 2_000_000  # neurons x points that make a thread worth waking
+_RELU = NAMED["relu"](T)
+_RELU_SIZE = 256  # neurons, and points, from which sorting them pays
 
 
 def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any, bias: Any = None) -> Array:
@@ -43,15 +47,15 @@ def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any
         points = np.column_stack([points, np.ones(len(points))])
     reserve(f"{size:,} networks at {len(points):,} points", size * len(points))
     out, dim = np.zeros((size, len(points))), weights.shape[2]
-    fused = sigma.formula is not None and dim <= _FUSED_DIM
+    add, task_size = _add_fused if sigma.formula is not None and dim <= _FUSED_DIM else _add_by_tiles, _TASK_SIZE
+    if sigma.formula == _RELU and _suits_relu(weights, readout, points):
+        add, task_size = _add_relu, 16 * _TASK_SIZE  # each task sorts its points
 
     def work(task: tuple[slice, slice]) -> None:
         networks, columns = task
-        (_add_fused if fused else _add_by_tiles)(
-            sigma, weights[networks], readout[networks], points[columns], out[task]
-        )
+        add(sigma, weights[networks], readout[networks], points[columns], out[task])
 
-    batch = _TASK_SIZE // (width * min(len(points), _TASK_POINTS) + 1)
+    batch = task_size // (width * min(len(points), _TASK_POINTS) + 1)
     thread_map(work, [(rows, columns) for rows in blocks(size, batch) for columns in blocks(len(points), _TASK_POINTS)])
     out /= math.sqrt(width)
     if not np.isfinite(out).all():
@@ -63,6 +67,24 @@ def checked_bias(bias: Any, readout: Array) -> Array:
     if (found := finite_array("bias", bias, "..., width")).shape != readout.shape:
         raise ValueError(f"bias needs the readout's shape {readout.shape}, not {found.shape}")
     return found
+
+
+def _suits_relu(weights: Array, readout: Array, points: Array) -> bool:
+    """Large enough, and with no number so huge that another order of the products could overflow."""
+    if not 2 <= points.shape[1] <= 4 or min(readout.shape[1], len(points)) < _RELU_SIZE:
+        return False
+    return all(-1e50 < part.min(initial=0) and part.max(initial=0) < 1e50 for part in (weights, readout, points))
+
+
+def _add_relu(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:
+    dim, signed = points.shape[1], np.hstack([points, -points, points])
+    faces, rows = signed.argmax(axis=1), np.arange(len(points))
+    heights, groups = signed[rows, faces], [rows[faces == face] for face in range(2 * dim)]
+    order = np.concatenate([np.append(group, group[-1:].repeat(-len(group) % POINTS)) for group in groups])
+    others = tuple(range(1, dim))
+    x = signed[order[:, None], faces[order, None] + others] / np.where(heights, heights, 1)[order, None]
+    rows[order] = np.arange(len(order))
+    np.multiply(relu_sums(weights, readout, faces[order], x, others).take(rows, axis=1), heights, out=out)
 
 
 def _add_fused(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:
