@@ -75,46 +75,51 @@ def levels(a: Array, centre: Array, reach: float) -> Array:
 
 
 @compiled
-def _rough_gaps(u: Array, tile: Array, tops: Array) -> None:
-    """tops[c, j] is the largest gap between the levels u and tile[:, j] in the block c."""
+def _rough_gaps(rows: Array, tile: Array, tops: Array) -> None:
+    """tops[i, c, j] is the largest gap between the levels rows[i] and tile[:, j], in the block c."""
     prefer_wide_vectors()
-    tops[:] = 0
-    for p in range(0, len(u), 8):
-        own, y, top = _four(u, p) + _four(u, p + 4), tile[p:].ravel(), tops[p // BLOCK]
+    for c in range(len(tile) // BLOCK):
+        y = tile[c * BLOCK :].ravel()  # it stays in the nearest cache for all the rows
+        for i in range(len(rows)):
+            for p in range(0, BLOCK, 8):
+                u = _four(rows[i], c * BLOCK + p) + _four(rows[i], c * BLOCK + p + 4)
+                for j in range(COLUMNS):
+                    gap = tops[i, c, j] if p else np.int16(0)
+                    for d in range(8):
+                        gap = max(gap, np.int16(abs(np.int16(u[d] - y[(p + d) * COLUMNS + j]))))
+                    tops[i, c, j] = gap
+
+
+@compiled
+def _exact_gaps(u: Array, b: Array, tops: Array, out: Array) -> None:
+    """A gap between levels is off by at most one, so only blocks within two of the highest need a search in doubles."""
+    prefer_wide_vectors()
+    least, first, last = np.zeros(COLUMNS, np.int16), np.zeros(COLUMNS, np.int16), np.zeros(COLUMNS, np.int16)
+    for c in range(len(tops)):
         for j in range(COLUMNS):
-            gap = top[j]
-            for d in range(8):
-                gap = max(gap, np.int16(abs(np.int16(own[d] - y[d * COLUMNS + j]))))
-            top[j] = gap
+            least[j] = max(least[j], np.int16(tops[c, j] - 2))
+    for c in range(len(tops)):
+        back = len(tops) - 1 - c
+        for j in range(COLUMNS):
+            first[j] = max(first[j], np.int16(back * (tops[c, j] >= least[j])))
+            last[j] = max(last[j], np.int16(c * (tops[c, j] >= least[j])))
+    for j in range(len(b)):
+        bits = 0  # of a gap, which order as it does; LLVM vectorises a maximum only of integers
+        for c in range(len(tops) - 1 - first[j], last[j] + 1):
+            if tops[c, j] >= least[j]:
+                start = np.uint64(min(c * BLOCK, len(u) - BLOCK))
+                for d in range(BLOCK):
+                    p = start + np.uint64(d)
+                    bits = max(bits, np.float64(abs(u[p] - b[j, p])).view(np.int64))
+        out[j] = np.int64(bits).view(np.float64)
 
 
 @compiled
 def screened_gaps(a: Array, b: Array, rough: Array, tile: Array) -> Array:
-    """The largest gaps, sought in doubles only in the blocks that the levels `rough` and `tile` leave possible.
-
-    A gap between levels is off by at most one, so the largest true gap is within two of the largest rough one.
-    """
-    prefer_wide_vectors()
-    out, tops = np.empty((len(a), len(b))), np.empty((len(tile) // BLOCK, COLUMNS), np.int16)
-    least, first, last = np.empty(COLUMNS, np.int16), np.empty(COLUMNS, np.int32), np.empty(COLUMNS, np.int32)
+    """The largest gaps, given the levels of a and the transposed levels of b."""
+    out, tops = np.empty((len(a), len(b))), np.empty((8, len(tile) // BLOCK, COLUMNS), np.int16)
     for i in range(len(a)):
-        _rough_gaps(rough[i], tile, tops)
-        least[:], first[:], last[:] = 0, len(tops), 0
-        for c in range(len(tops)):
-            for j in range(COLUMNS):
-                least[j] = max(least[j], np.int16(tops[c, j] - 2))
-        for c in range(len(tops)):
-            for j in range(COLUMNS):
-                possible = tops[c, j] >= least[j]
-                first[j] = min(first[j], np.int32(c if possible else len(tops)))
-                last[j] = max(last[j], np.int32(c * possible))
-        for j in range(len(b)):
-            bits = 0  # of a gap, which order as it does; LLVM vectorises a maximum only of integers
-            for c in range(first[j], last[j] + 1):
-                if tops[c, j] >= least[j]:
-                    start = np.uint64(min(c * BLOCK, a.shape[1] - BLOCK))
-                    for d in range(BLOCK):
-                        p = start + np.uint64(d)
-                        bits = max(bits, np.float64(abs(a[i, p] - b[j, p])).view(np.int64))
-            out[i, j] = np.int64(bits).view(np.float64)
+        if i % 8 == 0:
+            _rough_gaps(rough[i : i + 8], tile, tops)
+        _exact_gaps(a[i], b, tops[i % 8], out[i])
     return out

@@ -8,8 +8,29 @@ import numpy as np
 from spherenets._support.types import Array
 from tensors.jit import compiled, prefer_wide_vectors
 
-POINTS = 4  # of one face, that are taken at a time
+_POINTS = 4  # of one face, that are taken at a time
 _NEURONS, _STEP = 1024, 16  # that stay in the cache, and that fill whole vectors
+
+
+@compiled
+def _on_cube(points: Array) -> tuple[Array, Array, Array, Array]:
+    """Each point's place and height. At that place, (x, -x, x) / height reads 1 and then `scaled`, from `faces` on."""
+    count, dim = points.shape
+    own, heights, places = np.zeros(count, np.int64), np.zeros(count), np.empty(count, np.int64)
+    for j in range(count):
+        for d in range(dim):
+            if abs(points[j, d]) > heights[j]:
+                own[j], heights[j] = d + dim * (points[j, d] < 0), abs(points[j, d])
+    sizes = (np.bincount(own, minlength=2 * dim) + _POINTS - 1) // _POINTS * _POINTS
+    free, scaled = np.cumsum(sizes) - sizes, np.zeros((sizes.sum(), dim - 1))
+    faces = np.zeros(len(scaled), np.int64)
+    for j in range(count):
+        places[j] = at = free[own[j]]
+        faces[at], free[own[j]] = own[j], at + 1
+        for d in range(dim - 1):
+            lap, axis = divmod(own[j] + 1 + d, dim)
+            scaled[at, d] = (1 - lap % 2 * 2) * points[j, axis] / (heights[j] or 1.0)
+    return places, heights, faces, scaled
 
 
 @compiled
@@ -36,25 +57,26 @@ def _relu(w: Array, i: int, x: Array, j: int, others: tuple[int, ...]) -> float:
 
 
 @compiled
-def relu_sums(weights: Array, readout: Array, faces: Array, x: Array, others: tuple[int, ...]) -> Array:
-    """At the points whose coordinates in (x, -x, x), from faces[j] on, are 1 and x[j].
-
-    `others` has an entry for each column of x. As a tuple, its length is known to the compiler.
-    """
+def relu_sums(weights: Array, readout: Array, points: Array, others: tuple[int, ...]) -> Array:
+    """sum_i readout[s, i] relu(weights[s, i] . points[j]). The length of `others` tells the compiler n - 1."""
     prefer_wide_vectors()
-    out, size = np.zeros((len(weights), len(x))), 6 * weights.shape[2] * _NEURONS
+    places, heights, faces, x = _on_cube(points)
+    out, size = np.empty((len(weights), len(points))), 6 * points.shape[1] * _NEURONS
     room = np.empty(size + 8)
     skip = -np.int64(room.ctypes.data) % 64 // 8  # so that no vector straddles two cache lines
     table = room[skip : skip + size].reshape(2, -1, _NEURONS)
     for s in range(len(weights)):
+        sums = np.zeros(len(x))
         for first in range(0, readout.shape[1], _NEURONS):
             counts = _by_sign(weights[s, first : first + _NEURONS], readout[s, first : first + _NEURONS], table)
             for side in range(2):
-                for j in range(0, len(x), POINTS):
+                for j in range(0, len(x), _POINTS):
                     w, t0, t1, t2, t3 = table[side, faces[j] :], 0.0, 0.0, 0.0, 0.0
                     for i in range(counts[side]):
                         t0, t1 = t0 + _relu(w, i, x, j, others), t1 + _relu(w, i, x, j + 1, others)
                         t2, t3 = t2 + _relu(w, i, x, j + 2, others), t3 + _relu(w, i, x, j + 3, others)
                     for d, total in enumerate((t0, t1, t2, t3)):
-                        out[s, j + d] += (1 - 2 * side) * total
+                        sums[j + d] += (1 - 2 * side) * total
+        for j in range(len(points)):
+            out[s, j] = heights[j] * sums[places[j]]
     return out

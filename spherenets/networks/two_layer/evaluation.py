@@ -11,7 +11,7 @@ from spherenets._support.types import Array
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
 from spherenets.activations.formulas.catalogue import NAMED, T
 from spherenets.networks.two_layer._fused import COORDINATES, NEURONS, fused_loop, readout_loop
-from spherenets.networks.two_layer._relu import POINTS, relu_sums
+from spherenets.networks.two_layer._relu import relu_sums
 from tensors.checks import finite_array, reserve
 
 _FUSED_POINTS = 512
@@ -49,7 +49,7 @@ def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any
     out, dim = np.zeros((size, len(points))), weights.shape[2]
     add, task_size = _add_fused if sigma.formula is not None and dim <= _FUSED_DIM else _add_by_tiles, _TASK_SIZE
     if sigma.formula == _RELU and _suits_relu(weights, readout, points):
-        add, task_size = _add_relu, 16 * _TASK_SIZE  # each task sorts its points
+        add, task_size = _add_relu, 8 * _TASK_SIZE  # each task sorts its points
 
     def work(task: tuple[slice, slice]) -> None:
         networks, columns = task
@@ -77,14 +77,7 @@ def _suits_relu(weights: Array, readout: Array, points: Array) -> bool:
 
 
 def _add_relu(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:
-    dim, signed = points.shape[1], np.hstack([points, -points, points])
-    faces, rows = signed.argmax(axis=1), np.arange(len(points))
-    heights, groups = signed[rows, faces], [rows[faces == face] for face in range(2 * dim)]
-    order = np.concatenate([np.append(group, group[-1:].repeat(-len(group) % POINTS)) for group in groups])
-    others = tuple(range(1, dim))
-    x = signed[order[:, None], faces[order, None] + others] / np.where(heights, heights, 1)[order, None]
-    rows[order] = np.arange(len(order))
-    np.multiply(relu_sums(weights, readout, faces[order], x, others).take(rows, axis=1), heights, out=out)
+    out[:] = relu_sums(weights, readout, points, tuple(range(1, points.shape[1])))
 
 
 def _add_fused(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:
