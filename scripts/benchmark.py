@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
-from benchmarks.loops import deep, evaluate, kernels, plumbing, transport
+from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.reading import tables
 
 SECTIONS = {
@@ -13,6 +13,7 @@ SECTIONS = {
         rates,
         evaluate,
         kernels,
+        targets,
         transport,
         deep,
         digits,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import product
 from typing import Any
@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 import spherenets as sn
 import tensors
-from benchmarks.timing import report, seconds
+from benchmarks.timing import in_turn, report, seconds
 from spherenets._support.normals import normals
 from spherenets._support.threads import thread_map
 from spherenets._support.types import Array, Function
@@ -121,6 +121,17 @@ def kernels() -> None:
     report("sup_distances: times faster than SciPy's cdist", seconds(cdist, a, b, "chebyshev") / ours, ">= 4")
     report("sup_distances: times faster on two threads", ours / both, ">= 1.8")
     report("sup_distances: share of the peak, at 3 operations a gap", 3 * len(b) * a.size / ours / peak_rate())
+
+
+def targets() -> None:
+    """`sup_distances` and ReLU's `evaluate` on one thread, each in turn with its peer."""
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal((2, 1000, 770))
+    ours, theirs = in_turn(partial(sn.sup_distances, a, b), partial(cdist, a, b, "chebyshev"))
+    report("sup_distances, 1000 x 1000 at 770 points: times SciPy's cdist", theirs / ours, ">= 4")
+    arrays = "relu", rng.standard_normal((32, 1024, 3)), rng.standard_normal((32, 1024)), spread_points(3, 3072, rng)
+    ours, *peers = in_turn(partial(sn.evaluate, *arrays), *(partial(blocked_numpy, *arrays, n) for n in (16, 64, 256)))
+    report("evaluate relu, 32 networks, n = 3, k = 1024, m = 3072: times NumPy", min(peers) / ours, ">= 5")
 
 
 def transport() -> None:

@@ -19,6 +19,25 @@ def test_cost_matrices_against_scipy(rows, columns, points):
     assert costs.l2_distances(a, b) == pytest.approx(cdist(a, b) / np.sqrt(points), abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x,
+        lambda x: 1e9 + x.cumsum(axis=1),
+        lambda x: 1e-320 * x,
+        lambda x: np.tanh(x) * 1.7e308,
+        lambda x: x + 3000 * (x == x.max()),
+        np.sign,
+        np.zeros_like,
+    ],
+    ids=["noise", "far paths", "subnormal", "overflowing", "coarse levels", "ties", "zeros"],
+)
+def test_screening_in_16_bits_leaves_sup_distances_exact(change, at_each_thread_count):
+    a, b = np.split(change(np.random.default_rng(0).standard_normal((131 + 300, 333))), [131])
+    for found in at_each_thread_count(lambda: costs.sup_distances(a, b)):
+        assert np.array_equal(found, cdist(a, b, "chebyshev"))
+
+
 @pytest.mark.parametrize(("scale", "power"), [(1, 1), (1e-14, 3), (1, 60)])
 @pytest.mark.parametrize("match", [optimize.linear_sum_assignment, sampled.network_simplex])
 def test_transport_against_every_matching(scale, power, match):

@@ -67,6 +67,21 @@ def test_evaluate_equals_the_definition(dim, width, count, activation):
     assert sn.evaluate(activation, weights, readout, points) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize(("dim", "width", "count"), [(2, 256, 4099), (3, 1100, 1025), (4, 301, 1024)])
+def test_large_relu_networks_equal_the_definition(dim, width, count, at_each_thread_count):
+    rng = np.random.default_rng(0)
+    weights, readout, points = (rng.normal(size=shape) for shape in ((3, width, dim), (3, width), (count, dim)))
+    points[:200], readout[0, ::3] = points[:200].round(), 0  # the origin, and edges of the cube
+    weights[1], readout[1] = np.abs(weights[1]), np.abs(readout[1])
+    expected = np.einsum("sk,skm->sm", readout, np.maximum(weights @ points.T, 0)) / np.sqrt(width)
+    found, again = at_each_thread_count(lambda: sn.evaluate("relu", weights, readout, points))
+    assert np.array_equal(found, again) and np.array_equal(found == 0, expected == 0)
+    np.testing.assert_allclose(found, expected, rtol=1e-14, atol=1e-13)
+    for scale in (1e200, 1e-200):  # a readout times a weight is out of range
+        scaled = sn.evaluate("relu", scale * weights, scale * readout, points / scale)
+        np.testing.assert_allclose(scaled / scale, expected, rtol=1e-14, atol=1e-13)
+
+
 def test_evaluate_holds_no_width_by_points_array():
     weights, readout = sn.Network("relu", 3, 5000).sample_weights(rng=0)
     points, sigma = uniform_points(3, 5000, np.random.default_rng(0)), sn.Activation(np.floor)

@@ -91,35 +91,43 @@ def _rough_gaps(rows: Array, tile: Array, tops: Array) -> None:
 
 
 @compiled
-def _exact_gaps(u: Array, b: Array, tops: Array, out: Array) -> None:
-    """A gap between levels is off by at most one, so only blocks within two of the highest need a search in doubles."""
+def _exact_gaps(u: Array, b: Array, tops: Array, out: Array) -> int:
+    """Search in doubles the blocks within two levels of the highest, since each is off by at most one. Count them."""
     prefer_wide_vectors()
     least, first, last = np.zeros(COLUMNS, np.int16), np.zeros(COLUMNS, np.int16), np.zeros(COLUMNS, np.int16)
     for c in range(len(tops)):
         for j in range(COLUMNS):
             least[j] = max(least[j], np.int16(tops[c, j] - 2))
-    for c in range(len(tops)):
+    for c in range(len(tops)):  # `first` counts back from the end
         back = len(tops) - 1 - c
         for j in range(COLUMNS):
             first[j] = max(first[j], np.int16(back * (tops[c, j] >= least[j])))
             last[j] = max(last[j], np.int16(c * (tops[c, j] >= least[j])))
+    searched = 0
     for j in range(len(b)):
         bits = 0  # of a gap, which order as it does; LLVM vectorises a maximum only of integers
         for c in range(len(tops) - 1 - first[j], last[j] + 1):
             if tops[c, j] >= least[j]:
+                searched += 1
                 start = np.uint64(min(c * BLOCK, len(u) - BLOCK))
                 for d in range(BLOCK):
                     p = start + np.uint64(d)
                     bits = max(bits, np.float64(abs(u[p] - b[j, p])).view(np.int64))
         out[j] = np.int64(bits).view(np.float64)
+    return searched
 
 
 @compiled
-def screened_gaps(a: Array, b: Array, rough: Array, tile: Array) -> Array:
-    """The largest gaps, given the levels of a and the transposed levels of b."""
-    out, tops = np.empty((len(a), len(b))), np.empty((8, len(tile) // BLOCK, COLUMNS), np.int16)
+def screened_gaps(a: Array, b: Array, rough: Array, tile: Array, out: Array) -> bool:
+    """Write the largest gaps, given the levels of a and the transposed levels of b.
+
+    It gives up, with False, if ties or an outlier leave so many blocks to search that `largest_gaps` is faster.
+    """
+    tops, searched = np.empty((8, len(tile) // BLOCK, COLUMNS), np.int16), 0
     for i in range(len(a)):
         if i % 8 == 0:
             _rough_gaps(rough[i : i + 8], tile, tops)
-        _exact_gaps(a[i], b, tops[i % 8], out[i])
-    return out
+        searched += _exact_gaps(a[i], b, tops[i % 8], out[i])
+        if searched > (i + 8) * len(b) * (1 + tops.shape[1] / 8):
+            return False
+    return True

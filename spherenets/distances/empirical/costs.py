@@ -6,11 +6,20 @@ import numpy as np
 
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
-from spherenets.distances.empirical._costs import COLUMNS, POINTS, ROWS, largest_gaps, levels, screened_gaps, square_sums
+from spherenets.distances.empirical._costs import (
+    COLUMNS,
+    POINTS,
+    ROWS,
+    largest_gaps,
+    levels,
+    screened_gaps,
+    square_sums,
+)
 from tensors.checks import finite_array, reserve
 
 _TILE_DOUBLES = 80_000  # of the second set, which then stays in the cache
-_SCREENED = 128  # points, and functions in each set, from which a first pass in 16 bits pays
+# A first pass in 16 bits pays from these sizes on. It also numbers its blocks of points in 16 bits.
+_SCREENED_POINTS, _SCREENED_FUNCTIONS = range(256, 10**6), 128
 
 
 def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
@@ -26,7 +35,9 @@ def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
 def sup_distances(a: Any, b: Any) -> Array:
     """max_p |a[i, p] - b[j, p]|, for shapes (s, m) and (u, m). The result has shape (s, u)."""
     a, b = _checked(a, b)
-    return _pairwise(largest_gaps, a, b) if min(*a.shape, len(b)) < _SCREENED else _screened(a, b)
+    if a.shape[1] in _SCREENED_POINTS and min(len(a), len(b)) >= _SCREENED_FUNCTIONS:
+        return _screened(a, b)
+    return _pairwise(largest_gaps, a, b)
 
 
 def _checked(a: Any, b: Any) -> tuple[Array, Array]:
@@ -59,7 +70,9 @@ def _screened(a: Array, b: Array) -> Array:
 
     def work(columns: slice) -> None:
         tile = np.pad(levels(b[columns], centre, reach), [(0, -columns.stop % COLUMNS), (0, 0)])
-        out[:, columns] = screened_gaps(a, b[columns], rough, tile.T.copy())
+        found = np.empty((len(a), columns.stop - columns.start))
+        done = screened_gaps(a, b[columns], rough, tile.T.copy(), found)
+        out[:, columns] = found if done else _pairwise(largest_gaps, a, b[columns])
 
     thread_map(work, blocks(len(b), COLUMNS))
     return out

@@ -21,7 +21,7 @@ _TILE_POINTS = 64
 _TASK_POINTS = 4096
 _TASK_SIZE = 2_000_000  # neurons x points that make a thread worth waking
 _RELU = NAMED["relu"](T)
-_RELU_SIZE = 256  # neurons, and points, from which sorting them pays
+_RELU_WIDTH, _RELU_POINTS = 256, 1024  # from which sorting the neurons and the points pays
 
 
 def evaluate(activation: ActivationLike, weights: Any, readout: Any, points: Any, bias: Any = None) -> Array:
@@ -71,7 +71,7 @@ def checked_bias(bias: Any, readout: Array) -> Array:
 
 def _suits_relu(weights: Array, readout: Array, points: Array) -> bool:
     """Large enough, and with no number so huge that another order of the products could overflow."""
-    if not 2 <= points.shape[1] <= 4 or min(readout.shape[1], len(points)) < _RELU_SIZE:
+    if not 2 <= points.shape[1] <= 4 or readout.shape[1] < _RELU_WIDTH or len(points) < _RELU_POINTS:
         return False
     return all(-1e50 < part.min(initial=0) and part.max(initial=0) < 1e50 for part in (weights, readout, points))
 
