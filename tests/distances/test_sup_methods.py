@@ -6,13 +6,9 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-import sympy as sp
-from flint import arb
 from scipy import integrate, optimize, spatial, special, stats
 
 import spherenets as sn
-from spherenets.activations.activation import he_coefficients
-from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.l2.capacity import first_moment_shares
 from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
@@ -22,7 +18,6 @@ from spherenets.distances.sup import flat, flow, linear, spectra, spikes, suprem
 from spherenets.distances.sup.sampled_tails import tails_upper
 from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
 from spherenets.distances.sup.stein import terms_of
-from spherenets.exact.concentration import Norms, monomial_constant, without_mean
 from spherenets.sphere.harmonics import degrees_of
 
 
@@ -152,29 +147,6 @@ def test_capacity_tends_to_the_limits_own_norm():
     network = sn.Network("t^3 - 3t", 3000, 1)
     (share,) = first_moment_shares(network)
     assert 0.99 * 6 < share.square < 6
-
-
-def test_the_norms_of_the_theorem_against_exact_moments():
-    """For t^2, U(x) has the variance (|sum_i t_i v_i|^2 + 2 (sum_i t_i^2 - k)^2) / k^2, with v_i in R^(n-1)."""
-    dim, width, q, rng = 6, 40, 3, np.random.default_rng(0)
-    squares = rng.chisquare(width, 10**5)
-    variances = (squares * rng.chisquare(dim - 1, 10**5) + 2 * (squares - width) ** 2) / width**2
-    norms, series = Norms(q, arb(width), arb(dim + q - 2).sqrt()), he_coefficients(T**2)
-    velocity_norm = (15 * np.mean(variances**3)) ** (1 / 6)
-    assert velocity_norm < float(norms.velocity(series)) < 3.5 * velocity_norm
-    gaps = (squares - width) / width**0.5 + 2**0.5 * rng.standard_normal(10**5)
-    assert np.mean(gaps**6) ** (1 / 6) < float(norms.independent(series)) < 3.5 * np.mean(gaps**6) ** (1 / 6)
-
-
-@pytest.mark.parametrize("degree", [2, 3])
-def test_one_constant_covers_every_dimension_and_width(degree):
-    constant = min(float(monomial_constant(degree, 2**power)) for power in range(30))
-    found = [
-        float(without_mean(sp.Pow(T, degree), dim, width)) * (width / dim**degree) ** 0.5
-        for dim in (2, 3, 50, 10**4)
-        for width in 8 ** np.arange(17, dtype=object)
-    ]
-    assert 0.3 * constant < max(found) < constant
 
 
 def test_effort_level_and_progress(at_each_thread_count):

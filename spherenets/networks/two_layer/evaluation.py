@@ -73,7 +73,7 @@ def _suits_relu(weights: Array, readout: Array, points: Array) -> bool:
     """Large enough, and with no number so huge that another order of the products could overflow."""
     if not 2 <= points.shape[1] <= 4 or readout.shape[1] < _RELU_WIDTH or len(points) < _RELU_POINTS:
         return False
-    return all(-1e50 < part.min(initial=0) and part.max(initial=0) < 1e50 for part in (weights, readout, points))
+    return all(part.min(initial=0) > -1e50 and part.max(initial=0) < 1e50 for part in (weights, readout, points))
 
 
 def _add_relu(sigma: Activation, weights: Array, readout: Array, points: Array, out: Array) -> None:
