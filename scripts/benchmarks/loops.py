@@ -120,7 +120,6 @@ def kernels() -> None:
     ours, both = (seconds(sn.sup_distances, a, b, threads=threads) for threads in (1, 2))
     report("sup_distances: times faster than SciPy's cdist", seconds(cdist, a, b, "chebyshev") / ours, ">= 4")
     report("sup_distances: times faster on two threads", ours / both, ">= 1.8")
-    report("sup_distances: share of the peak, at 3 operations a gap", 3 * len(b) * a.size / ours / peak_rate())
 
 
 def targets() -> None:

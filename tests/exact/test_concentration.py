@@ -192,10 +192,15 @@ def test_one_cube_has_the_power_of_its_spike(dim):
     ("degree", "dim", "boundary", "factor"),
     [(2, 2, 2, 11), (2, 12, 2, 8), (2, 150, 2, 8), (2, 2, 500, 7), (3, 2, 32, 15), (3, 4, 32, 15)],
 )
-def test_the_constant_covers_both_couplings_at_their_worst_width(degree, dim, boundary, factor):
+def test_the_constant_covers_both_couplings_at_their_worst_width(degree, dim, boundary, factor, monkeypatch):
     width = boundary * dim ** (degree - 1)
     both = cube_suprema(dim, width)[:2] if degree == 3 else (square_gaps(dim, width), square_velocities(dim, width))
-    assert_holds(monomial_constant(degree, boundary) * (dim**degree / width) ** 0.5, max(both, key=np.mean), factor)
+    bound = monomial_constant(degree, boundary) * (dim**degree / width) ** 0.5
+    assert_holds(bound, max(both, key=np.mean), factor)
+    for name in ("independent", "velocity"):
+        with monkeypatch.context() as patch:
+            only(name, patch)
+            assert without_mean(T**degree, dim, width) < bound
 
 
 @pytest.mark.parametrize(("dim", "width"), [(60, 1), (200, 1), (200, 4)])

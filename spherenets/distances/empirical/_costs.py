@@ -105,7 +105,7 @@ def _exact_gaps(u: Array, b: Array, tops: Array, out: Array) -> int:
             last[j] = max(last[j], np.int16(c * (tops[c, j] >= least[j])))
     searched = 0
     for j in range(len(b)):
-        bits = 0  # of a gap, which order as it does; LLVM vectorises a maximum only of integers
+        bits = np.int64(0)  # a gap's bits order as it does, and LLVM vectorises a maximum of integers
         for c in range(len(tops) - 1 - first[j], last[j] + 1):
             if tops[c, j] >= least[j]:
                 searched += 1

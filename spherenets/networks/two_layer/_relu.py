@@ -1,6 +1,6 @@
 """ReLU in few dimensions, where its homogeneity saves two of the four products for each neuron and point.
 
-The size of a readout goes into the weights, and each point is scaled onto a face of the cube, where one coordinate is 1.
+A readout's size goes into the weights, and each point is scaled onto a face of the cube, where one coordinate is 1.
 """
 
 import numpy as np
