@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import spherenets as sn
+from spherenets.networks.two_layer import _relu
 from spherenets.sphere.gegenbauer import gauss_rule, orthonormal
 from spherenets.sphere.points import uniform_points
 from tensors.moments import harmonic_count
@@ -67,9 +69,9 @@ def test_evaluate_equals_the_definition(dim, width, count, activation):
     assert sn.evaluate(activation, weights, readout, points) == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize(("dim", "width", "count"), [(2, 256, 4099), (3, 1100, 1025), (4, 301, 1024)])
-def test_large_relu_networks_equal_the_definition(dim, width, count, at_each_thread_count):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize(("width", "count"), [(256, 4099), (1100, 1025)])
+def test_large_relu_networks_equal_the_definition(width, count, at_each_thread_count):
+    rng, dim = np.random.default_rng(0), 3
     weights, readout, points = (rng.normal(size=shape) for shape in ((3, width, dim), (3, width), (count, dim)))
     points[:200], readout[0, ::3] = points[:200].round(), 0  # the origin, and edges of the cube
     weights[1], readout[1] = np.abs(weights[1]), np.abs(readout[1])
@@ -80,6 +82,16 @@ def test_large_relu_networks_equal_the_definition(dim, width, count, at_each_thr
     for scale in (1e200, 1e-200):  # a readout times a weight is out of range
         scaled = sn.evaluate("relu", scale * weights, scale * readout, points / scale)
         np.testing.assert_allclose(scaled / scale, expected, rtol=1e-14, atol=1e-13)
+
+
+@pytest.mark.parametrize("dim", [2, 4])
+def test_the_relu_loop_in_other_dimensions(dim):
+    """As Python, since each dimension is compiled anew."""
+    rng = np.random.default_rng(0)
+    weights, readout, points = (rng.normal(size=shape) for shape in ((1, 7, dim), (1, 7), (50, dim)))
+    with patch.multiple(_relu, _relu=_relu._relu.py_func, prefer_wide_vectors=lambda: None):
+        found = _relu.relu_sums.py_func(weights, readout, points, tuple(range(1, dim)))
+    assert found == pytest.approx(readout @ np.maximum(weights[0] @ points.T, 0), abs=1e-13)
 
 
 def test_evaluate_holds_no_width_by_points_array():

@@ -16,14 +16,16 @@ _NEURONS, _STEP = 1024, 16  # that stay in the cache, and that fill whole vector
 def _on_cube(points: Array) -> tuple[Array, Array, Array, Array]:
     """Each point's place and height. At that place, (x, -x, x) / height reads 1 and then `scaled`, from `faces` on."""
     count, dim = points.shape
-    own, heights, places = np.zeros(count, np.int64), np.zeros(count), np.empty(count, np.int64)
+    own, heights, places = np.zeros(count, np.int64), np.zeros(count), np.zeros(count, np.int64)
+    free, size = np.zeros(2 * dim, np.int64), 0
     for j in range(count):
         for d in range(dim):
             if abs(points[j, d]) > heights[j]:
                 own[j], heights[j] = d + dim * (points[j, d] < 0), abs(points[j, d])
-    sizes = (np.bincount(own, minlength=2 * dim) + _POINTS - 1) // _POINTS * _POINTS
-    free, scaled = np.cumsum(sizes) - sizes, np.zeros((sizes.sum(), dim - 1))
-    faces = np.zeros(len(scaled), np.int64)
+        free[own[j]] += 1
+    for face in range(2 * dim):  # from each face's count to its first place
+        free[face], size = size, size + free[face] + -free[face] % _POINTS
+    faces, scaled = np.zeros(size, np.int64), np.zeros((size, dim - 1))
     for j in range(count):
         places[j] = at = free[own[j]]
         faces[at], free[own[j]] = own[j], at + 1
@@ -61,8 +63,8 @@ def relu_sums(weights: Array, readout: Array, points: Array, others: tuple[int, 
     """sum_i readout[s, i] relu(weights[s, i] . points[j]). The length of `others` tells the compiler n - 1."""
     prefer_wide_vectors()
     places, heights, faces, x = _on_cube(points)
-    out, size = np.empty((len(weights), len(points))), 6 * points.shape[1] * _NEURONS
-    room = np.empty(size + 8)
+    out, size = np.zeros((len(weights), len(points))), 6 * points.shape[1] * _NEURONS
+    room = np.zeros(size + 8)
     skip = -np.int64(room.ctypes.data) % 64 // 8  # so that no vector straddles two cache lines
     table = room[skip : skip + size].reshape(2, -1, _NEURONS)
     for s in range(len(weights)):
