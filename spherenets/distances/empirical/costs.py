@@ -6,10 +6,20 @@ import numpy as np
 
 from spherenets._support.threads import blocks, thread_map
 from spherenets._support.types import Array
-from spherenets.distances.empirical._costs import POINTS, ROWS, largest_gaps, square_sums
+from spherenets.distances.empirical._costs import (
+    COLUMNS,
+    POINTS,
+    ROWS,
+    largest_gaps,
+    levels,
+    screened_gaps,
+    square_sums,
+)
 from tensors.checks import finite_array, reserve
 
 _TILE_DOUBLES = 80_000  # of the second set, which then stays in the cache
+# A first pass in 16 bits pays from these sizes on. It also numbers its blocks of points in 16 bits.
+_SCREENED_POINTS, _SCREENED_FUNCTIONS = range(256, 10**6), 128
 
 
 def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
@@ -24,7 +34,10 @@ def l2_distances(a: Any, b: Any, weights: Any = None) -> Array:
 
 def sup_distances(a: Any, b: Any) -> Array:
     """max_p |a[i, p] - b[j, p]|, for shapes (s, m) and (u, m). The result has shape (s, u)."""
-    return _pairwise(largest_gaps, *_checked(a, b))
+    a, b = _checked(a, b)
+    if a.shape[1] in _SCREENED_POINTS and min(len(a), len(b)) >= _SCREENED_FUNCTIONS:
+        return _screened(a, b)
+    return _pairwise(largest_gaps, a, b)
 
 
 def _checked(a: Any, b: Any) -> tuple[Array, Array]:
@@ -46,4 +59,20 @@ def _pairwise(loop: Any, a: Array, b: Array) -> Array:
         out[:, columns] = loop(padded, tile)[: len(a)]
 
     thread_map(work, blocks(len(b), 64 * int(np.clip(_TILE_DOUBLES // (64 * a.shape[1]), 2, 8))))
+    return out
+
+
+def _screened(a: Array, b: Array) -> Array:
+    low, high = np.minimum(a.min(axis=0), b.min(axis=0)), np.maximum(a.max(axis=0), b.max(axis=0))
+    centre = low / 2 + high / 2
+    reach = max((high - centre).max(), (centre - low).max(), 1e-300)
+    out, rough = np.empty((len(a), len(b))), levels(a, centre, reach)
+
+    def work(columns: slice) -> None:
+        tile = np.pad(levels(b[columns], centre, reach), [(0, -columns.stop % COLUMNS), (0, 0)])
+        found = np.empty((len(a), columns.stop - columns.start))
+        done = screened_gaps(a, b[columns], rough, tile.T.copy(), found)
+        out[:, columns] = found if done else _pairwise(largest_gaps, a, b[columns])
+
+    thread_map(work, blocks(len(b), COLUMNS))
     return out
