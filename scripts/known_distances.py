@@ -100,6 +100,13 @@ def _signs_distance(width: int, power: int) -> float:
     return total ** (1 / power)
 
 
+def _at_a_point(quantile: Callable[[Array], Array]) -> float:
+    """A little below the W_2 from the normal of its variance to a symmetric law, given by its upper quantiles."""
+    u = 0.5 + (np.arange(10**5) + 0.5) / (2 * 10**5)
+    values = quantile(u)
+    return 0.999 * math.sqrt(np.mean((values - math.sqrt(np.mean(values**2)) * special.ndtri(u)) ** 2))
+
+
 def _linear_sup_distance(width: int) -> float:
     """X(x) = s z . x with k s^2 ~ chi^2_k, so WF_inf is W_1 between the norms s |z| and |z|, in dimension 3."""
     (squares, weights), r = _chi_squares(width), np.linspace(0, 30, 3001)
@@ -323,6 +330,9 @@ def known_distances() -> dict[str, Known]:
         # Rounding its values to +-1 gives the lower end. Keeping degree 1 gives the upper: 2 - 4 / pi in square.
         sphere("wf2", "sign", 3, 1, ends=(_signs_distance(1, 2), math.sqrt(2 - 4 / math.pi))),
         sphere("wf2", "1+1400*step(t-6)", 2, 64, "gaussian", ends=(0.0584, math.inf)),
+        # For one neuron, between the distance at a point and that of independent draws
+        sphere("wf2", "relu", 3, 1, ends=(_at_a_point(lambda u: special.ndtri(np.maximum(2 * u - 1, 0.5))), 1)),
+        sphere("wf2", "tanh", 3, 1, ends=(_at_a_point(lambda u: np.tanh(special.ndtri(u))), 0.889)),
         sphere("wfinf", "t", 3, 16, "gaussian", ends=near(_linear_sup_distance(16))),
         sphere("wfinf", "t", 3, 2, "gaussian", ends=near(_linear_sup_distance(2))),
         # The network's supremum is at most 1, and the limit's at least that of its linear part.

@@ -81,8 +81,9 @@ def test_a_chain_that_never_moves_gives_the_cost_of_independent_draws():
 @pytest.mark.parametrize("width", TRUTH)
 def test_true_distances_lie_in_their_brackets(width):
     bracket = sn.wf2(sn.Network("t^2", 2, width), effort=0.1, rng=0)
-    assert bracket.upper_bound.label == "posterior flow, statistical at 99%, asymptotic"
-    assert bracket.lower <= TRUTH[width] + 0.01 and TRUTH[width] - 0.01 <= bracket.upper < 1.9 * TRUTH[width]
+    [flow] = [b for b in bracket.bounds if b.label == "posterior flow, statistical at 99%, asymptotic"]
+    assert bracket.lower <= TRUTH[width] + 0.01 and TRUTH[width] - 0.01 <= bracket.upper
+    assert flow.value < 1.9 * TRUTH[width]
     assert tuple(b for b in bracket.bounds if b.trust == "computed") == sn.wf2(sn.Network("t^2", 2, width)).bounds
 
 

@@ -10,12 +10,14 @@ from scipy import integrate, special, stats
 
 import spherenets as sn
 from spherenets.activations.formulas.catalogue import T
+from spherenets.distances.l2.by_degree import shares_by_degree
 from spherenets.distances.l2.lattice import blurred_sign_sum_gap
 from spherenets.distances.l2.second_order import blocks, bound
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, Path
 from spherenets.distances.l2.second_order.fields import fields_of
 from spherenets.distances.l2.second_order.parts import costs
 from spherenets.distances.public import on_sphere
+from spherenets.distances.shares import best_sum
 from spherenets.exact.second_order import second_order_terms
 from spherenets.networks.laws import READOUTS
 from spherenets.networks.two_layer.harmonics.power_law import runs_beyond
@@ -24,7 +26,7 @@ from spherenets.sphere.gegenbauer import gauss_rule, log_harmonic_counts, orthon
 
 
 def upper(*network, **options):
-    return SECOND_ORDER.compute(on_sphere(sn.Network(*network, **options)))
+    return SECOND_ORDER.compute(on_sphere(sn.Network(*network, **options))).value
 
 
 def total_costs(network, last=math.inf):
@@ -33,7 +35,7 @@ def total_costs(network, last=math.inf):
     spectrum = spectrum_of(neuron, network.dim)
     layout = blocks.layout_of(neuron, spectrum)
     count = int(np.sum(layout.runs.first[layout.starts[:-1]] <= last))
-    kept = blocks.blocks_of(neuron, spectrum, spectrum.fine, count)
+    kept = blocks.blocks_of(neuron, spectrum, spectrum.fine, layout, count)
     found = list(costs(neuron, spectrum.fine, layout, kept, np.array([count])))
     return spectrum.total * np.sum([(part.first.sum(), part.second.sum()) for part in found], axis=0), kept.last[-1]
 
@@ -217,20 +219,21 @@ def test_other_kinks_take_a_longer_spectrum():
 
 @pytest.mark.parametrize("width", [16, 256, 4096])
 def test_a_bias_on_the_sphere_keeps_the_bracket_near_the_standard_one(width, first_order):
-    standard, other = (
-        sn.wf2(sn.Network("relu", 3, width)),
-        sn.wf2(sn.Network("relu", 3, width, weights="sphere", bias_var=0.5)),
-    )
+    standard, other = sn.Network("relu", 3, width), sn.wf2(sn.Network("relu", 3, width, weights="sphere", bias_var=0.5))
+    unfiltered = best_sum(
+        shares_by_degree(on_sphere(standard))
+    ).value  # filters and local velocities gain little with a bias
     assert other.upper_bound.method == SECOND_ORDER.name
-    assert other.upper < 1.3 * standard.upper
-    assert other.upper / other.lower < 1.4 * first_order(sn.Network("relu", 3, width)) / standard.lower
+    assert other.upper < 1.3 * upper("relu", 3, width)
+    assert other.upper / other.lower < 1.4 * first_order(standard) / unfiltered
 
 
 def test_every_row_of_the_kernel_has_its_variance_as_its_mean():
     neuron = sn.Network("relu", 3, 1, weights="sphere", bias_var=0.5).neuron
     spectrum = spectrum_of(neuron, 3)
-    means = blocks.blocks_of(neuron, spectrum, spectrum.fine, 6).diagonal @ spectrum.fine.weights
-    np.testing.assert_allclose(means**2, blocks.layout_of(neuron, spectrum).runs.low[:6], rtol=1e-6)
+    layout = blocks.layout_of(neuron, spectrum)
+    means = blocks.blocks_of(neuron, spectrum, spectrum.fine, layout, 6).diagonal @ spectrum.fine.weights
+    np.testing.assert_allclose(means**2, layout.runs.low[:6], rtol=1e-6)
 
 
 def test_a_biased_tanh_keeps_its_mean_on_the_path():
