@@ -24,6 +24,7 @@ def test_the_main_job(command, tmp_path):
     assert "Klukowski" in text and "\n 2^40  " in text
     assert "as k grows without bound, the exponent is 3/4 (proved)" in text
     assert stored["certified"]["low"] == "3/4" and stored["exponent"][0] < 3 / 4 < stored["exponent"][1]
+    assert stored["exponent"][1] - stored["exponent"][0] < 0.3
     assert (tmp_path / "new/rates.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "new/rates.pdf").read_bytes().startswith(b"%PDF")
 
@@ -65,7 +66,7 @@ def test_an_interrupted_sweep_prints_what_it_has(command, monkeypatch):
         return sn.wf2(problem.network)
 
     monkeypatch.setattr(sweep, "run", interrupt)
-    widths = ["--widths", "16,32,64,128"]
+    widths = ["--widths", "16,32,4096,8192"]
     document = command.json("rates", "relu", *widths, status=130)
     assert [row["width"] for row in document["rows"]] == [16, 32]
     assert not document["complete"]

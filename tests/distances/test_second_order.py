@@ -220,9 +220,7 @@ def test_other_kinks_take_a_longer_spectrum():
 @pytest.mark.parametrize("width", [16, 256, 4096])
 def test_a_bias_on_the_sphere_keeps_the_bracket_near_the_standard_one(width, first_order):
     standard, other = sn.Network("relu", 3, width), sn.wf2(sn.Network("relu", 3, width, weights="sphere", bias_var=0.5))
-    unfiltered = best_sum(
-        shares_by_degree(on_sphere(standard))
-    ).value  # filters and local velocities gain little with a bias
+    unfiltered = best_sum(shares_by_degree(on_sphere(standard))).value  # filters gain little with a bias
     assert other.upper_bound.method == SECOND_ORDER.name
     assert other.upper < 1.3 * upper("relu", 3, width)
     assert other.upper / other.lower < 1.4 * first_order(standard) / unfiltered
@@ -237,4 +235,4 @@ def test_every_row_of_the_kernel_has_its_variance_as_its_mean():
 
 
 def test_a_biased_tanh_keeps_its_mean_on_the_path():
-    assert sn.wf2(sn.Network("tanh", 3, 2**16, bias_var=0.3)).upper < 1e-3
+    assert sn.wf2(sn.Network("tanh", 3, 2**16, bias_var=0.3)).upper < 5e-4

@@ -118,7 +118,8 @@ def test_proved_bounds_for_polynomials_equal_the_computed_ones(text, readout, fi
     network = sn.Network(text, 4, 300, readout)
     bracket, stein = sn.wf2(network, effort=0), proved.proved_value(proved.ROUTES["wf2"]["Stein kernel"], network)
     assert float(stein) == pytest.approx(first_order(network), rel=1e-9)
-    assert bracket.upper < exact.proved_upper(network).value < 1.2 * bracket.upper
+    [second] = [bound.value for bound in bracket.bounds if bound.method == "second-order Stein"]
+    assert second < exact.proved_upper(network).value < 1.2 * second
     assert 1 < exact.proved_upper(network, "wfinf").value / sn.wf_inf(network).upper < 3.5
 
 

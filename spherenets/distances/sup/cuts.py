@@ -47,7 +47,8 @@ def cut_keeping(spectrum: Spectrum, kept: tuple[int, ...], mean_apart: bool, las
         slope -= later.lengths * later.low @ laplace_eigenvalues(dim, later.first) / (dim - 1)
         tails = tuple(residuals.without_runs(rule, head, rest, variance) for rule in spectrum.rules)
         return Cut(gaussian_supremum(variance, slope, dim) + 2 * _one_by_one(spectrum, others), tails)
-    tiny = others.sum() + spectrum.beyond[1] < _TINY * spectrum.total and dim <= MOST_RESIDUAL_DIM
+    doubt = _TINY * spectrum.total + 10 * (spectrum.beyond[1] - spectrum.beyond[0])
+    tiny = others.sum() + spectrum.beyond[0] < doubt and dim <= MOST_RESIDUAL_DIM
     tails_of = []
     for rule in spectrum.rules:
         profiles = np.zeros((len(rule.radii), max(kept, default=0) + 1))

@@ -138,8 +138,9 @@ class Spectrum:
 
     @cached_property
     def small_beyond(self) -> float:
-        """The greatest again, by another pass, which keeps its digits where `beyond` is mostly rounding error."""
-        if not 0 < self.beyond[1] < 1e-11 * self.total or self.dim > MOST_RESIDUAL_DIM:
+        """The greatest again, by another pass, which keeps its digits where `beyond` is mostly the error of a sum."""
+        is_small = 0 < self.beyond[1] < 1e-11 * self.total or self.beyond[0] < self.beyond[1] / 2
+        if not is_small or self.dim > MOST_RESIDUAL_DIM:
             return self.beyond[1]
         fine, coarse = (rule.weights @ rule.squares_above for rule in self.rules)
         outside = (_BEYOND_BIAS_RANGE if self.neuron.bias_var else LOST_SHARE) * self.neuron.unit.second_moment
