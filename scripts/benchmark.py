@@ -6,6 +6,7 @@ from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.reading import tables
+from benchmarks.widths import proved, relu_rate, sup_widths
 
 SECTIONS = {
     section.__name__: section
@@ -21,6 +22,9 @@ SECTIONS = {
         stable,
         flow,
         tightness,
+        relu_rate,
+        proved,
+        sup_widths,
         suprema,
         studies,
         tables,
