@@ -83,3 +83,7 @@ def test_a_side_that_has_levelled_off_says_so(distance):
     )
     assert wider.upper > 0.9 * wide.upper
     assert [any("stopped falling" in note for note in b.notes) for b in (narrow, wide)] == [False, True]
+
+
+def test_a_network_whose_variance_is_all_in_vast_degrees():
+    assert 0 < sn.wf_inf(sn.Network("sin(10*t)", 100, 1000, "gaussian", weights="sphere")).upper < math.inf

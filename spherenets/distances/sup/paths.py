@@ -10,7 +10,7 @@ from spherenets.distances.l2.levelling import levelled
 from spherenets.distances.l2.local import bound as local
 from spherenets.distances.l2.second_order.blocks import layout_of
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, cuts_of
-from spherenets.distances.method import Finding, Method, Problem
+from spherenets.distances.method import Finding, Method, Problem, StepAside
 from spherenets.distances.sup.cuts import CAN_CUT, SMOOTH, cut_keeping, reaches_every_degree
 from spherenets.networks.two_layer.harmonics.power_law import Runs, all_runs, counts_of
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
@@ -49,6 +49,8 @@ def _local(problem: Problem[Network]) -> Finding:
     network = problem.network
     runs = all_runs(spectrum := spectrum_of(network.neuron, network.dim))[0]
     usable = (runs.log_totals < _MOST_LOG_HARMONICS) & ((runs.last <= spectrum.degree) | reaches_every_degree(spectrum))
+    if not usable.any():
+        raise StepAside("every degree that has variance has too many harmonics")
     left_out, runs = np.append(np.cumsum((runs.lengths * runs.high)[:0:-1])[::-1], 0)[usable], runs.at(usable)
     counts, tilt = counts_of(runs, network.dim), 0.25 if network.dim == 2 and reaches_every_degree(spectrum) else 0.1
     sizes, load = np.sqrt(runs.high) * np.exp(-runs.log_fewest / 2), np.cumsum(counts) / network.width
