@@ -82,9 +82,11 @@ def lipschitz_gap(pairs: Array, pilot: Array, risk: float, unseen: float) -> Lim
     """Lower limits on E f(X) - E f(G), from a column of draws of each, or on the same for a clipped f.
 
     Clipping keeps f 1-Lipschitz, which is all that a witness needs. The window is a little wider than a `pilot`.
+    Draws along a third axis may depend on each other, and are averaged.
     """
     low, high = pilot.min() - _WINDOW_ROOM * np.ptp(pilot), pilot.max() + _WINDOW_ROOM * np.ptp(pilot)
-    plain, clipped = (pooled(values[:, 0] - values[:, 1], MOST_SAMPLES) for values in (pairs, pairs.clip(low, high)))
+    means = (values.reshape(len(pairs), 2, -1).mean(axis=2) for values in (pairs, pairs.clip(low, high)))
+    plain, clipped = (pooled(values[:, 0] - values[:, 1], MOST_SAMPLES) for values in means)
     return Limits(lower_limit(plain, risk) - unseen, betting_lower(clipped.clip(min=low - high), low - high, risk))
 
 

@@ -22,13 +22,14 @@ _TILE = 2**16  # values, so that a tile stays in the cache
 _ROUNDING = 1e-4  # of single precision, beside the supremum
 
 
-def _steps(degree: int) -> tuple[int, int]:
-    return _RINGS_PER_DEGREE * max(degree, 1), fft.next_fast_len(_AZIMUTHS_PER_DEGREE * max(degree, 1), real=True)
+def _steps(degree: int, fineness: int) -> tuple[int, int]:
+    waves = fineness * max(degree, 1)
+    return _RINGS_PER_DEGREE * waves, fft.next_fast_len(_AZIMUTHS_PER_DEGREE * waves, real=True)
 
 
-def cost(dim: int, degree: int) -> float:
+def cost(dim: int, degree: int, fineness: int = 1) -> float:
     """Of one supremum, in about nanoseconds. It is infinite if the table would be too large."""
-    polar, azimuths = _steps(degree)
+    polar, azimuths = _steps(degree, fineness)
     if dim > MOST_DIM or (tabled := polar ** (dim - 2) * count_up_to(dim, degree)) > _MOST_TABLED:
         return math.inf
     return 0.12 * tabled + 2 * polar ** (dim - 2) * azimuths + 2000
@@ -37,8 +38,8 @@ def cost(dim: int, degree: int) -> float:
 class Rings:
     """For coefficients in the order of `harmonics`. The supremum is at most `excess` times `maxima`."""
 
-    def __init__(self, dim: int, degree: int) -> None:
-        self.degrees, (polar, self.azimuths) = degrees_of(dim, degree), _steps(degree)
+    def __init__(self, dim: int, degree: int, fineness: int = 1) -> None:
+        self.degrees, (polar, self.azimuths) = degrees_of(dim, degree), _steps(degree, fineness)
         radius = math.pi * math.hypot(math.sqrt(dim - 2) / (2 * polar), 1 / self.azimuths)
         self.excess = (1 + 3 * _ROUNDING) / math.cos(degree * radius)
         # One ring shows each harmonic's Fourier term, and one meridian its factor on every ring.

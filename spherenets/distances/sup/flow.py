@@ -1,7 +1,11 @@
-"""WF_inf <= int E sup |m| dtheta + both tails, where m is a chain's average, whose posterior mean is the velocity."""
+"""WF_inf <= int E sup |m| dtheta + both tails, where m is a chain's average, whose posterior mean is the velocity.
+
+A chain's noise raises the supremum, and a supremum varies little. So the replicates are few and the chains long.
+"""
 
 import math
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +14,7 @@ from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.l2.posterior_flow import bound, plan
-from spherenets.distances.l2.posterior_flow.path import BATCH, Path
+from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
 from spherenets.distances.method import Draws, Problem, StepAside
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
@@ -19,36 +23,62 @@ from spherenets.networks.two_layer.harmonics.features import feature_counts
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
-_TIMES = 4  # the budget of the flow for WF_2, which shares its effort with more methods
-_BUDGET = _TIMES * bound.BUDGET
-_TRIAL, _ESTIMATE, _TRIES = 0.06, 0.75, 3  # shares of the budget, and paths
-_LEAST_BATCHES = 2  # of each stratum
+_BUDGET = 1.6e9  # operations of the final chains at effort 1
+_TRIAL, _TRIES = 0.05, 3  # a pilot's share of the budget, and paths
+_TIMES = 4  # it runs at so many times less effort than the flow for WF_2
+_WIDE_ANGLES = 3  # the last strata, where chains mix at once and rare neurons make the supremum vary most
+_MEMORY, _FADING = 0.35, 0.85  # the share of a pilot's noise that passes for signal, and the power by which both fall
+
+
+class _Stage(NamedTuple):
+    """Neighbouring strata with the same moves. A replicate runs one chain here, in a stratum drawn by its share."""
+
+    strata: list[plan.Stratum]
+    shares: Array
+    moves: Moves
 
 
 class _Schedule(NamedTuple):
     promise: float
     path: Path
-    strata: list[plan.Stratum]
+    stages: list[_Stage]
     batches: int
 
 
-def _planned(network: Network, path: Path, effort: float, generator: np.random.Generator) -> _Schedule:
-    """A supremum varies less than a square, so the replicates are few and the chains long."""
-    trials = plan.try_out(path, plan.first_strata(path, _TRIAL * _BUDGET * effort), generator)
-    batches, last = max(_LEAST_BATCHES, round(_LEAST_BATCHES * effort**0.5)), path.features.last
-    spans, signals, noises = np.array(
-        [(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise / 2) for t in trials]
-    ).T
-    costs = batches * np.array([path.cost(trial.stratum.moves) for trial in trials])
-    stakes = spans * noises / np.sqrt(signals + noises / 4 + 1e-300)
-    longer = np.sqrt(stakes / costs) + 1e-100
-    longer = np.maximum(longer * _ESTIMATE * _BUDGET * effort / (longer @ costs), 1)
-    strata = [
-        t.stratum._replace(moves=t.stratum.moves._replace(length=int(t.stratum.moves.length * times)))
-        for t, times in zip(trials, longer, strict=True)
-    ]
-    length = spans @ np.sqrt(signals + noises / longer**0.8) * typical_supremum(network.dim, last**0.5)
-    return _Schedule(length + expected_size(network, last), path, strata, batches)
+def _pilot(path: Path, effort: float, generator: np.random.Generator) -> list[plan.Trial]:
+    strata = plan.first_strata(path, budget := _TRIAL * _BUDGET * effort)
+    if plan.cost(path, strata) > 2 * budget:
+        strata = [stratum._replace(batches=1, moves=stratum.moves._replace(forgets=False)) for stratum in strata]
+    return plan.try_out(path, strata, generator)
+
+
+def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: float, batches: int) -> _Schedule:
+    """By a rough model of the noise. A poor model costs tightness, not validity."""
+    moves, last = [trial.stratum.moves._replace(forgets=False) for trial in trials], path.features.last
+    spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
+    signals = np.maximum(seen - _MEMORY * noises, 0.1 * seen)
+    noises += seen - signals + 1e-300
+    kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, moves[j].local, j < len(moves) - _WIDE_ANGLES))
+    groups = [list(group) for _, group in kinds]
+    costs = batches / 2 * np.array([path.cost(moves[group[0]]) for group in groups])
+    stakes = spans * noises / np.sqrt(signals + noises / 30)
+    longer = (np.array([stakes[group].sum() for group in groups]) / costs) ** (2 / 3) + 1e-100
+    longer = np.maximum(longer * _BUDGET * effort / (longer @ costs), 1)
+    stages, length, variance = [], 0.0, 0.0
+    for group, times in zip(groups, longer, strict=True):
+        sizes = spans[group] * np.sqrt(signals[group] + noises[group] / times**_FADING)
+        chain = moves[group[0]]._replace(length=int(moves[group[0]].length * times))
+        stages.append(_Stage([trials[j].stratum for j in group], 0.9 * sizes / sizes.sum() + 0.1 / len(group), chain))
+        length += sizes.sum()
+        variance += (0.3 * sizes.sum()) ** 2 + (spans[group] @ np.sqrt(signals[group])) ** 2
+    coupled = (length + 3 * math.sqrt(variance / (BATCH * batches))) * typical_supremum(network.dim, last**0.5)
+    promise = coupled + _errors(path, BATCH * batches * len(stages)) + expected_size(network, last)
+    return _Schedule(promise, path, stages, batches)
+
+
+def _errors(path: Path, starts: int) -> float:
+    kept = path.features
+    return unseen_supremum(kept.spectrum, kept.kept, path.width, path.width * starts) + len(kept) ** 0.5 * kept.error
 
 
 def _paths(network: Network, upper: float) -> list[int]:
@@ -61,31 +91,48 @@ def _paths(network: Network, upper: float) -> list[int]:
     return chosen
 
 
-def _upper(problem: Problem[Network], draws: Draws) -> float:
-    network, plans = problem.network, list[_Schedule]()
-    paths = [bound.path_to(network, last) for last in _paths(network, draws.sure.upper)]
+def _schedule(network: Network, draws: Draws) -> _Schedule:
+    """Drop degrees while that promises a better bound."""
+    paths, plans = [bound.path_to(network, last) for last in _paths(network, draws.sure.upper)], list[_Schedule]()
     if not paths:
         raise StepAside("it would need too many harmonics, or chains too large to hold")
     for path in [path for path in paths if bound.least_effort(path) / _TIMES <= draws.effort][:_TRIES]:
-        if plans and expected_size(network, path.features.last) > min(found.promise for found in plans):
+        if plans and expected_size(network, path.features.last) > 0.6 * plans[-1].promise:
             break
-        plans.append(_planned(network, path, draws.effort, draws.rng))
+        trials = _pilot(path, draws.effort, draws.rng)
+        each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 4 * BATCH * _grid(path)[0]
+        counts = 2 ** np.arange(max(int(math.log2(_BUDGET * draws.effort / each)), 1))
+        options = (_planned(network, path, trials, draws.effort, int(batches)) for batches in counts)
+        plans.append(min(options, key=lambda found: found.promise))
+        if len(plans) > 1 and plans[-1].promise > plans[-2].promise:
+            break
     if not plans:
         raise StepAside(f"this width needs an effort of {math.ceil(bound.least_effort(paths[-1]) / _TIMES)}")
-    _, path, strata, batches = min(plans, key=lambda found: found.promise)
-    kept, grid = path.features, rings.rings(network.dim, path.features.last)
+    return min(plans, key=lambda found: found.promise)
 
-    def lengths(stratum: plan.Stratum, rng: np.random.Generator) -> Array:
-        theta = stratum.high - (stratum.high - stratum.low) * rng.random(BATCH)
-        chains = path.velocities(theta.clip(min=1e-12), stratum.moves, rng, tilt=0.0)
+
+def _grid(path: Path) -> tuple[float, int]:
+    """The cost of a supremum on the finest grid that is cheap beside a chain, and that grid's fineness."""
+    costs = [(rings.cost(path.features.dim, path.features.last, fineness), fineness) for fineness in (1, 2, 3)]
+    return max((cost for cost in costs if cost[0] < 20 * path.width * len(path.features)), default=costs[0])
+
+
+def _upper(problem: Problem[Network], draws: Draws) -> float:
+    _, path, stages, batches = _schedule(problem.network, draws)
+    kept, grid = path.features, rings.rings(path.features.dim, path.features.last, _grid(path)[1])
+
+    def lengths(stage: _Stage, rng: np.random.Generator) -> Array:
+        chosen = rng.choice(len(stage.strata), BATCH, p=stage.shares)
+        lows, highs = np.array([(stratum.low, stratum.high) for stratum in stage.strata])[chosen].T
+        theta = highs - (highs - lows) * rng.random(BATCH)
+        chains = path.velocities(theta.clip(min=1e-12), stage.moves, rng, tilt=0.0, chains=1)
+        coefficients = np.array([stratum.coefficients for stratum in stage.strata])[chosen]
         found = np.zeros((BATCH, len(grid.degrees)))
-        found[:, kept.rows] = np.einsum("vd,vdcr->rd", stratum.coefficients, chains) / 2
-        return (stratum.high - stratum.low) * grid.suprema(found)
+        found[:, kept.rows] = np.einsum("rvd,vdr->rd", coefficients, chains[:, :, 0])
+        return (highs - lows) / stage.shares[chosen] * grid.suprema(found)
 
-    parts = np.reshape(seeded_map(lengths, strata * batches, draws.rng, draws.progress), (batches, len(strata), BATCH))
-    drawn = network.width * BATCH * batches * len(strata)
-    errors = unseen_supremum(kept.spectrum, kept.kept, network.width, drawn) + math.sqrt(len(kept)) * kept.error
-    coupled = upper_limit(parts.sum(axis=1).ravel(), draws.risk / 2) + errors
+    parts = np.reshape(seeded_map(lengths, stages * batches, draws.rng, draws.progress), (batches, len(stages), BATCH))
+    coupled = upper_limit(parts.sum(axis=1).ravel(), draws.risk / 2) + _errors(path, parts.size)
     return coupled + tails_upper(problem, kept.last, draws.risk / 2, draws)
 
 

@@ -1,94 +1,103 @@
-"""WF_inf >= |E psi(max |f X|) - E psi(max |f G|)| / |f|_1, for a zonal filter f, a grid, and psi(s) = |s - c|.
+"""WF_inf >= E psi(X) - E psi(G), for a witness psi of the largest filtered value.
 
-The filters keep the whole function, its even or its odd part, or a band of high degrees, which a narrow network
-cannot fill. Both sides use one grid, so it need guarantee nothing.
+A filter can make each neuron a spike, and the longest weights then stand above all that the limit has.
 """
 
 import math
-from functools import lru_cache
 
 import numpy as np
+from scipy import linalg
 
-from spherenets._support.quadrature import panel_rule
+from spherenets._support.normals import normals
 from spherenets._support.threads import blocks, seeded_map
-from spherenets._support.types import Array
+from spherenets._support.types import Array, Function
 from spherenets.distances import needs
 from spherenets.distances.confidence import Limits, lipschitz_gap
 from spherenets.distances.method import Draws, Method, Problem, StepAside
-from spherenets.distances.mixture.budget import BUDGET, TOO_LARGE
+from spherenets.distances.mixture.budget import TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup import coefficients
 from spherenets.distances.sup.sampled_tails import ON_A_GRID
-from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.distances.sup.witness import STEPS, Witness, Witnesses, point_count
+from spherenets.networks.two_layer.harmonics.features import Features, feature_counts, features, variance_above
 from spherenets.networks.two_layer.network import Network
-from spherenets.sphere import rings
-from spherenets.sphere.gegenbauer import elevation_density, log_harmonic_counts, orthonormal
 
-_PILOT, _SHARE = 0.3, 0.7  # of the budget
-_FEWEST, _BATCH_COST = 25, 5e6  # of a pilot's draws; the final ones are many more
-_LAST_DEGREES = (2, 4, 8, 16, 32, 64, 128)
-
-
-@lru_cache(maxsize=32)
-def filters(dim: int, last: int, complete: bool) -> Array:
-    """Multipliers on the degrees up to `last`, one filter to a row, none of which can raise a supremum."""
-    degrees, angles = np.arange(last + 1), panel_rule(np.linspace(-np.pi / 2, np.pi / 2, 64 * (last + dim)), 4)
-    place = degrees / (last + 1)
-    shapes = np.array([np.cos(np.pi / 2 * place) ** 2, np.sin(np.pi * place) ** 2])
-    kernels = shapes * np.exp(log_harmonic_counts(dim, last) / 2) @ orthonormal(dim, last, np.sin(angles[0]))
-    found = shapes / (np.abs(kernels) @ (angles[1] * elevation_density(dim, angles[0])) * 1.001)[:, None]
-    found = np.vstack([found[1:], np.ones(last + 1)]) if complete else found
-    return np.vstack([found, found * (degrees % 2), found * (1 - degrees % 2)])
+_BUDGET, _PILOT = 6e8, 0.6  # operations of the final draws at effort 1, and of the pilot beside them
+_MOST_HARMONICS, _MOST_SIBLINGS = 500, 64
+_FEWEST, _AMPLE, _PLENTY = 40, 400, 4000  # families
+_HELD, _HELD_IN_PILOT = 200_000, 10**7  # coordinates
+_HOPELESS = 0.6  # a first promise over the deterministic bound, which no tuning will make good
+_ROUNDING = 1e-4  # of single precision, beside the filtered limit's root mean square
 
 
-def _maxima(network: Network, last: int, chosen: Array, count: int, draws: Draws) -> Array:
-    """Indexed by (network or limit, filter, draw)."""
-    grid = rings.rings(network.dim, last)
-
-    def batch(part: slice, rng: np.random.Generator) -> Array:
-        both = (
-            draw(network, last, part.stop - part.start, rng)
-            for draw in (coefficients.of_networks, coefficients.of_limits)
-        )
-        return np.array([[grid.maxima(drawn * one[grid.degrees]) for one in chosen] for drawn in both])
-
-    size = min(int(_BATCH_COST / _cost(network, last, len(chosen))), 256)
-    return np.concatenate(seeded_map(batch, blocks(count, size), draws.rng), axis=2)
+def _costs(network: Network, harmonics: int) -> tuple[int, float, float]:
+    """The siblings of a family, and about the nanoseconds to draw it and to find its maxima."""
+    neurons = network.width * (30 + 12 * network.dim + (2 if network.neuron.is_standard else 4) * harmonics)
+    maxima = 2 * point_count(harmonics) * (0.03 * harmonics + 0.6) + 10 * harmonics + 100
+    siblings = 2 ** int(math.log2(np.clip(1.5 * neurons / maxima, 1, min(network.width, _MOST_SIBLINGS))))
+    return siblings, neurons, siblings * maxima
 
 
-def _cost(network: Network, last: int, count: int) -> float:
-    return coefficients.network_cost(network, last) + 2 * count * rings.cost(network.dim, last)
+def families(network: Network, kept: Features, siblings: int, count: int, generator: np.random.Generator) -> Array:
+    """Scaled coordinates, indexed by (network or limit, family, sibling, harmonic).
+
+    The siblings of a family share their neurons, and flip the readouts by the rows of a Hadamard matrix.
+    """
+    sums = np.zeros((len(kept), count, siblings))
+    for part in blocks(-(-network.width // siblings), _HELD // sums.size):
+        places = np.arange(part.start * siblings, part.stop * siblings).reshape(-1, siblings)
+        readouts = network.neuron.readout.draw(generator, count, *places.shape) * (places < network.width)
+        drawn = kept(normals(generator, kept.inputs, readouts.size)).reshape(-1, *readouts.shape)
+        sums += np.einsum("dfrs,frs->dfs", drawn, readouts)
+    own = linalg.hadamard(siblings, float) @ sums.transpose(1, 2, 0) / math.sqrt(network.width)
+    return np.array([own, normals(generator, *own.shape)], np.float32)
+
+
+def _last_degree(network: Network, lower: float, budget: float) -> int:
+    """Where draws grow dear, the first that leaves out little beside `lower`, or else the last that the budget allows."""
+    counts = feature_counts(network.neuron, network.dim, _MOST_HARMONICS)
+    numbers = {last: budget / sum(_costs(network, count)[1:]) for last, count in counts.items()}
+    if (most := max(numbers.values(), default=0)) < _FEWEST:
+        raise StepAside(TOO_LARGE)
+    fitting = [last for last, number in numbers.items() if number >= np.clip(most / 10, _FEWEST, _AMPLE)]
+    dear = (last for last in fitting if numbers[last] < _PLENTY)
+    enough = (last for last in dear if variance_above(network.neuron, network.dim, last) < (lower / 3) ** 2)
+    return next(enough, fitting[-1])
+
+
+def _error(witnesses: Witnesses, witness: Witness) -> float:
+    """Of the table, of the degrees that count as empty, and of rounding."""
+    kept, multipliers = witnesses.kept, witness.multipliers / witness.norm
+    error = math.sqrt(multipliers[kept.kept] ** 2 @ witnesses.counts[kept.kept]) * kept.error
+    empty = np.setdiff1d(np.arange(1 + (kept.spectrum.degree if kept.spectrum.complete else kept.last)), kept.spectrum.live)
+    error += 2 * np.sqrt(kept.spectrum.variance_range[1][empty]) @ np.exp(kept.spectrum.log_counts[empty] / 2)
+    return error + _ROUNDING * witnesses.size(multipliers)
 
 
 def _lower(problem: Problem[Network], draws: Draws) -> Limits:
-    network, budget = problem.network, BUDGET * draws.effort
-    spectrum, options = spectrum_of(network.neuron, network.dim), []
-    lasts = [spectrum.degree] if spectrum.complete else [last for last in _LAST_DEGREES if last <= spectrum.degree]
-    for last in lasts:
-        shapes = filters(network.dim, last, spectrum.complete) * np.isin(np.arange(last + 1), spectrum.live)
-        shapes = np.unique(shapes[shapes.any(axis=1)], axis=0)
-        if (count := int(_PILOT * budget / len(lasts) / _cost(network, last, len(shapes)))) < _FEWEST or not len(
-            shapes
-        ):
-            continue
-        final = int(_SHARE * budget / _cost(network, last, 1))
-        for shape, *both in zip(shapes, *_maxima(network, last, shapes, count, draws), strict=True):
-            for centre in (0.0, float(np.median(both[1]))):
-                gaps = np.subtract(*(tried := np.abs(np.array(both) - centre)))
-                promise = abs(gaps.mean()) - gaps.std() * (2 / math.sqrt(count) + 3 / math.sqrt(final))
-                options.append((promise, last, shape, centre, math.copysign(1, gaps.mean()), final, tried))
-    if not options:
-        raise StepAside(TOO_LARGE)
-    promise, last, shape, centre, sign, count, tried = max(options, key=lambda option: option[0])
-    if promise < 0:  # the gap would be lost in its own margin
+    network, budget = problem.network, _BUDGET * draws.effort
+    kept = features(network.neuron.hidden, network.dim, _last_degree(network, draws.sure.lower, budget))
+    witnesses, (siblings, neurons, maxima) = Witnesses(kept), _costs(network, len(kept))
+
+    def sampled(count: int, summary: Function) -> Array:
+        def batch(part: slice, rng: np.random.Generator) -> Array:
+            return summary(families(network, kept, siblings, part.stop - part.start, rng))
+
+        size = _HELD // (len(kept) * network.width)
+        return np.concatenate(seeded_map(batch, blocks(count, size), draws.rng), axis=1)
+
+    filters, count = list(witnesses.filters()), int(budget / (neurons + maxima))
+    tried = int(_PILOT * budget / (neurons + (len(filters) + STEPS / 3) * maxima))
+    pilot = sampled(max(min(tried, _HELD_IN_PILOT // (siblings * len(kept))), _FEWEST // 2), lambda drawn: drawn)
+    margin = 2 / math.sqrt(pilot.shape[1]) + 3 / math.sqrt(count)
+    first = max((witnesses.rated(one, pilot, margin) for one in filters), key=lambda option: option[0])
+    if first[0] <= _HOPELESS * draws.sure.lower:
         return Limits(0.0, 0.0)
-    pairs = sign * np.abs(_maxima(network, last, shape[None], count, draws)[:, 0] - centre).T
-    degrees = np.flatnonzero(shape)
-    unseen = unseen_supremum(spectrum, degrees, network.width, count * network.width)
-    others = np.setdiff1d(np.arange(last + 1), spectrum.live)  # the filter was cut to the degrees with variance
-    errors = 2 * np.sqrt(spectrum.variance_range[1][others]) @ np.exp(spectrum.log_counts[others] / 2)
-    errors += coefficients.spectrum_error(network, degrees)
-    return lipschitz_gap(pairs, sign * tried, draws.risk, unseen).map(lambda gap: max(gap - errors, 0.0))
+    climbed = witnesses.rated(witnesses.climbed(first[1], pilot), pilot, margin)
+    _, witness = max(first, climbed, key=lambda option: option[0])
+    pairs = sampled(count, lambda drawn: witnesses.values(witness, drawn)).swapaxes(0, 1)
+    unseen = unseen_supremum(kept.spectrum, kept.kept, network.width, count * network.width)
+    gaps = lipschitz_gap(pairs, witnesses.values(witness, pilot), draws.risk, unseen)
+    return gaps.map(lambda gap: max(gap - _error(witnesses, witness), 0.0))
 
 
 SUPREMA = Method("mean suprema", "lower", (ON_A_GRID, needs.LIGHT_TAILS), _lower, "statistical")

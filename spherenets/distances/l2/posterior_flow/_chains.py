@@ -18,47 +18,47 @@ SUMS = 5
 
 
 @compiled
-def draw_start(tables: Any, beta: Array, streams: Array, state: Any, tilt: float) -> tuple[Array, Array]:
+def draw_start(tables: Any, beta: Array, streams: Array, state: Any, tilt: float, count: int) -> tuple[Array, Array]:
     """Draw neurons and g, which are then an exact sample of the posterior given their y.
 
     Rare long weights carry much of the variance. So with probability `tilt` one neuron comes from a wider normal, and
-    beside y / s this returns the mean likelihood ratio that undoes it. The second half of the columns copies the
-    first, so each replicate has two chains with one start.
+    beside y / s this returns the mean likelihood ratio that undoes it. There are `count` replicates. With twice as many
+    columns the second half copies the first, so each replicate has two chains with one start.
     """
     weights, etas, signs, residual = state
-    size, half = len(beta), beta.shape[1] // 2
-    own, drawn = streams[:, :half].copy(), np.empty((weights.shape[1] + weights.shape[1] % 2, half))
-    xi, noise, coins = np.empty((size, half)), np.empty((size + size % 2, half)), np.empty((1, half))
+    size, shift = len(beta), beta.shape[1] - count
+    own, drawn = streams[:, :count].copy(), np.empty((weights.shape[1] + weights.shape[1] % 2, count))
+    xi, noise, coins = np.empty((size, count)), np.empty((size + size % 2, count)), np.empty((1, count))
     fill_normals(own, noise)
     total = noise[:size].copy()
     fill_uniforms(own, coins)
-    dim, chosen, ratios = weights.shape[1], coins[0] * (len(etas) / max(tilt, 1e-300)), np.zeros(half)
-    wider, squares = math.sqrt(1 + 24 / dim), np.empty(half)
+    dim, chosen, ratios = weights.shape[1], coins[0] * (len(etas) / max(tilt, 1e-300)), np.zeros(count)
+    wider, squares = math.sqrt(1 + 24 / dim), np.empty(count)
     for i in range(len(etas)):
         fill_normals(own, drawn)
         squares[:] = 0
         for axis in range(dim):
-            for j in range(half):
+            for j in range(count):
                 drawn[axis, j] *= wider if np.floor(chosen[j]) == i else 1.0
                 squares[j] += drawn[axis, j] * drawn[axis, j]
-        for j in range(half):
+        for j in range(count):
             ratios[j] += exp(squares[j] * (1 - 1 / wider**2) / 2 - dim * math.log(wider))
         fill_uniforms(own, coins)
         fill_features(drawn[:dim], tables, xi)
-        for j in range(half):
-            signs[i, j] = signs[i, j + half] = 1.0 if coins[0, j] < 0.5 else -1.0
+        for j in range(count):
+            signs[i, j] = signs[i, j + shift] = 1.0 if coins[0, j] < 0.5 else -1.0
         for axis in range(dim):
-            for j in range(half):
-                weights[i, axis, j] = weights[i, axis, j + half] = drawn[axis, j]
+            for j in range(count):
+                weights[i, axis, j] = weights[i, axis, j + shift] = drawn[axis, j]
         for d in range(size):
-            for j in range(half):
-                etas[i, d, j] = etas[i, d, j + half] = beta[d, j] * xi[d, j]
+            for j in range(count):
+                etas[i, d, j] = etas[i, d, j + shift] = beta[d, j] * xi[d, j]
                 total[d, j] += signs[i, j] * beta[d, j] * xi[d, j]
-    for j in range(half):
+    for j in range(count):
         for word in range(4):
             streams[word, j] = own[word, j]
         for d in range(size):
-            residual[d, j] = residual[d, j + half] = noise[d, j]
+            residual[d, j] = residual[d, j + shift] = noise[d, j]
     return total, ratios / len(etas)
 
 

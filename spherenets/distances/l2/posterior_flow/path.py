@@ -23,10 +23,11 @@ class Moves(NamedTuple):
     fresh: bool
     local: bool
     length: int
+    forgets: bool = True  # its start, which two chains may share
 
     @property
     def burn(self) -> int:
-        return self.length // 6
+        return self.forgets * self.length // 6
 
 
 @dataclass(frozen=True)
@@ -67,19 +68,19 @@ class Path:
         updates = (moves.fresh + moves.local) * (moves.burn + moves.length) + 0.7 * self.width
         return 2 * BATCH * (updates + 10) * proposal + 1e5
 
-    def new_state(self) -> tuple[Array, Array, Array, Array]:
-        lanes, size = 2 * BATCH, len(self.features)
+    def new_state(self, lanes: int = 2 * BATCH) -> tuple[Array, Array, Array, Array]:
+        size = len(self.features)
         shapes = (self.width, self.features.dim, lanes), (self.width, size, lanes), (self.width, lanes), (size, lanes)
         return np.empty(shapes[0]), np.empty(shapes[1]), np.empty(shapes[2]), np.empty(shapes[3])
 
-    def velocities(self, theta: Array, moves: Moves, generator: np.random.Generator, tilt: float = _TILT) -> Array:
-        """For one batch of thetas: the plain velocity and then the variates, of shape (1 + VARIATES, D, 2, BATCH)."""
-        theta, state, streams = np.tile(theta, 2), self.new_state(), new_streams(generator, 2 * BATCH)
-        c, s = self.angles(theta)
-        start, ratios = _chains.draw_start(self.features.tables, c / s / self.width**0.5, streams, state, tilt)
-        averages = self.averages(theta, s * np.tile(start, 2), state, streams, moves)
+    def velocities(self, theta: Array, moves: Moves, generator: np.random.Generator, tilt: float = _TILT, chains: int = 2) -> Array:
+        """For a batch of thetas: the plain velocity and then the variates, of shape (1 + VARIATES, D, chains, BATCH)."""
+        theta, lanes = np.tile(theta, chains), chains * BATCH
+        (c, s), state, streams = self.angles(theta), self.new_state(lanes), new_streams(generator, lanes)
+        start, ratios = _chains.draw_start(self.features.tables, c / s / self.width**0.5, streams, state, tilt, BATCH)
+        averages = self.averages(theta, s * np.tile(start, chains), state, streams, moves)
         # Each chain carries the root of the importance weight, so that <m1, m2> carries all of it.
-        return averages.reshape(1 + VARIATES, -1, 2, BATCH) / np.sqrt(1 - tilt + tilt * ratios)
+        return averages.reshape(1 + VARIATES, -1, chains, BATCH) / np.sqrt(1 - tilt + tilt * ratios)
 
     def averages(self, theta: Array, y: Array, state: tuple[Array, ...], streams: Array, moves: Moves) -> Array:
         """Run chains on from `state`. Coordinates are scaled so that plain dot products measure distance."""
