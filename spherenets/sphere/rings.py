@@ -87,3 +87,8 @@ def _points(polar: Array, azimuths: Array) -> Array:
 
 
 rings = lru_cache(maxsize=4)(Rings)
+
+
+def finest(dim: int, degree: int, price: float) -> Rings:
+    """Up to three times as fine as the usual grid, if a supremum then costs at most `price`."""
+    return rings(dim, degree, max((times for times in (2, 3) if cost(dim, degree, times) <= price), default=1))

@@ -56,7 +56,7 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
     """By a rough model of the noise. A poor model costs tightness, not validity."""
     moves, last = [trial.stratum.moves._replace(forgets=False) for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
-    signals = np.maximum(seen - _MEMORY * noises, 0.1 * seen)
+    signals = np.maximum(seen - _MEMORY * noises, 0.1 * seen) * [not trial.stuck for trial in trials]
     noises += seen - signals + 1e-300
     kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, moves[j].local, j < len(moves) - _WIDE_ANGLES))
     groups = [list(group) for _, group in kinds]
@@ -100,7 +100,7 @@ def _schedule(network: Network, draws: Draws) -> _Schedule:
         if plans and expected_size(network, path.features.last) > 0.6 * plans[-1].promise:
             break
         trials = _pilot(path, draws.effort, draws.rng)
-        each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 4 * BATCH * _grid(path)[0]
+        each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 4 * BATCH * rings.cost(network.dim, path.features.last)
         counts = 2 ** np.arange(max(int(math.log2(_BUDGET * draws.effort / each)), 1))
         options = (_planned(network, path, trials, draws.effort, int(batches)) for batches in counts)
         plans.append(min(options, key=lambda found: found.promise))
@@ -111,15 +111,10 @@ def _schedule(network: Network, draws: Draws) -> _Schedule:
     return min(plans, key=lambda found: found.promise)
 
 
-def _grid(path: Path) -> tuple[float, int]:
-    """The cost of a supremum on the finest grid that is cheap beside a chain, and that grid's fineness."""
-    costs = [(rings.cost(path.features.dim, path.features.last, fineness), fineness) for fineness in (1, 2, 3)]
-    return max((cost for cost in costs if cost[0] < 20 * path.width * len(path.features)), default=costs[0])
-
-
 def _upper(problem: Problem[Network], draws: Draws) -> float:
     _, path, stages, batches = _schedule(problem.network, draws)
-    kept, grid = path.features, rings.rings(path.features.dim, path.features.last, _grid(path)[1])
+    kept, price = path.features, min(path.cost(stage.moves) for stage in stages) / BATCH / 20
+    grid = rings.finest(kept.dim, kept.last, price)
 
     def lengths(stage: _Stage, rng: np.random.Generator) -> Array:
         chosen = rng.choice(len(stage.strata), BATCH, p=stage.shares)

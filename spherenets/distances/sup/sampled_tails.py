@@ -16,7 +16,8 @@ from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
-_SHARE, _DRAWS = 0.6, 48  # of the budget; a supremum varies little, so few draws will do
+_SHARE, _DRAWS = 0.2, 32  # of the budget; a supremum varies little, so few draws will do
+_GRID = 60  # suprema, for which a grid could be built
 _SMALL = 0.03  # of the whole tail: a rest below it is not worth more degrees
 
 ON_A_GRID = Need(
@@ -46,7 +47,7 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
     for cut, rest in options:
         if (top := int(cut.kept.max(initial=-1))) > last:
             cost = rings.cost(network.dim, top) + coefficients.network_cost(network, top)
-            if _DRAWS * cost > budget:
+            if _DRAWS * cost + _GRID * rings.cost(network.dim, top) > budget:
                 break
             chosen = cut.kept[cut.kept > last], rest, cost
             if rest < small:
@@ -54,7 +55,7 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
     if chosen is None:
         return bounded
     degrees, rest, cost = chosen
-    top, count = int(degrees[-1]), min(int(budget / cost), round(_DRAWS * 10 * max(draws.effort, 1)))
+    top, count = int(degrees[-1]), round(np.clip(budget / 2 / cost, _DRAWS, _DRAWS * 10 * max(draws.effort, 1)))
     grid = rings.rings(network.dim, top)
 
     def supremum(_: int, rng: np.random.Generator) -> Array:

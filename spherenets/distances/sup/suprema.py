@@ -17,7 +17,7 @@ from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup.sampled_tails import ON_A_GRID
-from spherenets.distances.sup.witness import STEPS, Witness, Witnesses, point_count
+from spherenets.distances.sup.witness import STEPS, Rating, Witness, Witnesses, point_count
 from spherenets.networks.two_layer.harmonics.features import Features, feature_counts, features, variance_above
 from spherenets.networks.two_layer.network import Network
 
@@ -88,12 +88,15 @@ def _lower(problem: Problem[Network], draws: Draws) -> Limits:
     filters, count = list(witnesses.filters()), int(budget / (neurons + maxima))
     tried = int(_PILOT * budget / (neurons + (len(filters) + STEPS / 3) * maxima))
     pilot = sampled(max(min(tried, _HELD_IN_PILOT // (siblings * len(kept))), _FEWEST // 2), lambda drawn: drawn)
-    margin = 2 / math.sqrt(pilot.shape[1]) + 3 / math.sqrt(count)
-    first = max((witnesses.rated(one, pilot, margin) for one in filters), key=lambda option: option[0])
-    if first[0] <= _HOPELESS * draws.sure.lower:
+    ratings, doubt = [rating for one in filters for rating in witnesses.rated(one, pilot)], pilot.shape[1] ** -0.5
+    if max(rating.gap - doubt * rating.deviation for rating in ratings) <= _HOPELESS * draws.sure.lower:
         return Limits(0.0, 0.0)
-    climbed = witnesses.rated(witnesses.climbed(first[1], pilot), pilot, margin)
-    _, witness = max(first, climbed, key=lambda option: option[0])
+
+    def promise(rating: Rating) -> float:
+        return rating.gap - rating.deviation * (2 * doubt + 3 / math.sqrt(count))
+
+    ratings += witnesses.rated(witnesses.climbed(max(ratings, key=promise).witness, pilot), pilot)
+    witness = max(ratings, key=promise).witness
     pairs = sampled(count, lambda drawn: witnesses.values(witness, drawn)).swapaxes(0, 1)
     unseen = unseen_supremum(kept.spectrum, kept.kept, network.width, count * network.width)
     gaps = lipschitz_gap(pairs, witnesses.values(witness, pilot), draws.risk, unseen)

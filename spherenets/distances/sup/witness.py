@@ -34,6 +34,12 @@ class Witness(NamedTuple):
         return self.sign * np.abs(maxima - self.centre) / self.norm
 
 
+class Rating(NamedTuple):
+    gap: float
+    deviation: float  # of one family's gap
+    witness: Witness
+
+
 def point_count(harmonics: int) -> int:
     return 3 * harmonics + 150
 
@@ -101,14 +107,12 @@ class Witnesses:
         if spectrum.complete and live[-1] == spectrum.live[-1]:
             yield from (Witness(self.scaled(part), 1 / self.size(part)) for part in parts)
 
-    def rated(self, witness: Witness, pilot: Array, margin: float) -> tuple[float, Witness]:
-        """With the better of two centres and its sign, and the gap less `margin` times a family's deviation."""
-        maxima, options = np.abs(self.peaks(witness.multipliers, pilot)[0]), []
+    def rated(self, witness: Witness, pilot: Array) -> Iterator[Rating]:
+        """At two centres, each with its better sign."""
+        maxima = np.abs(self.peaks(witness.multipliers, pilot)[0])
         for centre in (0.0, float(np.median(maxima[1]))):
             gaps = np.subtract(*witness._replace(centre=centre, sign=1.0).of(maxima)).mean(axis=1)
-            signed = witness._replace(centre=centre, sign=math.copysign(1, gaps.mean()))
-            options.append((abs(gaps.mean()) - margin * gaps.std(), signed))
-        return max(options, key=lambda option: option[0])
+            yield Rating(abs(gaps.mean()), gaps.std(), witness._replace(centre=centre, sign=math.copysign(1, gaps.mean())))
 
     def climbed(self, witness: Witness, pilot: Array) -> Witness:
         """Gradient ascent on the gap, with a step for each degree by Adam's rule."""
