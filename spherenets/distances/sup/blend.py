@@ -1,4 +1,4 @@
-"""The velocity of second order for readouts that have a density, and its blend with that of first order.
+"""For readouts that have a density, a velocity that passes from the first order to the second as the noise grows.
 
 Without neuron i, the network is independent of that neuron's centred kernel. So only the change that the neuron makes
 counts, and an integration by parts in its readout turns that change into one more derivative.
@@ -9,12 +9,18 @@ import math
 import numpy as np
 from scipy import special
 
+from spherenets._support.normals import normals
+from spherenets._support.threads import blocks
 from spherenets._support.types import Array
+from spherenets.distances.sup.sampled_tails import typical_supremum
+from spherenets.distances.sup.stein import terms_of
 from spherenets.networks.laws import Readout
+from spherenets.networks.two_layer.harmonics.features import Features
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 
-_SQUARE_OF_WEIGHT = 0.7  # about E m_1^2 / E tau^2
+_DEARER = 1.4  # the second order beside the first, apart from the sum over the third index
+_HELD = 100_000  # coordinates of single neurons
 
 
 def switching_weights(readout: Readout, a: Array) -> tuple[Array, Array]:
@@ -26,48 +32,61 @@ def switching_weights(readout: Readout, a: Array) -> tuple[Array, Array]:
     return np.sign(a) * left, np.sign(a) * left**2 * (3 * math.sqrt(3) - left) / 6
 
 
-def turning_points(network: Network, kept: Array, variances: Array) -> Array:
+def turning_points(network: Network, kept: Array) -> Array:
     """For each pair of degrees, about the tan(theta)^2 from which the second order costs less. Any values are valid."""
-    rule = spectrum_of(network.neuron, network.dim).fine
-    squares, v = rule.values[:, kept] ** 2 / rule.variances[kept], variances / variances.max()
-    triples = np.einsum("i,il,im,ip->lmp", rule.weights, squares, squares, squares, optimize=True)
-    joint = np.outer(v, v) / np.add.outer(v, v)
-    costs = triples * (rule.variances[kept] / variances.max()) / (joint[..., None] + v)
-    return 2 * _SQUARE_OF_WEIGHT * costs.sum(axis=2) / ((rule.weights * squares.T) @ squares) / network.width
+    spectrum = spectrum_of(network.neuron, network.dim)
+    rule, largest = spectrum.fine, spectrum.eigenvalues[kept].max()
+    squares, v = rule.values[:, kept] ** 2 / rule.variances[kept], spectrum.eigenvalues[kept] / largest
+    sizes, joint = rule.variances[kept] / largest, np.outer(v, v) / np.add.outer(v, v)
+    triples = np.array([(rule.weights * one * squares.T) @ squares for one in squares.T])
+    costs = np.sum(triples * sizes / (joint[..., None] + v), axis=2)
+    return _DEARER * costs / ((rule.weights * squares.T) @ squares) / network.width
 
 
-class SecondOrder:
-    """k^(3/2) U_2, summed over blocks of neurons, for each row of `limits` and its `shares` of the pairs of degrees.
+def knee(network: Network, count: int) -> float:
+    """About the sin(theta) at which the speed starts to fall, on the first `count` degrees."""
+    terms = terms_of(network.neuron, network.dim)
+    costs = terms.pairs()[:count, :count] + 1e-300
+    return math.sqrt(np.sum(costs * turning_points(network, terms.degrees[:count])) / costs.sum())
 
-    Of the three indices of a derivative, each stays on the test function in proportion to its 1 / `stiffness`.
-    """
 
-    def __init__(self, rows: list[slice], variances: Array, stiffness: Array, limits: Array, shares: Array) -> None:
-        self.rows, self.variances, self.shares = rows, variances, shares
-        self.counts, ease = np.array([row.stop - row.start for row in rows]), stiffness.min() / stiffness
-        self.stays = ease[:, None, None] / (ease[:, None, None] + ease[:, None] + ease)
-        self.tensors = self.stays * (shares[..., None] + shares[:, None] + shares[:, :, None])
-        self.pulls = [limits[:, row] / v for row, v in zip(rows, variances, strict=True)]
-        self.total, self.plain = np.zeros_like(limits), np.zeros(limits.shape[1])
+class Blend:
+    """The work is done in the scaled coordinates of `kept`, in which G is a standard normal vector."""
 
-    def add(self, profiles: Array, harmonics: Array, weights: tuple[Array, Array]) -> None:
-        """The neurons are the columns of `profiles`, which has the kept degrees, and of `harmonics`."""
-        own = np.stack([pull @ harmonics[row] for pull, row in zip(self.pulls, self.rows, strict=True)], axis=1) * profiles
-        sizes, found = profiles**2 * (self.counts / self.variances)[:, None], np.empty_like(own)
-        for index, (tensor, t) in enumerate(zip(self.tensors, own, strict=True)):
-            products = np.einsum("lmi,mi->li", (tensor.reshape(-1, len(t)) @ t).reshape(len(t), *t.shape), t)
-            found[index] = products - np.einsum("lmm->lm", tensor) @ sizes
-        for row, values, profile in zip(self.rows, found.swapaxes(0, 1), profiles, strict=True):
-            self.total[:, row] += (values * profile * weights[1]) @ harmonics[row].T
-            self.plain[row] += harmonics[row] @ (profile * weights[0])
+    def __init__(self, network: Network, kept: Features) -> None:
+        self.network, self.kept, self.points = network, kept, turning_points(network, kept.kept)
+        _, starts, self.counts = np.unique(kept.degrees, return_index=True, return_counts=True)
+        self.rows = [slice(start, start + count) for start, count in zip(starts, self.counts, strict=True)]
+        # The share in which each index stays on the test function. A smoother velocity has a lower supremum.
+        ease = 1 / (kept.variances[starts] * [typical_supremum(kept.dim, ell) ** 2 for ell in kept.kept])
+        self.of_two = ease[:, None] / (ease[:, None] + ease)
+        self.of_three = ease[:, None, None] / (ease[:, None, None] + ease[:, None] + ease)
 
-    def centred(self) -> Array:
-        """Less the same for the kernel's mean, which pairs two indices and leaves the third to the neurons."""
-        means, total = np.einsum("rll->rl", self.shares) * self.variances, self.total.copy()
-        along = np.column_stack([pull @ self.plain[row] for pull, row in zip(self.pulls, self.rows, strict=True)])
-        excess = np.column_stack([np.sum(pull**2, axis=1) for pull in self.pulls]) - self.counts / self.variances
-        paired = 2 * means * (along @ np.einsum("llp->pl", self.stays))
-        single = (means * excess) @ np.einsum("lmm->ml", self.stays) - 2 / 3 * means / self.variances
-        for index, row in enumerate(self.rows):
-            total[:, row] -= paired[:, index, None] * self.pulls[index] + single[:, index, None] * self.plain[row]
-        return total
+    def velocities(self, limits: Array, tangents: Array, generator: np.random.Generator) -> Array:
+        """U / cos(theta) for one network, with a row for each row of `limits` and its tan(theta)."""
+        width, readout = self.network.width, self.network.neuron.readout
+        firsts = self.points / (self.points + tangents[:, None, None] ** 2)
+        seconds = (1 - firsts) / (tangents[:, None, None] * math.sqrt(width))
+        triples = self.of_three * (seconds[..., None] + seconds[:, None] + seconds[:, :, None])
+        total, plain = np.zeros_like(limits), np.zeros(len(self.kept))
+        for part in blocks(width, max(_HELD // len(self.kept), 64)):
+            xi = self.kept(normals(generator, self.kept.inputs, part.stop - part.start))
+            of_mean, of_kernel = switching_weights(readout, a := readout.draw(generator, xi.shape[1]))
+            own = np.stack([limits[:, row] @ xi[row] for row in self.rows], axis=1)
+            squares = np.array([np.einsum("di,di->i", xi[row], xi[row]) for row in self.rows])
+            paired = [np.einsum("lmi,mi->li", np.tensordot(triple, t, 1), t) for triple, t in zip(triples, own, strict=True)]
+            weights = (np.array(paired) - np.einsum("rlmm->rlm", triples) @ squares) * of_kernel
+            weights += (2 * firsts * self.of_two) @ own * readout.kernel(a)
+            for index, row in enumerate(self.rows):
+                total[:, row] += weights[:, index] @ xi[row].T
+            plain += xi @ of_mean
+        total -= width * np.repeat(np.einsum("rll->rl", firsts), self.counts, axis=1) * limits
+        return (total - self._of_mean(limits, np.einsum("rll->rl", seconds), plain)) * np.sqrt(self.kept.variances) / width
+
+    def _of_mean(self, limits: Array, shares: Array, plain: Array) -> Array:
+        """The second order for the kernel's mean, which pairs two indices and leaves the third to the sum `plain`."""
+        along = np.column_stack([limits[:, row] @ plain[row] for row in self.rows])
+        excess = np.column_stack([np.sum(limits[:, row] ** 2 - 1, axis=1) for row in self.rows])
+        in_pair = 2 * shares * (along @ np.einsum("llp->pl", self.of_three))
+        alone = (shares * excess) @ np.einsum("lmm->ml", self.of_three) - 2 / 3 * shares
+        return np.repeat(in_pair, self.counts, axis=1) * limits + np.repeat(alone, self.counts, axis=1) * plain

@@ -24,10 +24,12 @@ from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
 _BUDGET = 1.6e9  # operations of the final chains at effort 1
-_TRIAL, _TRIES = 0.05, 3  # a pilot's share of the budget, and paths
+_TRIAL = 0.05  # a pilot's share of the budget
+_GROWTH = 0.65  # the power of the number of harmonics by which the chains' part of the bound grows
+_HASTE = 0.42  # below that for WF_2, since the chains of the high degrees then mix better
 _TIMES = 4  # it runs at so many times less effort than the flow for WF_2
 _WIDE_ANGLES = 3  # the last strata, where chains mix at once and rare neurons make the supremum vary most
-_MEMORY, _FADING = 0.35, 0.85  # the share of a pilot's noise that passes for signal, and the power by which both fall
+_MEMORY, _FADING = 0.5, 0.95  # the share of a pilot's noise that passes for signal, and the power by which both fall
 
 
 class _Stage(NamedTuple):
@@ -39,26 +41,27 @@ class _Stage(NamedTuple):
 
 
 class _Schedule(NamedTuple):
-    promise: float
+    promise: float  # without the tails
     path: Path
     stages: list[_Stage]
     batches: int
 
 
 def _pilot(path: Path, effort: float, generator: np.random.Generator) -> list[plan.Trial]:
+    """With one kind of move in each stratum, so that the stages are few."""
     strata = plan.first_strata(path, budget := _TRIAL * _BUDGET * effort)
-    if plan.cost(path, strata) > 2 * budget:
-        strata = [stratum._replace(batches=1, moves=stratum.moves._replace(forgets=False)) for stratum in strata]
-    return plan.try_out(path, strata, generator)
+    batches = 1 if plan.cost(path, strata) > 2 * budget else min(s.batches for s in strata)
+    moves = [Moves(s.moves.fresh, not s.moves.fresh, s.moves.length, forgets=False) for s in strata]
+    return plan.try_out(path, [s._replace(moves=one, batches=batches) for s, one in zip(strata, moves, strict=True)], generator)
 
 
 def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: float, batches: int) -> _Schedule:
     """By a rough model of the noise. A poor model costs tightness, not validity."""
-    moves, last = [trial.stratum.moves._replace(forgets=False) for trial in trials], path.features.last
+    moves, last = [trial.stratum.moves for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
-    signals = np.maximum(seen - _MEMORY * noises, 0.1 * seen) * [not trial.stuck for trial in trials]
+    signals = np.maximum(seen - _MEMORY * noises, 0.03 * seen) * [not trial.stuck for trial in trials]
     noises += seen - signals + 1e-300
-    kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, moves[j].local, j < len(moves) - _WIDE_ANGLES))
+    kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, j < len(moves) - _WIDE_ANGLES))
     groups = [list(group) for _, group in kinds]
     costs = batches / 2 * np.array([path.cost(moves[group[0]]) for group in groups])
     stakes = spans * noises / np.sqrt(signals + noises / 30)
@@ -72,43 +75,48 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
         length += sizes.sum()
         variance += (0.3 * sizes.sum()) ** 2 + (spans[group] @ np.sqrt(signals[group])) ** 2
     coupled = (length + 3 * math.sqrt(variance / (BATCH * batches))) * typical_supremum(network.dim, last**0.5)
-    promise = coupled + _errors(path, BATCH * batches * len(stages)) + expected_size(network, last)
-    return _Schedule(promise, path, stages, batches)
+    return _Schedule(coupled + _errors(path, BATCH * batches * len(stages)), path, stages, batches)
 
 
 def _errors(path: Path, starts: int) -> float:
     kept = path.features
-    return unseen_supremum(kept.spectrum, kept.kept, path.width, path.width * starts) + len(kept) ** 0.5 * kept.error
+    return unseen_supremum(kept.spectrum, kept.kept, path.width, path.width * starts) + kept.supremum_error()
 
 
 def _paths(network: Network, upper: float) -> list[int]:
     """Last degrees, falling, each with clearly fewer harmonics than the one before."""
     counts, chosen = feature_counts(network.neuron, network.dim, bound.MOST_COORDINATES), list[int]()
     for last, count in reversed(counts.items()):
-        useful = expected_size(network, last) < upper and rings.cost(network.dim, last) < 2e6
+        useful = expected_size(network, last) < 1.4 * upper and rings.cost(network.dim, last) < 2e6
         if useful and bound.fits(network, count) and (not chosen or count < 0.75 * counts[chosen[-1]]):
             chosen.append(last)
     return chosen
 
 
+def _tuned(network: Network, path: Path, draws: Draws) -> _Schedule:
+    trials = _pilot(path, draws.effort, draws.rng)
+    grid = rings.cost(network.dim, path.features.last)
+    each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 3 * BATCH * grid
+    counts = 2 ** np.arange(max(int(math.log2(_BUDGET * draws.effort / each)), 1))
+    options = (_planned(network, path, trials, draws.effort, int(batches)) for batches in counts)
+    return min(options, key=lambda found: found.promise)
+
+
 def _schedule(network: Network, draws: Draws) -> _Schedule:
-    """Drop degrees while that promises a better bound."""
-    paths, plans = [bound.path_to(network, last) for last in _paths(network, draws.sure.upper)], list[_Schedule]()
+    """A pilot on the second largest path tells which path is best, and that has its own if it is clearly better."""
+    paths = [replace(bound.path_to(network, last), haste=_HASTE) for last in _paths(network, draws.sure.upper)]
     if not paths:
         raise StepAside("it would need too many harmonics, or chains too large to hold")
-    for path in [path for path in paths if bound.least_effort(path) / _TIMES <= draws.effort][:_TRIES]:
-        if plans and expected_size(network, path.features.last) > 0.6 * plans[-1].promise:
-            break
-        trials = _pilot(path, draws.effort, draws.rng)
-        each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 4 * BATCH * rings.cost(network.dim, path.features.last)
-        counts = 2 ** np.arange(max(int(math.log2(_BUDGET * draws.effort / each)), 1))
-        options = (_planned(network, path, trials, draws.effort, int(batches)) for batches in counts)
-        plans.append(min(options, key=lambda found: found.promise))
-        if len(plans) > 1 and plans[-1].promise > plans[-2].promise:
-            break
-    if not plans:
+    if not (usable := [path for path in paths if bound.least_effort(path) / _TIMES <= draws.effort]):
         raise StepAside(f"this width needs an effort of {math.ceil(bound.least_effort(paths[-1]) / _TIMES)}")
-    return min(plans, key=lambda found: found.promise)
+    first = _tuned(network, usable[:2][-1], draws)
+
+    def promise(path: Path) -> float:
+        growth = (len(path.features) / len(first.path.features)) ** _GROWTH
+        return first.promise * growth + expected_size(network, path.features.last)
+
+    best = min(usable, key=promise)
+    return first if promise(best) > 0.95 * promise(first.path) else _tuned(network, best, draws)
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:

@@ -10,14 +10,16 @@ from spherenets.distances.confidence import upper_limit
 from spherenets.distances.method import Draws, Need, Problem
 from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup import coefficients
+from spherenets.distances.sup.families import families, neurons_cost
 from spherenets.distances.sup.stein import cut_after, rests, terms_of
-from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
+from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
+from spherenets.sphere.harmonics import count_up_to
 
-_SHARE, _DRAWS = 0.2, 32  # of the budget; a supremum varies little, so few draws will do
-_GRID = 60  # suprema, for which a grid could be built
+_SHARE, _SIBLINGS = 0.2, 2  # of the budget, and of a family
+_FEWEST, _AMPLE = 24, 200  # families; a supremum varies little, so few will do
+_BUILDING = 60  # suprema, for which a grid could be built
 _SMALL = 0.03  # of the whole tail: a rest below it is not worth more degrees
 
 ON_A_GRID = Need(
@@ -30,7 +32,7 @@ def expected_size(network: Network, last: int) -> float:
     """About the tails' cost. It guides choices, and bounds nothing."""
     terms = terms_of(network.neuron, network.dim)
     left_out = terms.left_out[np.searchsorted(terms.degrees, last, side="right")]
-    return math.sqrt(2 * left_out) * typical_supremum(network.dim, 2 * last + 2)
+    return 2 * math.sqrt(left_out) * typical_supremum(network.dim, 2 * last + 2)
 
 
 def typical_supremum(dim: int, degree: float) -> float:
@@ -46,22 +48,25 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
     budget, small, chosen = _SHARE * BUDGET * draws.effort, _SMALL * expected_size(network, last), None
     for cut, rest in options:
         if (top := int(cut.kept.max(initial=-1))) > last:
-            cost = rings.cost(network.dim, top) + coefficients.network_cost(network, top)
-            if _DRAWS * cost + _GRID * rings.cost(network.dim, top) > budget:
+            grid_cost = rings.cost(network.dim, top)
+            cost = _SIBLINGS * grid_cost + neurons_cost(network, count_up_to(network.dim, top))
+            if _FEWEST * cost + _BUILDING * grid_cost > budget:
                 break
-            chosen = cut.kept[cut.kept > last], rest, cost
+            chosen = top, rest, cost
             if rest < small:
                 break
     if chosen is None:
         return bounded
-    degrees, rest, cost = chosen
-    top, count = int(degrees[-1]), round(np.clip(budget / 2 / cost, _DRAWS, _DRAWS * 10 * max(draws.effort, 1)))
-    grid = rings.rings(network.dim, top)
+    top, rest, cost = chosen
+    count = round(np.clip(budget / 2 / cost, _FEWEST, _AMPLE * max(draws.effort, 1)))
+    kept, grid = features(network.neuron.hidden, network.dim, top), rings.finest(network.dim, top, budget / 10 / count)
+    deviations = np.sqrt(kept.variances) * (kept.degrees > last)
 
-    def supremum(_: int, rng: np.random.Generator) -> Array:
-        gaps = coefficients.of_networks(network, top, 1, rng) - coefficients.of_limits(network, top, 1, rng)
-        return grid.suprema(gaps * np.isin(grid.degrees, degrees))[0]
+    def mean_supremum(_: int, rng: np.random.Generator) -> float:
+        gaps = np.zeros((_SIBLINGS, len(grid.degrees)))
+        gaps[:, kept.rows] = np.subtract(*families(network, kept, _SIBLINGS, 1, rng)[:, 0]) * deviations
+        return grid.suprema(gaps).mean()
 
-    limit = upper_limit(np.array(seeded_map(supremum, range(count), draws.rng)), risk)
-    unseen = unseen_supremum(spectrum_of(network.neuron, network.dim), degrees, network.width, count * network.width)
-    return min(bounded, limit + unseen + coefficients.spectrum_error(network, degrees) + rest)
+    limit = upper_limit(np.array(seeded_map(mean_supremum, range(count), draws.rng)), risk)
+    unseen = unseen_supremum(kept.spectrum, kept.kept[kept.kept > last], network.width, count * network.width)
+    return min(bounded, limit + unseen + kept.supremum_error(last + 1) + rest)

@@ -6,9 +6,7 @@ A filter can make each neuron a spike, and the longest weights then stand above 
 import math
 
 import numpy as np
-from scipy import linalg
 
-from spherenets._support.normals import normals
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array, Function
 from spherenets.distances import needs
@@ -16,40 +14,26 @@ from spherenets.distances.confidence import Limits, lipschitz_gap
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
+from spherenets.distances.sup.families import HELD, families, neurons_cost
 from spherenets.distances.sup.sampled_tails import ON_A_GRID
 from spherenets.distances.sup.witness import STEPS, Rating, Witness, Witnesses, point_count
-from spherenets.networks.two_layer.harmonics.features import Features, feature_counts, features, variance_above
+from spherenets.networks.two_layer.harmonics.features import feature_counts, features, variance_above
 from spherenets.networks.two_layer.network import Network
 
 _BUDGET, _PILOT = 6e8, 0.6  # operations of the final draws at effort 1, and of the pilot beside them
 _MOST_HARMONICS, _MOST_SIBLINGS = 500, 64
 _FEWEST, _AMPLE, _PLENTY = 40, 400, 4000  # families
-_HELD, _HELD_IN_PILOT = 200_000, 10**7  # coordinates
+_HELD_IN_PILOT = 10**7  # coordinates
 _HOPELESS = 0.6  # a first promise over the deterministic bound, which no tuning will make good
 _ROUNDING = 1e-4  # of single precision, beside the filtered limit's root mean square
 
 
 def _costs(network: Network, harmonics: int) -> tuple[int, float, float]:
     """The siblings of a family, and about the nanoseconds to draw it and to find its maxima."""
-    neurons = network.width * (30 + 12 * network.dim + (2 if network.neuron.is_standard else 4) * harmonics)
+    neurons = neurons_cost(network, harmonics)
     maxima = 2 * point_count(harmonics) * (0.03 * harmonics + 0.6) + 10 * harmonics + 100
     siblings = 2 ** int(math.log2(np.clip(1.5 * neurons / maxima, 1, min(network.width, _MOST_SIBLINGS))))
     return siblings, neurons, siblings * maxima
-
-
-def families(network: Network, kept: Features, siblings: int, count: int, generator: np.random.Generator) -> Array:
-    """Scaled coordinates, indexed by (network or limit, family, sibling, harmonic).
-
-    The siblings of a family share their neurons, and flip the readouts by the rows of a Hadamard matrix.
-    """
-    sums = np.zeros((len(kept), count, siblings))
-    for part in blocks(-(-network.width // siblings), _HELD // sums.size):
-        places = np.arange(part.start * siblings, part.stop * siblings).reshape(-1, siblings)
-        readouts = network.neuron.readout.draw(generator, count, *places.shape) * (places < network.width)
-        drawn = kept(normals(generator, kept.inputs, readouts.size)).reshape(-1, *readouts.shape)
-        sums += np.einsum("dfrs,frs->dfs", drawn, readouts)
-    own = linalg.hadamard(siblings, float) @ sums.transpose(1, 2, 0) / math.sqrt(network.width)
-    return np.array([own, normals(generator, *own.shape)], np.float32)
 
 
 def _last_degree(network: Network, lower: float, budget: float) -> int:
@@ -82,7 +66,7 @@ def _lower(problem: Problem[Network], draws: Draws) -> Limits:
         def batch(part: slice, rng: np.random.Generator) -> Array:
             return summary(families(network, kept, siblings, part.stop - part.start, rng))
 
-        size = _HELD // (len(kept) * network.width)
+        size = HELD // (len(kept) * network.width)
         return np.concatenate(seeded_map(batch, blocks(count, size), draws.rng), axis=1)
 
     filters, count = list(witnesses.filters()), int(budget / (neurons + maxima))

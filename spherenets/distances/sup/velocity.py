@@ -1,10 +1,11 @@
 """WF_inf <= E sup |U| + m + both tails, where U = M K^(-1) G is the velocity behind Stein's bound.
 
 The velocity of cos(theta) X + sin(theta) G is a conditional mean of -cos(theta) U, so E |U| bounds W_1 in any norm.
-If the readouts have a density, a share of U goes to the second order, and that share grows with theta.
+If the readouts have a density, a share of U goes to the second order.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,17 +21,19 @@ from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import BUDGET, affordable
 from spherenets.distances.mixture.unseen import unseen_supremum
 from spherenets.distances.sup import coefficients
-from spherenets.distances.sup.blend import SecondOrder, switching_weights, turning_points
+from spherenets.distances.sup.blend import Blend, knee
 from spherenets.distances.sup.flow import FLOW
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
 from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, terms_of
-from spherenets.networks.two_layer.harmonics.profiles import profiles_at, radial_profiles
+from spherenets.networks.two_layer.harmonics.features import features
+from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 from spherenets.sphere.harmonics import count_up_to, harmonic_gradients, harmonic_rows
 
-_SHARE, _FEWEST = 0.4, 48  # of the budget, and networks
+_Sampler = Callable[[int, np.random.Generator], float]
+_SHARE, _FEWEST = 0.3, 48  # of the budget, and networks
 _LIMITS = 6  # draws of G for each network
 _HOPELESS = 1.3  # the expected bound over the deterministic one
 
@@ -40,15 +43,12 @@ class _Profiles(NamedTuple):
 
     along_state: Array
     gradients: Array
-    along_sphere: Array | None = None
-    values: Array | None = None
+    along_sphere: Array
+    values: Array
 
 
 def _profiles(network: Network, last: int, drawn: coefficients.Neurons) -> _Profiles:
     neuron, dim = network.neuron, network.dim
-    if not neuron.readout.is_sign:
-        values = profiles_at(neuron.unit, dim, last, drawn.radii, drawn.biases)[None]
-        return _Profiles(values * neuron.readout.kernel(drawn.readouts)[:, None], values)
     facts, (potential, solution), slope = neuron.unit.facts, stein_potential(neuron.unit), stein_slope(neuron.unit)
     functions = [potential, facts.function] + [solution, slope] * bool(neuron.bias_var)
     found = radial_profiles(functions, [solution, slope], facts, dim, last, drawn.radii, 16, drawn.biases)
@@ -58,54 +58,34 @@ def _profiles(network: Network, last: int, drawn: coefficients.Neurons) -> _Prof
     return _Profiles(found[2::2], found[3::2], found[0] / (drawn.radii[:, None] * neuron.deviation) ** 2, found[1])
 
 
-def velocities(
-    network: Network, kept: Array, variances: Array, limits: Array, generator: np.random.Generator,
-    blend: tuple[Array, Array] | None = None,
-) -> Array:  # fmt: skip
-    """U / cos(theta), for one network and each row G of `limits`.
-
-    At first order U_x = sum_y 2 (S - diag v)_xy o_y G_y / (o_x v_x + o_y v_y). `blend` holds each row's tan(theta),
-    and its shares of the pairs of degrees that go to the second order.
-    """
+def velocities(network: Network, kept: Array, variances: Array, limits: Array, generator: np.random.Generator) -> Array:
+    """U_x = sum_y 2 (S - diag v)_xy o_y G_y / (o_x v_x + o_y v_y), for a sign network and each row G of `limits`."""
     dim, last = network.dim, int(kept[-1])
     rows = [slice(count_up_to(dim, ell - 1), count_up_to(dim, ell)) for ell in kept]
     sizes = np.array([typical_supremum(dim, ell) ** 2 for ell in kept])  # a smoother velocity has a lower supremum
-    second = SecondOrder(rows, variances, sizes * variances, limits, blend[1]) if blend else None
-    firsts = 1 - blend[1] if blend else np.ones((1, len(kept), len(kept)))
-    shares, total = firsts * sizes / np.add.outer(sizes * variances, sizes * variances), np.zeros_like(limits)
+    shares, total = sizes / np.add.outer(sizes * variances, sizes * variances), np.zeros_like(limits)
     for part in coefficients.neuron_blocks(network, last, dim + 1):
         drawn = coefficients.draw_neurons(network, part.stop - part.start, generator)
         found, plain = _profiles(network, last, drawn), harmonic_rows(drawn.directions, last)
         terms = [(u, v, plain) for u, v in zip(found.along_state, found.gradients, strict=True)]
-        if found.along_sphere is not None and found.values is not None:
-            terms += [(found.along_sphere, found.values, y) for y in harmonic_gradients(drawn.directions, last)]
-        for left, right, harmonics in terms:
-            u, v, own = left.T[kept], right.T[kept], np.stack([limits[:, row] @ harmonics[row] for row in rows], axis=1)
-            mixed = u * (shares @ (v * own)) + v * (shares @ (u * own))
-            for row, weights in zip(rows, mixed.swapaxes(0, 1), strict=True):
+        terms += [(found.along_sphere, found.values, y) for y in harmonic_gradients(drawn.directions, last)]
+        for first, second, harmonics in terms:
+            u, v = first.T[kept, None], second.T[kept, None]
+            own = np.array([limits[:, row] @ harmonics[row] for row in rows])
+            mixed = u * np.tensordot(shares, v * own, 1) + v * np.tensordot(shares, u * own, 1)
+            for row, weights in zip(rows, mixed, strict=True):
                 total[:, row] += weights @ harmonics[row].T
-        if second:
-            second.add(found.gradients[0].T[kept], plain, switching_weights(network.neuron.readout, drawn.readouts))
-    for index, row in enumerate(rows):
-        total[:, row] -= network.width * firsts[:, index, index, None] * limits[:, row]
-    if second and blend:
-        total += second.centred() / (math.sqrt(network.width) * blend[0][:, None])
-    return total / network.width
+    return total / network.width - limits
 
 
 def _cost(network: Network, last: int, degrees: int) -> float:
-    count, signs = count_up_to(network.dim, last), network.neuron.readout.is_sign
-    own = 4 * coefficients.profile_cost(network, last) + 14 * count * network.dim
-    own = own if signs else _LIMITS * degrees * (20 + degrees * (1 + degrees / 16))
-    return network.width * own + 2 * coefficients.network_cost(network, last) + _LIMITS * rings.cost(network.dim, last) + 5e5
-
-
-def _turn(network: Network, count: int) -> tuple[Array, float]:
-    """The turning points of the first `count` degrees, and the tan(theta) at which the speed starts to fall."""
-    terms = terms_of(network.neuron, network.dim)
-    points = turning_points(network, terms.degrees[:count], np.exp(terms.log_variances[:count]))
-    costs = terms.pairs()[:count, :count] + 1e-300
-    return points, math.sqrt(np.sum(costs * points) / costs.sum())
+    count = count_up_to(network.dim, last)
+    if network.neuron.readout.is_sign:
+        each = 4 * coefficients.profile_cost(network, last) + 14 * count * network.dim
+        each += 2 * coefficients.network_cost(network, last) / network.width
+    else:
+        each = 150 + 5 * count + _LIMITS * degrees * (10 + degrees * (1 + degrees / 16))
+    return network.width * each + _LIMITS * rings.cost(network.dim, last) + 5e5
 
 
 def _best_degrees(network: Network, effort: float) -> tuple[float, Array]:
@@ -113,15 +93,43 @@ def _best_degrees(network: Network, effort: float) -> tuple[float, Array]:
     terms, options = terms_of(network.neuron, network.dim), list[tuple[float, int]]()
     for count, constant in enumerate(terms.constants()[1:], 1):
         last = int(terms.degrees[count - 1])
-        cost = _cost(network, last, count)
-        if cost == math.inf or (options and _FEWEST * cost > _SHARE * BUDGET * effort):
+        if (cost := _cost(network, last, count)) == math.inf or (options and _FEWEST * cost > BUDGET * effort / 2):
             break
         own = math.sqrt(constant / network.width) * typical_supremum(network.dim, last**0.5)
         if not network.neuron.readout.is_sign:
-            own *= (knee := _turn(network, count)[1]) * math.asinh(1 / knee)
+            own *= (turn := knee(network, count)) * math.asinh(1 / turn)
         options.append((own + expected_size(network, last), count))
+        if own > min(options)[0]:
+            break
     size, count = min(options, default=(math.inf, 0))
     return size, terms.degrees[:count]
+
+
+def _for_signs(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampler, float]:
+    """One network's mean supremum, and what it leaves to be paid."""
+    variances = np.exp(terms_of(network.neuron, network.dim).log_variances[: len(kept)])
+    deviations = np.zeros(kept[-1] + 1)
+    deviations[kept] = np.sqrt(variances)
+
+    def mean_supremum(_: int, rng: np.random.Generator) -> float:
+        limits = normals(rng, _LIMITS, len(grid.degrees)) * deviations[grid.degrees]
+        return grid.suprema(velocities(network, kept, variances, limits, rng)).mean()
+
+    return mean_supremum, coefficients.spectrum_error(network, kept) + cost_of_mean(network)
+
+
+def _blended(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampler, float]:
+    """The same for other readouts. Each sin(theta) is drawn in a stratum, with a density that follows the speed."""
+    table = features(network.neuron.hidden, network.dim, int(kept[-1]))
+    blend, turn = Blend(network, table), knee(network, len(kept))
+
+    def mean_supremum(_: int, rng: np.random.Generator) -> float:
+        places, found = (np.arange(_LIMITS) + rng.random(_LIMITS)) / _LIMITS, np.zeros((_LIMITS, len(grid.degrees)))
+        sines = (turn * np.sinh(places * math.asinh(1 / turn))).clip(1e-100, 1 - 1e-15)
+        found[:, table.rows] = blend.velocities(normals(rng, _LIMITS, len(table)), np.tan(np.arcsin(sines)), rng)
+        return np.mean(grid.suprema(found) * np.hypot(turn, sines)) * math.asinh(1 / turn)
+
+    return mean_supremum, table.supremum_error()
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:
@@ -129,29 +137,12 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
     size, kept = _best_degrees(network, draws.effort)
     if not len(kept) or size > _HOPELESS * draws.sure.upper:
         raise StepAside("at this effort it would exceed the deterministic bound")
-    last, variances = int(kept[-1]), np.exp(terms_of(network.neuron, network.dim).log_variances[: len(kept)])
-    count = affordable(_cost(network, last, len(kept)), _SHARE, _FEWEST, draws.effort)
-    grid, deviations = rings.finest(network.dim, last, _cost(network, last, len(kept)) / _LIMITS / 4), np.zeros(last + 1)
-    deviations[kept] = np.sqrt(variances)
-    turn = None if network.neuron.readout.is_sign else _turn(network, len(kept))
-
-    def mean_supremum(_: int, rng: np.random.Generator) -> float:
-        limits = normals(rng, _LIMITS, len(grid.degrees)) * deviations[grid.degrees]
-        if turn is None:
-            return grid.suprema(velocities(network, kept, variances, limits, rng)).mean()
-        (points, knee), places = turn, (np.arange(_LIMITS) + rng.random(_LIMITS)) / _LIMITS
-        sines = (knee * np.sinh(places * math.asinh(1 / knee))).clip(1e-100, 1 - 1e-16)
-        squares = (sines**2 / (1 - sines**2))[:, None, None]
-        found = velocities(network, kept, variances, limits, rng, (squares.ravel() ** 0.5, squares / (squares + points)))
-        return np.mean(grid.suprema(found) * np.hypot(knee, sines)) * math.asinh(1 / knee)
-
-    limit = upper_limit(np.array(seeded_map(mean_supremum, range(count), draws.rng, draws.progress)), draws.risk / 2)
-    spectrum = spectrum_of(network.neuron, network.dim)
-    errors = unseen_supremum(spectrum, kept, network.width, count * network.width) + coefficients.spectrum_error(network, kept)
-    if turn:  # what the errors of quadrature leave of the kernel's mean stays at first order
-        misses = np.abs(np.array(spectrum.variance_range)[:, kept] - variances * np.exp(spectrum.log_counts[kept]))
-        errors += misses.max(axis=0) @ variances**-0.5
-    return limit + errors + cost_of_mean(network) + tails_upper(problem, last, draws.risk / 2, draws)
+    count = affordable(cost := _cost(network, last := int(kept[-1]), len(kept)), _SHARE, _FEWEST, draws.effort)
+    grid = rings.finest(network.dim, last, cost / _LIMITS / 4)
+    sampler, errors = (_for_signs if network.neuron.readout.is_sign else _blended)(network, kept, grid)
+    limit = upper_limit(np.array(seeded_map(sampler, range(count), draws.rng, draws.progress)), draws.risk / 2)
+    unseen = unseen_supremum(spectrum_of(network.neuron, network.dim), kept, network.width, count * network.width)
+    return limit + unseen + errors + tails_upper(problem, last, draws.risk / 2, draws)
 
 
 def _least_effort(problem: Problem[Network], sure: Bracket) -> float:

@@ -40,7 +40,13 @@ class Features:
         # Twice the misfit, what lies outside the table, its rescaling, and the error of lam
         self.error = 2 * math.sqrt(misfit @ high[self.kept]) + 1e-8 * math.sqrt(spectrum.total)
         self.error += math.sqrt((norms - 1) ** 2 @ high[self.kept])
-        self.error += float(np.linalg.norm((np.sqrt(high) - np.sqrt(low))[self.kept]))
+        self.error += float(np.linalg.norm(moved := (np.sqrt(high) - np.sqrt(low))[self.kept]))
+        self._errors = (2 * np.sqrt(misfit) + np.abs(norms - 1)) * np.sqrt(high[self.kept]) + moved
+
+    def supremum_error(self, first: int = 0) -> float:
+        """`error` for the mean supremum, on the degrees from `first` on."""
+        roots = np.exp(self.spectrum.log_counts[self.kept] / 2) * (self.kept >= first)
+        return float(roots @ self._errors + 1e-8 * math.sqrt(self.spectrum.total * (roots @ roots)))
 
     def _tabulate(self, neuron: Neuron, deviations: Array) -> tuple[Array, Array]:
         """Makes the table. It gives each degree's mean square misfit, and the norm by which it was divided."""
