@@ -74,14 +74,18 @@ class Blend:
             of_mean, of_kernel = switching_weights(readout, a := readout.draw(generator, xi.shape[1]))
             own = np.stack([limits[:, row] @ xi[row] for row in self.rows], axis=1)
             squares = np.array([np.einsum("di,di->i", xi[row], xi[row]) for row in self.rows])
-            paired = [np.einsum("lmi,mi->li", np.tensordot(triple, t, 1), t) for triple, t in zip(triples, own, strict=True)]
+            paired = [
+                np.einsum("lmi,mi->li", np.tensordot(triple, t, 1), t) for triple, t in zip(triples, own, strict=True)
+            ]
             weights = (np.array(paired) - np.einsum("rlmm->rlm", triples) @ squares) * of_kernel
             weights += (2 * firsts * self.of_two) @ own * readout.kernel(a)
             for index, row in enumerate(self.rows):
                 total[:, row] += weights[:, index] @ xi[row].T
             plain += xi @ of_mean
         total -= width * np.repeat(np.einsum("rll->rl", firsts), self.counts, axis=1) * limits
-        return (total - self._of_mean(limits, np.einsum("rll->rl", seconds), plain)) * np.sqrt(self.kept.variances) / width
+        return (
+            (total - self._of_mean(limits, np.einsum("rll->rl", seconds), plain)) * np.sqrt(self.kept.variances) / width
+        )
 
     def _of_mean(self, limits: Array, shares: Array, plain: Array) -> Array:
         """The second order for the kernel's mean, which pairs two indices and leaves the third to the sum `plain`."""

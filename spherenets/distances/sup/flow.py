@@ -52,14 +52,16 @@ def _pilot(path: Path, effort: float, generator: np.random.Generator) -> list[pl
     strata = plan.first_strata(path, budget := _TRIAL * _BUDGET * effort)
     batches = 1 if plan.cost(path, strata) > 2 * budget else min(s.batches for s in strata)
     moves = [Moves(s.moves.fresh, not s.moves.fresh, s.moves.length, forgets=False) for s in strata]
-    return plan.try_out(path, [s._replace(moves=one, batches=batches) for s, one in zip(strata, moves, strict=True)], generator)
+    return plan.try_out(
+        path, [s._replace(moves=one, batches=batches) for s, one in zip(strata, moves, strict=True)], generator
+    )
 
 
 def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: float, batches: int) -> _Schedule:
     """By a rough model of the noise. A poor model costs tightness, not validity."""
     moves, last = [trial.stratum.moves for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
-    signals = np.maximum(seen - _MEMORY * noises, 0.03 * seen) * [not trial.stuck for trial in trials]
+    signals = np.maximum(seen - _MEMORY * noises, 0) * [not trial.stuck for trial in trials]
     noises += seen - signals + 1e-300
     kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, j < len(moves) - _WIDE_ANGLES))
     groups = [list(group) for _, group in kinds]
@@ -71,7 +73,9 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
     for group, times in zip(groups, longer, strict=True):
         sizes = spans[group] * np.sqrt(signals[group] + noises[group] / times**_FADING)
         chain = moves[group[0]]._replace(length=int(moves[group[0]].length * times))
-        stages.append(_Stage([trials[j].stratum for j in group], 0.9 * sizes / sizes.sum() + 0.1 / len(group), chain))
+        steady = spans[group] * np.sqrt(noises[group])  # a small pilot measures the noise far better than the signal
+        shares = 0.3 * sizes / sizes.sum() + 0.55 * steady / steady.sum() + 0.15 / len(group)
+        stages.append(_Stage([trials[j].stratum for j in group], shares, chain))
         length += sizes.sum()
         variance += (0.3 * sizes.sum()) ** 2 + (spans[group] @ np.sqrt(signals[group])) ** 2
     coupled = (length + 3 * math.sqrt(variance / (BATCH * batches))) * typical_supremum(network.dim, last**0.5)

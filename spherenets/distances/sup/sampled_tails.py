@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from spherenets._support.threads import seeded_map
-from spherenets._support.types import Array
 from spherenets.distances.confidence import upper_limit
 from spherenets.distances.method import Draws, Need, Problem
 from spherenets.distances.mixture.budget import BUDGET
@@ -20,6 +19,7 @@ from spherenets.sphere.harmonics import count_up_to
 _SHARE, _SIBLINGS = 0.2, 2  # of the budget, and of a family
 _FEWEST, _AMPLE = 24, 200  # families; a supremum varies little, so few will do
 _BUILDING = 60  # suprema, for which a grid could be built
+_MOST_WITH_BIAS = 32  # degree; above it the table in two variables errs by more than the degrees are worth
 _SMALL = 0.03  # of the whole tail: a rest below it is not worth more degrees
 
 ON_A_GRID = Need(
@@ -45,19 +45,20 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
     network, options = problem.network, problem.shared(rests)
     coupled = int(np.sum(terms_of(network.neuron, network.dim).degrees <= last))
     bounded = cut_after(network.neuron, network.dim, coupled).rest(network)
-    budget, small, chosen = _SHARE * BUDGET * draws.effort, _SMALL * expected_size(network, last), None
+    budget, size, chosen = _SHARE * BUDGET * draws.effort, expected_size(network, last), []
+    highest = _MOST_WITH_BIAS if network.bias_var and network.neuron.weights.is_gaussian else math.inf
     for cut, rest in options:
-        if (top := int(cut.kept.max(initial=-1))) > last:
+        if last < (top := int(cut.kept.max(initial=-1))) <= highest:
             grid_cost = rings.cost(network.dim, top)
             cost = _SIBLINGS * grid_cost + neurons_cost(network, count_up_to(network.dim, top))
             if _FEWEST * cost + _BUILDING * grid_cost > budget:
                 break
-            chosen = top, rest, cost
-            if rest < small:
+            chosen.append((rest, top, cost))
+            if rest < _SMALL * size:
                 break
-    if chosen is None:
+    rest, top, cost = min(chosen, default=(math.inf, 0, 0))
+    if rest + size / 2 >= bounded:
         return bounded
-    top, rest, cost = chosen
     count = round(np.clip(budget / 2 / cost, _FEWEST, _AMPLE * max(draws.effort, 1)))
     kept, grid = features(network.neuron.hidden, network.dim, top), rings.finest(network.dim, top, budget / 10 / count)
     deviations = np.sqrt(kept.variances) * (kept.degrees > last)

@@ -52,7 +52,9 @@ def _error(witnesses: Witnesses, witness: Witness) -> float:
     """Of the table, of the degrees that count as empty, and of rounding."""
     kept, multipliers = witnesses.kept, witness.multipliers / witness.norm
     error = math.sqrt(multipliers[kept.kept] ** 2 @ witnesses.counts[kept.kept]) * kept.error
-    empty = np.setdiff1d(np.arange(1 + (kept.spectrum.degree if kept.spectrum.complete else kept.last)), kept.spectrum.live)
+    empty = np.setdiff1d(
+        np.arange(1 + (kept.spectrum.degree if kept.spectrum.complete else kept.last)), kept.spectrum.live
+    )
     error += 2 * np.sqrt(kept.spectrum.variance_range[1][empty]) @ np.exp(kept.spectrum.log_counts[empty] / 2)
     return error + _ROUNDING * witnesses.size(multipliers)
 

@@ -6,7 +6,6 @@ If the readouts have a density, a share of U goes to the second order.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,21 +15,19 @@ from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import upper_limit
-from spherenets.distances.l2.stein import stein_potential, stein_slope
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import BUDGET, affordable
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup import coefficients
+from spherenets.distances.sup import first_order
 from spherenets.distances.sup.blend import Blend, knee
 from spherenets.distances.sup.flow import FLOW
 from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
 from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, terms_of
 from spherenets.networks.two_layer.harmonics.features import features
-from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
-from spherenets.sphere.harmonics import count_up_to, harmonic_gradients, harmonic_rows
+from spherenets.sphere.harmonics import count_up_to
 
 _Sampler = Callable[[int, np.random.Generator], float]
 _SHARE, _FEWEST = 0.3, 48  # of the budget, and networks
@@ -38,51 +35,10 @@ _LIMITS = 6  # draws of G for each network
 _HOPELESS = 1.3  # the expected bound over the deterministic one
 
 
-class _Profiles(NamedTuple):
-    """tau_xy = (along_state . gradients) Y_x Y_y + along_sphere values grad Y_x . grad Y_y, with degrees last."""
-
-    along_state: Array
-    gradients: Array
-    along_sphere: Array
-    values: Array
-
-
-def _profiles(network: Network, last: int, drawn: coefficients.Neurons) -> _Profiles:
-    neuron, dim = network.neuron, network.dim
-    facts, (potential, solution), slope = neuron.unit.facts, stein_potential(neuron.unit), stein_slope(neuron.unit)
-    functions = [potential, facts.function] + [solution, slope] * bool(neuron.bias_var)
-    found = radial_profiles(functions, [solution, slope], facts, dim, last, drawn.radii, 16, drawn.biases)
-    found *= np.exp(-spectrum_of(neuron, dim).log_counts[: last + 1] / 2)
-    found[2:] /= neuron.deviation
-    found[2:-2] *= math.sqrt(neuron.bias_var)
-    return _Profiles(found[2::2], found[3::2], found[0] / (drawn.radii[:, None] * neuron.deviation) ** 2, found[1])
-
-
-def velocities(network: Network, kept: Array, variances: Array, limits: Array, generator: np.random.Generator) -> Array:
-    """U_x = sum_y 2 (S - diag v)_xy o_y G_y / (o_x v_x + o_y v_y), for a sign network and each row G of `limits`."""
-    dim, last = network.dim, int(kept[-1])
-    rows = [slice(count_up_to(dim, ell - 1), count_up_to(dim, ell)) for ell in kept]
-    sizes = np.array([typical_supremum(dim, ell) ** 2 for ell in kept])  # a smoother velocity has a lower supremum
-    shares, total = sizes / np.add.outer(sizes * variances, sizes * variances), np.zeros_like(limits)
-    for part in coefficients.neuron_blocks(network, last, dim + 1):
-        drawn = coefficients.draw_neurons(network, part.stop - part.start, generator)
-        found, plain = _profiles(network, last, drawn), harmonic_rows(drawn.directions, last)
-        terms = [(u, v, plain) for u, v in zip(found.along_state, found.gradients, strict=True)]
-        terms += [(found.along_sphere, found.values, y) for y in harmonic_gradients(drawn.directions, last)]
-        for first, second, harmonics in terms:
-            u, v = first.T[kept, None], second.T[kept, None]
-            own = np.array([limits[:, row] @ harmonics[row] for row in rows])
-            mixed = u * np.tensordot(shares, v * own, 1) + v * np.tensordot(shares, u * own, 1)
-            for row, weights in zip(rows, mixed, strict=True):
-                total[:, row] += weights @ harmonics[row].T
-    return total / network.width - limits
-
-
 def _cost(network: Network, last: int, degrees: int) -> float:
     count = count_up_to(network.dim, last)
     if network.neuron.readout.is_sign:
-        each = 4 * coefficients.profile_cost(network, last) + 14 * count * network.dim
-        each += 2 * coefficients.network_cost(network, last) / network.width
+        each = first_order.neuron_cost(network, last)
     else:
         each = 150 + 5 * count + _LIMITS * degrees * (10 + degrees * (1 + degrees / 16))
     return network.width * each + _LIMITS * rings.cost(network.dim, last) + 5e5
@@ -113,9 +69,9 @@ def _for_signs(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampl
 
     def mean_supremum(_: int, rng: np.random.Generator) -> float:
         limits = normals(rng, _LIMITS, len(grid.degrees)) * deviations[grid.degrees]
-        return grid.suprema(velocities(network, kept, variances, limits, rng)).mean()
+        return grid.suprema(first_order.velocities(network, kept, variances, limits, rng)).mean()
 
-    return mean_supremum, coefficients.spectrum_error(network, kept) + cost_of_mean(network)
+    return mean_supremum, first_order.spectrum_error(network, kept) + cost_of_mean(network)
 
 
 def _blended(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampler, float]:

@@ -61,7 +61,10 @@ class Witnesses:
     def __init__(self, kept: Features) -> None:
         self.kept, self.degrees = kept, np.arange(kept.last + 1)
         self.members, self.deviations = kept.degrees[:, None] == self.degrees, np.zeros(kept.last + 1)
-        self.deviations[kept.degrees], self.counts = np.sqrt(kept.variances), np.exp(kept.spectrum.log_counts[self.degrees])
+        self.deviations[kept.degrees], self.counts = (
+            np.sqrt(kept.variances),
+            np.exp(kept.spectrum.log_counts[self.degrees]),
+        )
         points = spread_points(kept.dim, point_count(len(kept)), half=len(set(kept.kept % 2)) < 2)
         self.harmonics = harmonic_rows(points, kept.last)[kept.rows].astype(np.float32)
         angles, weights = panel_rule(np.linspace(-np.pi / 2, np.pi / 2, 64 * (kept.last + kept.dim)), 4)
@@ -112,7 +115,9 @@ class Witnesses:
         maxima = np.abs(self.peaks(witness.multipliers, pilot)[0])
         for centre in (0.0, float(np.median(maxima[1]))):
             gaps = np.subtract(*witness._replace(centre=centre, sign=1.0).of(maxima)).mean(axis=1)
-            yield Rating(abs(gaps.mean()), gaps.std(), witness._replace(centre=centre, sign=math.copysign(1, gaps.mean())))
+            yield Rating(
+                abs(gaps.mean()), gaps.std(), witness._replace(centre=centre, sign=math.copysign(1, gaps.mean()))
+            )
 
     def climbed(self, witness: Witness, pilot: Array) -> Witness:
         """Gradient ascent on the gap, with a step for each degree by Adam's rule."""

@@ -73,7 +73,9 @@ class Path:
         shapes = (self.width, self.features.dim, lanes), (self.width, size, lanes), (self.width, lanes), (size, lanes)
         return np.empty(shapes[0]), np.empty(shapes[1]), np.empty(shapes[2]), np.empty(shapes[3])
 
-    def velocities(self, theta: Array, moves: Moves, generator: np.random.Generator, tilt: float = _TILT, chains: int = 2) -> Array:
+    def velocities(
+        self, theta: Array, moves: Moves, generator: np.random.Generator, tilt: float = _TILT, chains: int = 2
+    ) -> Array:
         """For a batch of thetas: the plain velocity and then the variates, of shape (1 + VARIATES, D, chains, BATCH)."""
         theta, lanes = np.tile(theta, chains), chains * BATCH
         (c, s), state, streams = self.angles(theta), self.new_state(lanes), new_streams(generator, lanes)
