@@ -14,7 +14,7 @@ from spherenets.distances.needs import NEURON
 from spherenets.distances.runner import unmet_need
 
 _WIDE, _WIDE_FOR_A_NEURON = 3.0, 2.0  # upper / lower
-_SECONDS = {"wf2": 4.0, "wfinf": 20.0}  # of one width at effort 1, on one core of a typical machine
+_SECONDS = {"wf2": 4.0, "wfinf": 7.0}  # of one width at effort 1, on one core of a typical machine
 _FEW_ROWS = 3
 _LOW_EFFORT = 0.1  # below it, margins of error make much of the gap
 _WIDTH_PER_ROW = 25  # with more neurons than this to a row, the entropy bound clips few draws

@@ -44,7 +44,7 @@ from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
 # Raise it when a method changes what it gives. Studies store it with each cell.
-REVISION = 9
+REVISION = 10
 # Revisions that could give a wrong bound. Studies compute their cells again.
 WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 8))
 

@@ -28,7 +28,7 @@ def at_one_y(path, theta, moves, batches):
     rng, thetas = np.random.default_rng(4), np.full(2 * BATCH, theta)
     (c, s), state = path.angles(thetas), path.new_state()
     start, _ = _chains.draw_start(
-        SQUARE.tables, c / s / path.width**0.5, _streams.new_streams(rng, 2 * BATCH), state, 0.0
+        SQUARE.tables, c / s / path.width**0.5, _streams.new_streams(rng, 2 * BATCH), state, 0.0, BATCH
     )
     y, found = s * start[:, :1], []
     for _ in range(batches):

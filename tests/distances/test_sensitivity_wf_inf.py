@@ -132,11 +132,17 @@ def test_concentration_of_a_cube(width, proved, bound_by):
 
 
 def test_the_gaussian_velocity_of_a_linear_network_on_the_circle(bound_by):
-    """The velocity is the linear function with the vector (W^T W / k - I) z."""
-    rng = np.random.default_rng(0)
-    weights, z = rng.standard_normal((10_000, 50, 2)), rng.standard_normal((10_000, 2, 1))
-    expected = np.linalg.norm(weights.mT @ weights @ z / 50 - z, axis=1).mean()
-    assert 1 < bound_by(WF_INF, "upper", "Gaussian velocity", two_layers("t", 2, 50, "gaussian"), 0.05) / expected < 1.5
+    """The velocity is a linear function. Its vector blends (W^T W / k - I) z with the second order, at sin(theta)."""
+    rng, width, count = np.random.default_rng(0), 50, 20_000
+    w, z, a = (rng.standard_normal((count, *shape)) for shape in ((width, 2), (1, 2), (width, 1)))
+    t, sines = w @ z.mT, (np.arange(count)[:, None] + 0.5) / count
+    cubic = w * (t * t - np.sum(w * w, axis=2, keepdims=True)) - (2 * z * t + w * (z @ z.mT - 4)) / 3
+    second = np.mean(np.sign(a) * stats.norm.sf(abs(a)) / stats.norm.pdf(a) * cubic, axis=1) / math.sqrt(width)
+    tangents, point = np.tan(np.arcsin(sines)), 1.4 * 4 / width  # E r^6 / E r^4 = 6, over 3 / 2
+    share = point / (point + tangents**2)
+    expected = np.linalg.norm(share * np.mean(w * t - z, axis=1) + (1 - share) * second / tangents, axis=1).mean()
+    found = bound_by(WF_INF, "upper", "Gaussian velocity", two_layers("t", 2, width, "gaussian"), 0.1)
+    assert 1 < found / expected < 1.25
 
 
 def test_the_flow_against_optimal_transport_in_the_plane(bound_by):

@@ -11,6 +11,7 @@ from flint import arb
 from scipy import integrate, optimize, spatial, special, stats
 
 import spherenets as sn
+from spherenets._support.normals import normals
 from spherenets.activations.activation import he_coefficients
 from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.l2.capacity import first_moment_shares
@@ -18,11 +19,14 @@ from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.distances.sup import flat, flow, linear, spectra, spikes, suprema, velocity
+from spherenets.distances.sup import blend, first_order, flat, flow, linear, spectra, spikes, suprema, velocity
+from spherenets.distances.sup.families import families
 from spherenets.distances.sup.sampled_tails import tails_upper
 from spherenets.distances.sup.second_order import SUP_SECOND_ORDER
 from spherenets.distances.sup.stein import terms_of
+from spherenets.distances.sup.witness import Witnesses
 from spherenets.exact.concentration import Norms, monomial_constant, without_mean
+from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.sphere.harmonics import degrees_of
 
 
@@ -32,28 +36,60 @@ def alone(method, *network, effort=0.05, **options):
     return bound.value
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("relu", {}), ("t^2 + t", {"bias_var": 0.5}), ("tanh", {"readout": "uniform", "weights": "sphere"})],
-)
+@pytest.mark.parametrize(("name", "options"), [("relu", {}), ("t^2 + t", {"bias_var": 0.5})])
 def test_the_velocity_has_the_mean_square_of_steins_bound(name, options, monkeypatch):
-    monkeypatch.setattr(velocity, "typical_supremum", lambda dim, degree: 1.0)
+    monkeypatch.setattr(first_order, "typical_supremum", lambda dim, degree: 1.0)
     network, rng = sn.Network(name, 3, 12, **options), np.random.default_rng(0)
     terms = terms_of(network.neuron, 3)
     kept, variances, deviations = terms.degrees[:3], np.exp(terms.log_variances[:3]), np.zeros(6)
     deviations[kept] = np.sqrt(variances)
     deviations = deviations[degrees_of(3, kept[-1])]
     limits = rng.standard_normal((250, 12, len(deviations))) * deviations
-    squares = [np.sum(velocity.velocities(network, kept, variances, g, rng) ** 2) for g in limits]
+    squares = [np.sum(first_order.velocities(network, kept, variances, g, rng) ** 2) for g in limits]
     assert abs(np.mean(squares) - terms.constants()[3]) < 4 * stats.sem(squares) < 0.3 * terms.constants()[3]
 
 
-def test_the_gaussian_velocity_of_a_wide_linear_network():
-    """U = (W^T W / k - I) z, whose squared norm has the mean n (n + 1) / k."""
-    rng = np.random.default_rng(0)
-    weights, z = rng.standard_normal((3000, 64, 3)), rng.standard_normal((3000, 3, 1))
-    expected = np.linalg.norm(weights.swapaxes(1, 2) @ weights @ z / 64 - z, axis=1).mean()
-    assert expected < alone(velocity.VELOCITY, "t", 3, 64, "gaussian") < 1.25 * expected
+@pytest.mark.parametrize("readout", ["gaussian", "uniform"])
+@pytest.mark.parametrize("turning_point", [0.0, [[0.1, 3, 1], [3, 1, 0.2], [1, 0.2, 0.5]]], ids=["second", "blended"])
+def test_the_blend_moves_the_characteristic_function_as_the_path_does(readout, turning_point):
+    """d/dtheta E cos(o . Y) = -E sin(o . Y) o . U, whose left side comes from one neuron's law on the circle."""
+    network, theta, count = sn.Network("relu", 2, 1, readout), 0.7, 1500
+    kept, law = features(network.neuron.hidden, 2, 2), network.neuron.readout
+    mixed, o = blend.Blend(network, kept), np.array([0.9, 0.5, -0.4, 0.3, 0.6])
+    mixed.points = np.zeros((3, 3)) + turning_point
+    radii, turns = stats.rayleigh.ppf((np.arange(2000) + 0.5) / 2000), np.exp(2j * np.pi * np.arange(32) / 32)
+    along = o @ kept(np.outer(radii, turns).view(float).reshape(-1, 2).T.copy())
+    before, after = (
+        law.characteristic(math.cos(t) * along).mean() * math.exp(-(math.sin(t) ** 2) * (o @ o) / 2)
+        for t in (theta - 1e-4, theta + 1e-4)
+    )
+    found = []
+    for seed, limits in enumerate(np.random.default_rng(0).standard_normal((count, 100, 5))):
+        twin = np.random.default_rng(seed)
+        own = kept(normals(twin, 2, 1)) @ law.draw(twin, 1)
+        moves = mixed.velocities(limits, np.full(100, math.tan(theta)), np.random.default_rng(seed))
+        phases = (math.cos(theta) * own + math.sin(theta) * limits) @ o
+        found.append(math.cos(theta) * np.mean(np.sin(phases) * (moves / np.sqrt(kept.variances) @ o)))
+    slope = (after - before) / 2e-4
+    assert abs(np.mean(found) - slope) < 3.5 * stats.sem(found) < abs(slope) / 3
+
+
+def test_the_gaussian_velocity_of_signs_against_a_dense_kernel():
+    """The even part of a square is the matrix sum a (w w^T - I), which has the kernel H -> W H + H W, for W = w w^T."""
+    rng, width = np.random.default_rng(0), 50
+    weights, limits = rng.standard_normal((4000, width, 2)), rng.standard_normal((4000, 2, 2))
+    gaps, limits = weights.mT @ weights / width - np.eye(2), (limits + limits.mT) / 2**0.5
+    expected = np.abs(np.linalg.eigvalsh(gaps @ limits + limits @ gaps)).max(axis=1).mean() / 2
+    assert 0.9 * expected < alone(velocity.VELOCITY, "t^2 - 1", 2, width) < 1.2 * expected
+
+
+@pytest.mark.parametrize("width", [1, 5])
+def test_every_sibling_is_a_network(width):
+    """For t with Gaussian readouts a coordinate has the moments 1 and 3 + 6 / k, whether or not 4 divides the width."""
+    network = sn.Network("t", 2, width, "gaussian")
+    drawn = families(network, features(network.neuron.hidden, 2, 1), 4, 200_000, np.random.default_rng(0))[0]
+    np.testing.assert_allclose(np.mean(drawn**2, axis=(0, 2), dtype=float), 1, rtol=0.02)
+    np.testing.assert_allclose(np.mean(drawn**4, axis=(0, 2), dtype=float), 3 + 6 / width, rtol=0.07)
 
 
 def test_the_flow_comes_near_the_coupling_of_spectra():
@@ -102,8 +138,27 @@ def test_no_filter_raises_a_supremum(dim, last):
     weights, ell = (1 - t * t) ** (dim / 2 - 1), np.arange(last + 1)[:, None]
     zonal = np.cos(ell * np.arccos(t)) if dim == 2 else special.eval_gegenbauer(ell, dim / 2 - 1, t)
     zonal /= np.abs(zonal[:, :1])
-    norms = np.abs(suprema.filters(dim, last, False) @ (zonal / (zonal**2 @ weights)[:, None])) @ weights
-    assert norms[:2].min() > 0.99 and norms.max() < 1
+    network = sn.Network("relu", dim, 4)
+    witnesses = Witnesses(features(network.neuron, dim, last))
+    chosen, pilot = list(witnesses.filters()), families(network, witnesses.kept, 2, 30, np.random.default_rng(0))
+    for witness in [*chosen, witnesses.climbed(chosen[-1], pilot)]:
+        assert 0.99 < np.abs(witness.multipliers @ (zonal / (zonal**2 @ weights)[:, None])) @ weights / witness.norm < 1
+
+
+def test_the_witness_is_the_largest_value_after_a_convolution():
+    """On the circle a filter multiplies Fourier coefficients, which we take from the values of true networks."""
+    network, points = sn.Network("relu", 2, 3), sn.Grid.circle(128).points
+    witnesses = Witnesses(features(network.neuron, 2, 8))
+    witness = list(witnesses.filters())[-1]
+    drawn = witnesses.values(witness, families(network, witnesses.kept, 2, 10_000, np.random.default_rng(0)))
+    for found, draw in zip(drawn, (network.sample, network.sample_limit), strict=True):
+        filtered = np.fft.irfft(np.fft.rfft(draw(points, 20_000, rng=0))[:, :9] * witness.multipliers, 128)
+        assert found.mean() == pytest.approx(np.abs(filtered).max(axis=1).mean() / witness.norm, rel=0.02)
+
+
+def test_a_matched_filter_beats_the_deterministic_side_of_tanh():
+    sure = sn.wf_inf(sn.Network("tanh", 3, 256)).lower
+    assert 1.3 * sure < alone(suprema.SUPREMA, "tanh", 3, 256, effort=0.5) < 3 * sure
 
 
 def test_three_lower_bounds_and_an_upper_one_meet_for_a_narrow_quadratic():

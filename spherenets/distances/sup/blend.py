@@ -74,10 +74,8 @@ class Blend:
             of_mean, of_kernel = switching_weights(readout, a := readout.draw(generator, xi.shape[1]))
             own = np.stack([limits[:, row] @ xi[row] for row in self.rows], axis=1)
             squares = np.array([np.einsum("di,di->i", xi[row], xi[row]) for row in self.rows])
-            paired = [
-                np.einsum("lmi,mi->li", np.tensordot(triple, t, 1), t) for triple, t in zip(triples, own, strict=True)
-            ]
-            weights = (np.array(paired) - np.einsum("rlmm->rlm", triples) @ squares) * of_kernel
+            paired = np.einsum("rlmi,rmi->rli", triples @ own[:, None], own)
+            weights = (paired - np.einsum("rlmm->rlm", triples) @ squares) * of_kernel
             weights += (2 * firsts * self.of_two) @ own * readout.kernel(a)
             for index, row in enumerate(self.rows):
                 total[:, row] += weights[:, index] @ xi[row].T

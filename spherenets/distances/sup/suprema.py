@@ -37,7 +37,7 @@ def _costs(network: Network, harmonics: int) -> tuple[int, float, float]:
 
 
 def _last_degree(network: Network, lower: float, budget: float) -> int:
-    """Where draws grow dear, the first that leaves out little beside `lower`, or else the last that the budget allows."""
+    """Among those whose draws are dear, the first that leaves out little beside `lower`. Else the last that fits."""
     counts = feature_counts(network.neuron, network.dim, _MOST_HARMONICS)
     numbers = {last: budget / sum(_costs(network, count)[1:]) for last, count in counts.items()}
     if (most := max(numbers.values(), default=0)) < _FEWEST:

@@ -41,7 +41,7 @@ class Rating(NamedTuple):
 
 
 def point_count(harmonics: int) -> int:
-    return 3 * harmonics + 150
+    return 6 * harmonics + 150
 
 
 def spread_points(dim: int, count: int, half: bool) -> Array:

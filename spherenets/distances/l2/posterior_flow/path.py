@@ -76,7 +76,7 @@ class Path:
     def velocities(
         self, theta: Array, moves: Moves, generator: np.random.Generator, tilt: float = _TILT, chains: int = 2
     ) -> Array:
-        """For a batch of thetas: the plain velocity and then the variates, of shape (1 + VARIATES, D, chains, BATCH)."""
+        """The plain velocity and then the variates at each theta, of shape (1 + VARIATES, D, chains, BATCH)."""
         theta, lanes = np.tile(theta, chains), chains * BATCH
         (c, s), state, streams = self.angles(theta), self.new_state(lanes), new_streams(generator, lanes)
         start, ratios = _chains.draw_start(self.features.tables, c / s / self.width**0.5, streams, state, tilt, BATCH)
