@@ -6,6 +6,7 @@ from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, transport
 from benchmarks.reading import tables
+from benchmarks.releases import release
 
 SECTIONS = {
     section.__name__: section
@@ -21,6 +22,7 @@ SECTIONS = {
         flow,
         tightness,
         suprema,
+        release,
         studies,
         tables,
         plumbing,

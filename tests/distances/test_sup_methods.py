@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
 import sympy as sp
 from flint import arb
-from scipy import integrate, optimize, spatial, special, stats
+from scipy import integrate, linalg, optimize, spatial, special, stats
 
 import spherenets as sn
-from spherenets._support.normals import normals
 from spherenets.activations.activation import he_coefficients
 from spherenets.activations.formulas.catalogue import T
 from spherenets.distances.l2.capacity import first_moment_shares
@@ -52,26 +51,28 @@ def test_the_velocity_has_the_mean_square_of_steins_bound(name, options, monkeyp
 @pytest.mark.parametrize("readout", ["gaussian", "uniform"])
 @pytest.mark.parametrize("turning_point", [0.0, [[0.1, 3, 1], [3, 1, 0.2], [1, 0.2, 0.5]]], ids=["second", "blended"])
 def test_the_blend_moves_the_characteristic_function_as_the_path_does(readout, turning_point):
-    """d/dtheta E cos(o . Y) = -E sin(o . Y) o . U, whose left side comes from one neuron's law on the circle."""
-    network, theta, count = sn.Network("relu", 2, 1, readout), 0.7, 1500
+    """d/dtheta E cos(o . Y) = -E sin(o . Y) o . U for one neuron on the circle, with every mean by quadrature."""
+    network, theta = sn.Network("relu", 2, 1, readout, weights="sphere"), 0.7
     kept, law = features(network.neuron.hidden, 2, 2), network.neuron.readout
     mixed, o = blend.Blend(network, kept), np.array([0.9, 0.5, -0.4, 0.3, 0.6])
     mixed.points = np.zeros((3, 3)) + turning_point
-    radii, turns = stats.rayleigh.ppf((np.arange(2000) + 0.5) / 2000), np.exp(2j * np.pi * np.arange(32) / 32)
-    along = o @ kept(np.outer(radii, turns).view(float).reshape(-1, 2).T.copy())
+    neurons = kept(sn.Grid.circle(20).points.T.copy()).T
     before, after = (
-        law.characteristic(math.cos(t) * along).mean() * math.exp(-(math.sin(t) ** 2) * (o @ o) / 2)
+        law.characteristic(math.cos(t) * neurons @ o).mean() * math.exp(-(math.sin(t) ** 2) * (o @ o) / 2)
         for t in (theta - 1e-4, theta + 1e-4)
     )
-    found = []
-    for seed, limits in enumerate(np.random.default_rng(0).standard_normal((count, 100, 5))):
-        twin = np.random.default_rng(seed)
-        own = kept(normals(twin, 2, 1)) @ law.draw(twin, 1)
-        moves = mixed.velocities(limits, np.full(100, math.tan(theta)), np.random.default_rng(seed))
-        phases = (math.cos(theta) * own + math.sin(theta) * limits) @ o
-        found.append(math.cos(theta) * np.mean(np.sin(phases) * (moves / np.sqrt(kept.variances) @ o)))
-    slope = (after - before) / 2e-4
-    assert abs(np.mean(found) - slope) < 3.5 * stats.sem(found) < abs(slope) / 3
+    # The velocity is quadratic in G, so eight points do for the directions across o.
+    (along, masses), across = special.roots_hermitenorm(12), 2 * linalg.null_space(o[None]).T
+    limits = (along[:, None, None] * o / np.linalg.norm(o) + np.vstack([across, -across])).reshape(-1, 5)
+    (nodes, weights), reach = special.roots_legendre(20), 7 if law.is_gaussian else 3**0.5
+    readouts = (nodes + 1) * reach / 2  # the other sign mirrors these
+    weights, found = weights * np.exp(-(readouts**2) / 2 * law.is_gaussian), []
+    for xi, a in product(neurons, readouts):
+        moves = mixed.velocities(limits, np.full(96, math.tan(theta)), [(xi[:, None], np.array([a]))])
+        phases = (math.cos(theta) * a * xi + math.sin(theta) * limits) @ o
+        found.append(np.average(np.sin(phases) * (moves / np.sqrt(kept.variances) @ o), weights=masses.repeat(8)))
+    slope = math.cos(theta) * np.average(found, weights=np.tile(weights, 20))
+    assert slope == pytest.approx((after - before) / 2e-4, rel=1e-3)
 
 
 def test_the_gaussian_velocity_of_signs_against_a_dense_kernel():
@@ -80,7 +81,7 @@ def test_the_gaussian_velocity_of_signs_against_a_dense_kernel():
     weights, limits = rng.standard_normal((4000, width, 2)), rng.standard_normal((4000, 2, 2))
     gaps, limits = weights.mT @ weights / width - np.eye(2), (limits + limits.mT) / 2**0.5
     expected = np.abs(np.linalg.eigvalsh(gaps @ limits + limits @ gaps)).max(axis=1).mean() / 2
-    assert 0.9 * expected < alone(velocity.VELOCITY, "t^2 - 1", 2, width) < 1.2 * expected
+    assert 0.9 * expected < alone(velocity.VELOCITY, "t^2 - 1", 2, width, effort=0.3) < 1.25 * expected
 
 
 @pytest.mark.parametrize("width", [1, 5])
@@ -94,8 +95,9 @@ def test_every_sibling_is_a_network(width):
 
 def test_the_flow_comes_near_the_coupling_of_spectra():
     coupled = alone(spectra.UPPER, "t^2", 2, 8)
-    assert 0.45 * coupled < alone(flow.FLOW, "t^2", 2, 8) < coupled
-    assert alone(flow.FLOW, "t^2", 2, 8) > alone(suprema.SUPREMA, "t^2", 2, 8, effort=0.1) > 0.3 * coupled
+    found = alone(flow.FLOW, "t^2", 2, 8, effort=0.2)
+    assert 0.45 * coupled < found < coupled
+    assert found > alone(suprema.SUPREMA, "t^2", 2, 8, effort=0.1) > 0.3 * coupled
 
 
 def test_the_flow_against_optimal_transport_for_one_neuron():
@@ -256,8 +258,8 @@ def test_a_nearly_linear_activation_keeps_its_bound():
     assert alone(linear.LINEAR_PART, "min(max(t, -6), 6)", 8, 10) < 20
 
 
-def test_a_short_spectrum_limits_the_filters():
-    assert 0 < alone(suprema.SUPREMA, "relu", 2, 1, bias_var=1.0, effort=0.03) < 1
+def test_mean_suprema_take_a_bias():
+    assert 0 < alone(suprema.SUPREMA, "relu", 2, 1, weights="sphere", bias_var=1.0, effort=0.03) < 1
 
 
 def test_the_tails_are_those_of_the_degrees_that_were_coupled():

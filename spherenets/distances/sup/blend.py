@@ -5,6 +5,7 @@ counts, and an integration by parts in its readout turns that change into one mo
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import special
@@ -62,16 +63,21 @@ class Blend:
         self.of_two = ease[:, None] / (ease[:, None] + ease)
         self.of_three = ease[:, None, None] / (ease[:, None, None] + ease[:, None] + ease)
 
-    def velocities(self, limits: Array, tangents: Array, generator: np.random.Generator) -> Array:
+    def neurons(self, generator: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+        """One network in blocks: the coordinates, with a column for each neuron, and the readouts."""
+        for part in blocks(self.network.width, max(_HELD // len(self.kept), 64)):
+            count, readout = part.stop - part.start, self.network.neuron.readout
+            yield self.kept(normals(generator, self.kept.inputs, count)), readout.draw(generator, count)
+
+    def velocities(self, limits: Array, tangents: Array, neurons: Iterable[tuple[Array, Array]]) -> Array:
         """U / cos(theta) for one network, with a row for each row of `limits` and its tan(theta)."""
         width, readout = self.network.width, self.network.neuron.readout
         firsts = self.points / (self.points + tangents[:, None, None] ** 2)
         seconds = (1 - firsts) / (tangents[:, None, None] * math.sqrt(width))
         triples = self.of_three * (seconds[..., None] + seconds[:, None] + seconds[:, :, None])
         total, plain = np.zeros_like(limits), np.zeros(len(self.kept))
-        for part in blocks(width, max(_HELD // len(self.kept), 64)):
-            xi = self.kept(normals(generator, self.kept.inputs, part.stop - part.start))
-            of_mean, of_kernel = switching_weights(readout, a := readout.draw(generator, xi.shape[1]))
+        for xi, a in neurons:
+            of_mean, of_kernel = switching_weights(readout, a)
             own = np.stack([limits[:, row] @ xi[row] for row in self.rows], axis=1)
             squares = np.array([np.einsum("di,di->i", xi[row], xi[row]) for row in self.rows])
             paired = np.einsum("rlmi,rmi->rli", triples @ own[:, None], own)

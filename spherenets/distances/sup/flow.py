@@ -28,6 +28,7 @@ _TRIAL = 0.05  # a pilot's share of the budget
 _GROWTH = 0.65  # the power of the number of harmonics by which the chains' part of the bound grows
 _HASTE = 0.42  # below that for WF_2, since the chains of the high degrees then mix better
 _TIMES = 4  # it runs at so many times less effort than the flow for WF_2
+_LARGEST = 3  # coefficient of a variate; a larger one fits the pilot's chance
 _WIDE_ANGLES = 3  # the last strata, where chains mix at once and rare neurons make the supremum vary most
 _MEMORY, _FADING = 0.5, 0.95  # the share of a pilot's noise that passes for signal, and the power by which both fall
 
@@ -42,6 +43,7 @@ class _Stage(NamedTuple):
 
 class _Schedule(NamedTuple):
     promise: float  # without the tails
+    noise: float  # the part of it that longer chains would remove
     path: Path
     stages: list[_Stage]
     batches: int
@@ -61,7 +63,10 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
     """By a rough model of the noise. A poor model costs tightness, not validity."""
     moves, last = [trial.stratum.moves for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
-    signals = np.maximum(seen - _MEMORY * noises, 0) * [not trial.stuck for trial in trials]
+    memories = _MEMORY * np.sqrt(
+        max(2 * path.width, 48) / np.array([one.length for one in moves]).clip(min=2 * path.width)
+    )
+    signals = np.maximum(seen - memories * noises, 0) * [not trial.stuck for trial in trials]
     noises += seen - signals + 1e-300
     kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, j < len(moves) - _WIDE_ANGLES))
     groups = [list(group) for _, group in kinds]
@@ -77,9 +82,12 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
         shares = 0.3 * sizes / sizes.sum() + 0.55 * steady / steady.sum() + 0.15 / len(group)
         stages.append(_Stage([trials[j].stratum for j in group], shares, chain))
         length += sizes.sum()
-        variance += (0.3 * sizes.sum()) ** 2 + (spans[group] @ np.sqrt(signals[group])) ** 2
-    coupled = (length + 3 * math.sqrt(variance / (BATCH * batches))) * typical_supremum(network.dim, last**0.5)
-    return _Schedule(coupled + _errors(path, BATCH * batches * len(stages)), path, stages, batches)
+        variance += (0.3 * sizes.sum()) ** 2 + (1.3 * spans[group] @ np.sqrt(signals[group])) ** 2
+    height = typical_supremum(network.dim, last**0.5)
+    promise = height * (length + 3.5 * math.sqrt(variance / (BATCH * batches))) + _errors(
+        path, BATCH * batches * len(stages)
+    )
+    return _Schedule(promise, height * (length - spans @ np.sqrt(signals)), path, stages, batches)
 
 
 def _errors(path: Path, starts: int) -> float:
@@ -117,14 +125,14 @@ def _schedule(network: Network, draws: Draws) -> _Schedule:
 
     def promise(path: Path) -> float:
         growth = (len(path.features) / len(first.path.features)) ** _GROWTH
-        return first.promise * growth + expected_size(network, path.features.last)
+        return first.promise + first.noise * (growth - 1) + expected_size(network, path.features.last)
 
     best = min(usable, key=promise)
     return first if promise(best) > 0.95 * promise(first.path) else _tuned(network, best, draws)
 
 
 def _upper(problem: Problem[Network], draws: Draws) -> float:
-    _, path, stages, batches = _schedule(problem.network, draws)
+    _, _, path, stages, batches = _schedule(problem.network, draws)
     kept, price = path.features, min(path.cost(stage.moves) for stage in stages) / BATCH / 20
     grid = rings.finest(kept.dim, kept.last, price)
 
@@ -133,7 +141,8 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
         lows, highs = np.array([(stratum.low, stratum.high) for stratum in stage.strata])[chosen].T
         theta = highs - (highs - lows) * rng.random(BATCH)
         chains = path.velocities(theta.clip(min=1e-12), stage.moves, rng, tilt=0.0, chains=1)
-        coefficients = np.array([stratum.coefficients for stratum in stage.strata])[chosen]
+        coefficients = np.array([stratum.coefficients for stratum in stage.strata])[chosen].clip(-_LARGEST, _LARGEST)
+        coefficients[:, 1:] *= stage.moves.fresh  # at small angles the variates gain little, and have long tails
         found = np.zeros((BATCH, len(grid.degrees)))
         found[:, kept.rows] = np.einsum("rvd,vdr->rd", coefficients, chains[:, :, 0])
         return (highs - lows) / stage.shares[chosen] * grid.suprema(found)

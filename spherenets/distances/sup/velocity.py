@@ -82,7 +82,8 @@ def _blended(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampler
     def mean_supremum(_: int, rng: np.random.Generator) -> float:
         places, found = (np.arange(_LIMITS) + rng.random(_LIMITS)) / _LIMITS, np.zeros((_LIMITS, len(grid.degrees)))
         sines = (turn * np.sinh(places * math.asinh(1 / turn))).clip(1e-100, 1 - 1e-15)
-        found[:, table.rows] = blend.velocities(normals(rng, _LIMITS, len(table)), np.tan(np.arcsin(sines)), rng)
+        limits = normals(rng, _LIMITS, len(table))
+        found[:, table.rows] = blend.velocities(limits, np.tan(np.arcsin(sines)), blend.neurons(rng))
         return np.mean(grid.suprema(found) * np.hypot(turn, sines)) * math.asinh(1 / turn)
 
     return mean_supremum, table.supremum_error()
