@@ -23,7 +23,7 @@ from spherenets.networks.two_layer.harmonics.features import feature_counts
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings
 
-_BUDGET = 1.6e9  # operations of the final chains at effort 1
+_BUDGET = 2.2e9  # operations of the final chains at effort 1
 _TRIAL = 0.05  # a pilot's share of the budget
 _GROWTH = 0.65  # the power of the number of harmonics by which the chains' part of the bound grows
 _HASTE = 0.42  # below that for WF_2, since the chains of the high degrees then mix better
@@ -37,7 +37,7 @@ class _Stage(NamedTuple):
     """Neighbouring strata with the same moves. A replicate runs one chain here, in a stratum drawn by its share."""
 
     strata: list[plan.Stratum]
-    shares: Array
+    shares: Array  # times the number of copies of the stage
     moves: Moves
 
 
@@ -59,8 +59,10 @@ def _pilot(path: Path, effort: float, generator: np.random.Generator) -> list[pl
     )
 
 
-def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: float, batches: int) -> _Schedule:
-    """By a rough model of the noise. A poor model costs tightness, not validity."""
+def _planned(
+    network: Network, path: Path, trials: list[plan.Trial], budget: float, batches: int, copies: int
+) -> _Schedule:
+    """By a rough model of the noise. A poor model costs tightness, not validity. The last stage has `copies`."""
     moves, last = [trial.stratum.moves for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
     memories = _MEMORY * np.sqrt(
@@ -70,19 +72,20 @@ def _planned(network: Network, path: Path, trials: list[plan.Trial], effort: flo
     noises += seen - signals + 1e-300
     kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, j < len(moves) - _WIDE_ANGLES))
     groups = [list(group) for _, group in kinds]
-    costs = batches / 2 * np.array([path.cost(moves[group[0]]) for group in groups])
+    repeats = np.append(np.ones(len(groups) - 1, int), copies)
+    costs = batches / 2 * repeats * [path.cost(moves[group[0]]) for group in groups]
     stakes = spans * noises / np.sqrt(signals + noises / 30)
     longer = (np.array([stakes[group].sum() for group in groups]) / costs) ** (2 / 3) + 1e-100
-    longer = np.maximum(longer * _BUDGET * effort / (longer @ costs), 1)
+    longer = np.maximum(longer * budget / (longer @ costs), 1)
     stages, length, variance = [], 0.0, 0.0
-    for group, times in zip(groups, longer, strict=True):
+    for group, times, count in zip(groups, longer, repeats, strict=True):
         sizes = spans[group] * np.sqrt(signals[group] + noises[group] / times**_FADING)
         chain = moves[group[0]]._replace(length=int(moves[group[0]].length * times))
         steady = spans[group] * np.sqrt(noises[group])  # a small pilot measures the noise far better than the signal
         shares = 0.3 * sizes / sizes.sum() + 0.55 * steady / steady.sum() + 0.15 / len(group)
-        stages.append(_Stage([trials[j].stratum for j in group], shares, chain))
+        stages += [_Stage([trials[j].stratum for j in group], count * shares, chain)] * count
         length += sizes.sum()
-        variance += (0.3 * sizes.sum()) ** 2 + (1.3 * spans[group] @ np.sqrt(signals[group])) ** 2
+        variance += math.hypot(0.3 * sizes.sum(), 1.3 * spans[group] @ np.sqrt(signals[group])) ** 2 / count
     height = typical_supremum(network.dim, last**0.5)
     promise = height * (length + 3.5 * math.sqrt(variance / (BATCH * batches))) + _errors(
         path, BATCH * batches * len(stages)
@@ -109,8 +112,12 @@ def _tuned(network: Network, path: Path, draws: Draws) -> _Schedule:
     trials = _pilot(path, draws.effort, draws.rng)
     grid = rings.cost(network.dim, path.features.last)
     each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 3 * BATCH * grid
-    counts = 2 ** np.arange(max(int(math.log2(_BUDGET * draws.effort / each)), 1))
-    options = (_planned(network, path, trials, draws.effort, int(batches)) for batches in counts)
+    budget = (
+        _BUDGET * draws.effort * (1 + path.features.spectrum.complete / 2)
+    )  # a polynomial spends little on its tails
+    most = max(int(math.log2(budget / each)), 1)
+    counts = [(2**power, 2**more) for power in range(most) for more in range(min(most - power, 4))]
+    options = (_planned(network, path, trials, budget, *count) for count in counts)
     return min(options, key=lambda found: found.promise)
 
 
@@ -137,7 +144,7 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
     grid = rings.finest(kept.dim, kept.last, price)
 
     def lengths(stage: _Stage, rng: np.random.Generator) -> Array:
-        chosen = rng.choice(len(stage.strata), BATCH, p=stage.shares)
+        chosen = rng.choice(len(stage.strata), BATCH, p=stage.shares / stage.shares.sum())
         lows, highs = np.array([(stratum.low, stratum.high) for stratum in stage.strata])[chosen].T
         theta = highs - (highs - lows) * rng.random(BATCH)
         chains = path.velocities(theta.clip(min=1e-12), stage.moves, rng, tilt=0.0, chains=1)
