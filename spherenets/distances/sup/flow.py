@@ -54,9 +54,8 @@ def _pilot(path: Path, effort: float, generator: np.random.Generator) -> list[pl
     strata = plan.first_strata(path, budget := _TRIAL * _BUDGET * effort)
     batches = 1 if plan.cost(path, strata) > 2 * budget else min(s.batches for s in strata)
     moves = [Moves(s.moves.fresh, not s.moves.fresh, s.moves.length, forgets=False) for s in strata]
-    return plan.try_out(
-        path, [s._replace(moves=one, batches=batches) for s, one in zip(strata, moves, strict=True)], generator
-    )
+    strata = [s._replace(moves=one, batches=batches) for s, one in zip(strata, moves, strict=True)]
+    return plan.try_out(path, strata, generator)
 
 
 def _planned(
@@ -65,9 +64,8 @@ def _planned(
     """By a rough model of the noise. A poor model costs tightness, not validity. The last stage has `copies`."""
     moves, last = [trial.stratum.moves for trial in trials], path.features.last
     spans, seen, noises = np.array([(t.stratum.high - t.stratum.low, max(t.signal, 0), t.noise) for t in trials]).T
-    memories = _MEMORY * np.sqrt(
-        max(2 * path.width, 48) / np.array([one.length for one in moves]).clip(min=2 * path.width)
-    )
+    shortest = max(2 * path.width, 48)
+    memories = _MEMORY * np.sqrt(shortest / np.array([one.length for one in moves]))
     signals = np.maximum(seen - memories * noises, 0) * [not trial.stuck for trial in trials]
     noises += seen - signals + 1e-300
     kinds = groupby(range(len(moves)), lambda j: (moves[j].fresh, j < len(moves) - _WIDE_ANGLES))
@@ -87,9 +85,8 @@ def _planned(
         length += sizes.sum()
         variance += math.hypot(0.3 * sizes.sum(), 1.3 * spans[group] @ np.sqrt(signals[group])) ** 2 / count
     height = typical_supremum(network.dim, last**0.5)
-    promise = height * (length + 3.5 * math.sqrt(variance / (BATCH * batches))) + _errors(
-        path, BATCH * batches * len(stages)
-    )
+    promise = height * (length + 3.5 * math.sqrt(variance / (BATCH * batches)))
+    promise += _errors(path, BATCH * batches * len(stages))
     return _Schedule(promise, height * (length - spans @ np.sqrt(signals)), path, stages, batches)
 
 
@@ -112,9 +109,7 @@ def _tuned(network: Network, path: Path, draws: Draws) -> _Schedule:
     trials = _pilot(path, draws.effort, draws.rng)
     grid = rings.cost(network.dim, path.features.last)
     each = sum(path.cost(trial.stratum.moves) for trial in trials) / 4 + 3 * BATCH * grid
-    budget = (
-        _BUDGET * draws.effort * (1 + path.features.spectrum.complete / 2)
-    )  # a polynomial spends little on its tails
+    budget = _BUDGET * draws.effort * (1.5 if path.features.spectrum.complete else 1)  # with no tails to sample
     most = max(int(math.log2(budget / each)), 1)
     counts = [(2**power, 2**more) for power in range(most) for more in range(min(most - power, 4))]
     options = (_planned(network, path, trials, budget, *count) for count in counts)
