@@ -6,6 +6,7 @@ from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.reading import tables
+from benchmarks.releases import release
 from benchmarks.widths import proved, relu_rate, sup_widths
 
 SECTIONS = {
@@ -26,6 +27,7 @@ SECTIONS = {
         proved,
         sup_widths,
         suprema,
+        release,
         studies,
         tables,
         plumbing,

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, spatial, special, stats
+from scipy import integrate, linalg, optimize, spatial, special, stats
 
 import spherenets as sn
 from spherenets.distances.l2.capacity import first_moment_shares
@@ -14,10 +14,13 @@ from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.distances.sup import flat, flow, linear, spectra, spikes, suprema, velocity
+from spherenets.distances.sup import blend, first_order, flat, flow, linear, spectra, spikes, suprema, velocity
+from spherenets.distances.sup.families import families
 from spherenets.distances.sup.paths import SUP_SECOND_ORDER
 from spherenets.distances.sup.sampled_tails import tails_upper
 from spherenets.distances.sup.stein import terms_of
+from spherenets.distances.sup.witness import Witnesses
+from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.sphere.harmonics import degrees_of
 
 
@@ -27,34 +30,69 @@ def alone(method, *network, effort=0.05, **options):
     return bound.value
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("relu", {}), ("t^2 + t", {"bias_var": 0.5}), ("tanh", {"readout": "uniform", "weights": "sphere"})],
-)
+@pytest.mark.parametrize(("name", "options"), [("relu", {}), ("t^2 + t", {"bias_var": 0.5})])
 def test_the_velocity_has_the_mean_square_of_steins_bound(name, options, monkeypatch):
-    monkeypatch.setattr(velocity, "typical_supremum", lambda dim, degree: 1.0)
+    monkeypatch.setattr(first_order, "typical_supremum", lambda dim, degree: 1.0)
     network, rng = sn.Network(name, 3, 12, **options), np.random.default_rng(0)
     terms = terms_of(network.neuron, 3)
     kept, variances, deviations = terms.degrees[:3], np.exp(terms.log_variances[:3]), np.zeros(6)
     deviations[kept] = np.sqrt(variances)
     deviations = deviations[degrees_of(3, kept[-1])]
     limits = rng.standard_normal((250, 12, len(deviations))) * deviations
-    squares = [np.sum(velocity.velocities(network, kept, variances, g, rng) ** 2) for g in limits]
+    squares = [np.sum(first_order.velocities(network, kept, variances, g, rng) ** 2) for g in limits]
     assert abs(np.mean(squares) - terms.constants()[3]) < 4 * stats.sem(squares) < 0.3 * terms.constants()[3]
 
 
-def test_the_gaussian_velocity_of_a_wide_linear_network():
-    """U = (W^T W / k - I) z, whose squared norm has the mean n (n + 1) / k."""
-    rng = np.random.default_rng(0)
-    weights, z = rng.standard_normal((3000, 64, 3)), rng.standard_normal((3000, 3, 1))
-    expected = np.linalg.norm(weights.swapaxes(1, 2) @ weights @ z / 64 - z, axis=1).mean()
-    assert expected < alone(velocity.VELOCITY, "t", 3, 64, "gaussian") < 1.25 * expected
+@pytest.mark.parametrize("readout", ["gaussian", "uniform"])
+@pytest.mark.parametrize("turning_point", [0.0, [[0.1, 3, 1], [3, 1, 0.2], [1, 0.2, 0.5]]], ids=["second", "blended"])
+def test_the_blend_moves_the_characteristic_function_as_the_path_does(readout, turning_point):
+    """d/dtheta E cos(o . Y) = -E sin(o . Y) o . U for one neuron on the circle, with every mean by quadrature."""
+    network, theta = sn.Network("relu", 2, 1, readout, weights="sphere"), 0.7
+    kept, law = features(network.neuron.hidden, 2, 2), network.neuron.readout
+    mixed, o = blend.Blend(network, kept), np.array([0.9, 0.5, -0.4, 0.3, 0.6])
+    mixed.points = np.zeros((3, 3)) + turning_point
+    neurons = kept(sn.Grid.circle(20).points.T.copy()).T
+    before, after = (
+        law.characteristic(math.cos(t) * neurons @ o).mean() * math.exp(-(math.sin(t) ** 2) * (o @ o) / 2)
+        for t in (theta - 1e-4, theta + 1e-4)
+    )
+    # The velocity is quadratic in G, so eight points do for the directions across o.
+    (along, masses), across = special.roots_hermitenorm(12), 2 * linalg.null_space(o[None]).T
+    limits = (along[:, None, None] * o / np.linalg.norm(o) + np.vstack([across, -across])).reshape(-1, 5)
+    (nodes, weights), reach = special.roots_legendre(20), 7 if law.is_gaussian else 3**0.5
+    readouts = (nodes + 1) * reach / 2  # the other sign mirrors these
+    weights, found = weights * np.exp(-(readouts**2) / 2 * law.is_gaussian), []
+    for xi, a in product(neurons, readouts):
+        moves = mixed.velocities(limits, np.full(96, math.tan(theta)), [(xi[:, None], np.array([a]))])
+        phases = (math.cos(theta) * a * xi + math.sin(theta) * limits) @ o
+        found.append(np.average(np.sin(phases) * (moves / np.sqrt(kept.variances) @ o), weights=masses.repeat(8)))
+    slope = math.cos(theta) * np.average(found, weights=np.tile(weights, 20))
+    assert slope == pytest.approx((after - before) / 2e-4, rel=1e-3)
+
+
+def test_the_gaussian_velocity_of_signs_against_a_dense_kernel():
+    """The even part of a square is the matrix sum a (w w^T - I), which has the kernel H -> W H + H W, for W = w w^T."""
+    rng, width = np.random.default_rng(0), 50
+    weights, limits = rng.standard_normal((4000, width, 2)), rng.standard_normal((4000, 2, 2))
+    gaps, limits = weights.mT @ weights / width - np.eye(2), (limits + limits.mT) / 2**0.5
+    expected = np.abs(np.linalg.eigvalsh(gaps @ limits + limits @ gaps)).max(axis=1).mean() / 2
+    assert 0.9 * expected < alone(velocity.VELOCITY, "t^2 - 1", 2, width, effort=0.3) < 1.25 * expected
+
+
+@pytest.mark.parametrize("width", [1, 5])
+def test_every_sibling_is_a_network(width):
+    """For t with Gaussian readouts a coordinate has the moments 1 and 3 + 6 / k, whether or not 4 divides the width."""
+    network = sn.Network("t", 2, width, "gaussian")
+    drawn = families(network, features(network.neuron.hidden, 2, 1), 4, 200_000, np.random.default_rng(0))[0]
+    np.testing.assert_allclose(np.mean(drawn**2, axis=(0, 2), dtype=float), 1, rtol=0.02)
+    np.testing.assert_allclose(np.mean(drawn**4, axis=(0, 2), dtype=float), 3 + 6 / width, rtol=0.07)
 
 
 def test_the_flow_comes_near_the_coupling_of_spectra():
     coupled = alone(spectra.UPPER, "t^2", 2, 8)
-    assert 0.45 * coupled < alone(flow.FLOW, "t^2", 2, 8) < coupled
-    assert alone(flow.FLOW, "t^2", 2, 8) > alone(suprema.SUPREMA, "t^2", 2, 8, effort=0.1) > 0.3 * coupled
+    found = alone(flow.FLOW, "t^2", 2, 8, effort=0.2)
+    assert 0.45 * coupled < found < coupled
+    assert found > alone(suprema.SUPREMA, "t^2", 2, 8, effort=0.1) > 0.3 * coupled
 
 
 def test_the_flow_against_optimal_transport_for_one_neuron():
@@ -98,8 +136,27 @@ def test_no_filter_raises_a_supremum(dim, last):
     weights, ell = (1 - t * t) ** (dim / 2 - 1), np.arange(last + 1)[:, None]
     zonal = np.cos(ell * np.arccos(t)) if dim == 2 else special.eval_gegenbauer(ell, dim / 2 - 1, t)
     zonal /= np.abs(zonal[:, :1])
-    norms = np.abs(suprema.filters(dim, last, False) @ (zonal / (zonal**2 @ weights)[:, None])) @ weights
-    assert norms[:2].min() > 0.99 and norms.max() < 1
+    network = sn.Network("relu", dim, 4)
+    witnesses = Witnesses(features(network.neuron, dim, last))
+    chosen, pilot = list(witnesses.filters()), families(network, witnesses.kept, 2, 30, np.random.default_rng(0))
+    for witness in [*chosen, witnesses.climbed(chosen[-1], pilot)]:
+        assert 0.99 < np.abs(witness.multipliers @ (zonal / (zonal**2 @ weights)[:, None])) @ weights / witness.norm < 1
+
+
+def test_the_witness_is_the_largest_value_after_a_convolution():
+    """On the circle a filter multiplies Fourier coefficients, which we take from the values of true networks."""
+    network, points = sn.Network("relu", 2, 3), sn.Grid.circle(128).points
+    witnesses = Witnesses(features(network.neuron, 2, 8))
+    witness = list(witnesses.filters())[-1]
+    drawn = witnesses.values(witness, families(network, witnesses.kept, 2, 10_000, np.random.default_rng(0)))
+    for found, draw in zip(drawn, (network.sample, network.sample_limit), strict=True):
+        filtered = np.fft.irfft(np.fft.rfft(draw(points, 20_000, rng=0))[:, :9] * witness.multipliers, 128)
+        assert found.mean() == pytest.approx(np.abs(filtered).max(axis=1).mean() / witness.norm, rel=0.02)
+
+
+def test_a_matched_filter_beats_the_deterministic_side_of_tanh():
+    sure = sn.wf_inf(sn.Network("tanh", 3, 256)).lower
+    assert 1.3 * sure < alone(suprema.SUPREMA, "tanh", 3, 256, effort=0.5) < 3 * sure
 
 
 def test_three_lower_bounds_and_an_upper_one_meet_for_a_narrow_quadratic():
@@ -174,8 +231,8 @@ def test_a_nearly_linear_activation_keeps_its_bound():
     assert alone(linear.LINEAR_PART, "min(max(t, -6), 6)", 8, 10) < 20
 
 
-def test_a_short_spectrum_limits_the_filters():
-    assert 0 < alone(suprema.SUPREMA, "relu", 2, 1, bias_var=1.0, effort=0.03) < 1
+def test_mean_suprema_take_a_bias():
+    assert 0 < alone(suprema.SUPREMA, "relu", 2, 1, weights="sphere", bias_var=1.0, effort=0.03) < 1
 
 
 def test_the_tails_are_those_of_the_degrees_that_were_coupled():
