@@ -334,6 +334,7 @@ def known_distances() -> dict[str, Known]:
         sphere("wf2", "relu", 3, 1, ends=(_at_a_point(lambda u: special.ndtri(np.maximum(2 * u - 1, 0.5))), 1)),
         sphere("wf2", "tanh", 3, 1, ends=(_at_a_point(lambda u: np.tanh(special.ndtri(u))), 0.889)),
         sphere("wfinf", "t", 3, 16, "gaussian", ends=near(_linear_sup_distance(16))),
+        sphere("wfinf", "t", 3, 1024, "gaussian", ends=near(_linear_sup_distance(1024))),
         sphere("wfinf", "t", 3, 2, "gaussian", ends=near(_linear_sup_distance(2))),
         # The network's supremum is at most 1, and the limit's at least that of its linear part.
         sphere("wfinf", "tanh", 100, 1, ends=(0.6057 * stats.chi(100).mean() - 1, math.inf)),

@@ -33,11 +33,12 @@ from spherenets.distances.needs import NEURON
 from spherenets.distances.points import basteri_trevisan, floor, from_sphere, limit, moments, output_layer, poincare
 from spherenets.distances.points.adaptor import METHODS as AT_POINTS
 from spherenets.distances.points.hypotheses import LAYERS
-from spherenets.distances.sup import flat, flow, linear, spikes, suprema, velocity
 from spherenets.distances.sup import independent as sup_independent
+from spherenets.distances.sup import linear, spikes
 from spherenets.distances.sup import lower as sup_lower
-from spherenets.distances.sup import spectra as sup_spectra
 from spherenets.distances.sup.paths import SUP_LOCAL, SUP_SECOND_ORDER
+from spherenets.distances.sup.sampled import flat, flow, suprema, velocity
+from spherenets.distances.sup.sampled import spectra as sup_spectra
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
@@ -106,7 +107,7 @@ WF_INF = Metric(
         linear.LINEAR_PART,
         proved.CONCENTRATION,
         flow.FLOW,
-        velocity.VELOCITY,
+        *velocity.METHODS,
         sup_spectra.LOWER,
         sup_spectra.UPPER,
         suprema.SUPREMA,

@@ -14,13 +14,16 @@ from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.distances.sup import blend, first_order, flat, flow, linear, spectra, spikes, suprema, velocity
-from spherenets.distances.sup.families import families
+from spherenets.distances.sup import linear, spikes
 from spherenets.distances.sup.paths import SUP_SECOND_ORDER
-from spherenets.distances.sup.sampled_tails import tails_upper
-from spherenets.distances.sup.stein import terms_of
-from spherenets.distances.sup.witness import Witnesses
+from spherenets.distances.sup.sampled import blend, first_order, flat, flow, spectra, suprema, velocity
+from spherenets.distances.sup.sampled.degrees import terms_of
+from spherenets.distances.sup.sampled.families import families
+from spherenets.distances.sup.sampled.tails import tails_upper
+from spherenets.distances.sup.sampled.witness import Witnesses
+from spherenets.distances.sup.tails.cuts import cut_keeping
 from spherenets.networks.two_layer.harmonics.features import features
+from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.sphere.harmonics import degrees_of
 
 
@@ -238,4 +241,5 @@ def test_mean_suprema_take_a_bias():
 def test_the_tails_are_those_of_the_degrees_that_were_coupled():
     """Here a cut that keeps nothing has a smaller rest, which does not bound the degrees above 1."""
     problem, draws = on_sphere(sn.Network("sin(4t)", 7, 1)), Draws(1e-6, 0.01, None, None, None)
-    assert tails_upper(problem, 1, 0.01, draws) > 1.1 * tails_upper(problem, -1, 0.01, draws)
+    own = cut_keeping(spectrum_of(problem.network.neuron, 7), (1,), True).rest(problem.network)
+    assert tails_upper(problem, 1, 0.01, draws) == own > tails_upper(problem, -1, 0.01, draws)

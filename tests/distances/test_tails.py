@@ -5,8 +5,8 @@ import pytest
 from scipy import fft, stats
 
 import spherenets as sn
-from spherenets.distances.sup.cuts import cut_keeping
-from spherenets.distances.sup.residuals import _by_slope
+from spherenets.distances.sup.tails.cuts import cut_keeping
+from spherenets.distances.sup.tails.residuals import _by_slope
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 
 

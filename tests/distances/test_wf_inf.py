@@ -7,8 +7,8 @@ from scipy import integrate, stats
 import spherenets as sn
 from spherenets.distances.l2.lattice import sign_sum_gap
 from spherenets.distances.l2.stein import stein_terms
-from spherenets.distances.sup.cuts import cut_keeping
 from spherenets.distances.sup.independent import by_variation
+from spherenets.distances.sup.tails.cuts import cut_keeping
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.neuron import Neuron
 from tensors.moments import harmonic_count

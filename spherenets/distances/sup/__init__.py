@@ -1,1 +1,1 @@
-"""Bounds on WF_inf for a two-layer network."""
+"""Bounds on WF_inf. The deterministic ones are here, above `tails/`, and the statistical ones in `sampled/`."""

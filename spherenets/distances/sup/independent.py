@@ -8,7 +8,7 @@ from scipy import special
 
 from spherenets.activations.facts.evidence import RANGE
 from spherenets.distances.method import Method, Problem
-from spherenets.distances.sup.tails import gaussian_supremum, log_net_size
+from spherenets.distances.sup.tails.nets import gaussian_supremum, log_net_size
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square, slope_square
 from spherenets.networks.two_layer.network import Network
 from spherenets.networks.two_layer.neuron import Neuron

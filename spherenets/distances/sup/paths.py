@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.levelling import levelled
 from spherenets.distances.l2.local import bound as local
 from spherenets.distances.l2.second_order.blocks import layout_of
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER, cuts_of
 from spherenets.distances.method import Finding, Method, Problem, StepAside
-from spherenets.distances.sup.cuts import CAN_CUT, SMOOTH, cut_keeping, reaches_every_degree
+from spherenets.distances.sup.tails.cuts import CAN_CUT, SMOOTH, cost_of_mean, cut_keeping, reaches_every_degree
 from spherenets.networks.two_layer.harmonics.power_law import Runs, all_runs, counts_of
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum, spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -39,9 +38,10 @@ def _second_order(problem: Problem[Network]) -> Finding:
     for promise, coupled, runs, is_last in sorted(options, key=lambda option: option[0]):
         if promise < best and coupled + (rest := _rest(network, spectrum, runs, network.readout_law.is_sign)) < best:
             best, has_ended = coupled + rest, is_last and rest > 2 * coupled and runs.last.max() <= spectrum.degree
-    blurred, lattice = costs_of_mean(network)
-    uncoupled = cut_keeping(spectrum, (), network.readout_law.is_sign, 0).rest(network) + lattice
-    return levelled(min(best + blurred, uncoupled), SECOND_ORDER.name, has_ended and not spectrum.complete)
+    runs = layout_of(network.neuron, spectrum, 0.0).runs
+    best += cost_of_mean(network, runs.low[0] * spectrum.total if 0 in runs.first else 0)
+    uncoupled = cut_keeping(spectrum, (), network.readout_law.is_sign, 0).rest(network) + cost_of_mean(network, 0)
+    return levelled(min(best, uncoupled), SECOND_ORDER.name, has_ended and not spectrum.complete)
 
 
 def _local(problem: Problem[Network]) -> Finding:
@@ -69,19 +69,6 @@ def _local(problem: Problem[Network]) -> Finding:
     return levelled(
         coupled + rest, local.LOCAL.name, end == len(counts) and rest > 2 * coupled and not spectrum.complete
     )
-
-
-def costs_of_mean(network: Network) -> tuple[float, float]:
-    """With signs, of s_0 S: once degree 0 has reached s_0 S + N(0, v_0), where it travels; and in any case."""
-    spectrum, width = spectrum_of(network.neuron, network.dim), network.width
-    if not network.readout_law.is_sign or abs(spectrum.fine.mean) <= 1e-15 * math.sqrt(spectrum.total):
-        return 0.0, 0.0
-    square, runs = spectrum.fine.mean**2 * (1 + 1e-12), layout_of(network.neuron, spectrum, 0.0).runs
-    lattice = math.sqrt(square * sign_sum_gap(width))
-    travels = len(runs.first) and runs.first[0] == 0
-    return min(
-        lattice, blurred_sign_sum_gap(square, runs.low[0] * spectrum.total, width)
-    ) if travels else lattice, lattice
 
 
 def _rest(network: Network, spectrum: Spectrum, runs: Runs, mean_apart: bool) -> float:

@@ -11,7 +11,7 @@ from scipy import special
 from spherenets._support.quadrature import normal_rule
 from spherenets._support.types import Array
 from spherenets.distances.method import Method, Need, Problem
-from spherenets.distances.sup.tails import gaussian_supremum
+from spherenets.distances.sup.tails.nets import gaussian_supremum
 from spherenets.networks.two_layer.harmonics.spectrum import slope_square, spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.gegenbauer import laplace_eigenvalues

@@ -6,6 +6,7 @@ If the readouts have a density, a share of U goes to the second order.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,14 +16,15 @@ from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import upper_limit
-from spherenets.distances.method import Draws, Method, Problem, StepAside
+from spherenets.distances.method import Draws, Method, Need, Problem, StepAside, given
 from spherenets.distances.mixture.budget import BUDGET, affordable
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup import first_order
-from spherenets.distances.sup.blend import Blend, knee
-from spherenets.distances.sup.flow import FLOW
-from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
-from spherenets.distances.sup.stein import CAN_CUT, cost_of_mean, terms_of
+from spherenets.distances.sup.sampled import first_order
+from spherenets.distances.sup.sampled.blend import Blend, knee
+from spherenets.distances.sup.sampled.degrees import terms_of
+from spherenets.distances.sup.sampled.flow import FLOW
+from spherenets.distances.sup.sampled.tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
+from spherenets.distances.sup.tails.cuts import CAN_CUT, cost_of_mean
 from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
@@ -32,6 +34,7 @@ from spherenets.sphere.harmonics import count_up_to
 _Sampler = Callable[[int, np.random.Generator], float]
 _SHARE, _FEWEST = 0.3, 48  # of the budget, and networks
 _LIMITS = 6  # draws of G for each network
+_WIDE = 1000
 _HOPELESS = 1.3  # the expected bound over the deterministic one
 
 
@@ -71,7 +74,9 @@ def _for_signs(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampl
         limits = normals(rng, _LIMITS, len(grid.degrees)) * deviations[grid.degrees]
         return grid.suprema(first_order.velocities(network, kept, variances, limits, rng)).mean()
 
-    return mean_supremum, first_order.spectrum_error(network, kept) + cost_of_mean(network)
+    return mean_supremum, first_order.spectrum_error(network, kept) + cost_of_mean(
+        network, variances[0] if kept[0] == 0 else 0
+    )
 
 
 def _blended(network: Network, kept: Array, grid: rings.Rings) -> tuple[_Sampler, float]:
@@ -108,4 +113,9 @@ def _least_effort(problem: Problem[Network], sure: Bracket) -> float:
 
 
 _NEEDS = (ON_A_GRID, needs.silent(needs.GAUSSIAN_WITH_SIGNS), *CAN_CUT, needs.LIGHT_TAILS)
-VELOCITY = Method("Gaussian velocity", "upper", _NEEDS, _upper, "statistical", (FLOW.name,), _least_effort)
+VELOCITY = Method("Gaussian velocity", "upper", _NEEDS, _upper, "statistical", least_effort=_least_effort)
+# The flow always wins on narrow networks, and its chains mix worse on wide ones.
+METHODS = (
+    *given(Need(f"k < {_WIDE}", lambda p: p.network.width < _WIDE), replace(VELOCITY, instead_of=(FLOW.name,))),
+    *given(Need(f"k >= {_WIDE}", lambda p: p.network.width >= _WIDE), VELOCITY),
+)

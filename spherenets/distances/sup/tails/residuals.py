@@ -8,7 +8,7 @@ from scipy import special
 
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
-from spherenets.distances.sup.tails import NetworkTail
+from spherenets.distances.sup.tails.nets import NetworkTail
 from spherenets.networks.two_layer.harmonics.power_law import Runs
 from spherenets.networks.two_layer.harmonics.profiles import radial_range
 from spherenets.networks.two_layer.harmonics.spectrum import Rule

@@ -17,8 +17,8 @@ from spherenets.distances.l2.posterior_flow import bound, plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
 from spherenets.distances.method import Draws, Problem, StepAside
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup.sampled_tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
-from spherenets.distances.sup.stein import CAN_CUT
+from spherenets.distances.sup.sampled.tails import ON_A_GRID, expected_size, tails_upper, typical_supremum
+from spherenets.distances.sup.tails.cuts import CAN_CUT
 from spherenets.networks.two_layer.harmonics.features import feature_counts
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings

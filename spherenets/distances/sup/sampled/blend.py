@@ -13,8 +13,8 @@ from scipy import special
 from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
-from spherenets.distances.sup.sampled_tails import typical_supremum
-from spherenets.distances.sup.stein import terms_of
+from spherenets.distances.sup.sampled.degrees import terms_of
+from spherenets.distances.sup.sampled.tails import typical_supremum
 from spherenets.networks.laws import Readout
 from spherenets.networks.two_layer.harmonics.features import Features
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of

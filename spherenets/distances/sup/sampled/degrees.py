@@ -1,4 +1,4 @@
-"""Upper bounds on WF_inf: Stein's coupling of the low degrees in a weighted norm, and both tails paid for."""
+"""The degrees that a sampled coupling may keep, and the deterministic cost of the rest."""
 
 import math
 from collections.abc import Callable
@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spherenets._support.types import Array
-from spherenets.distances import needs
 from spherenets.distances.l2.angular import angular_terms
-from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.l2.stein import SteinTerms, stein_terms
 from spherenets.distances.method import Problem
-from spherenets.distances.sup.cuts import cut_keeping
+from spherenets.distances.sup.tails.cuts import cut_keeping
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.networks.two_layer.neuron import Neuron
@@ -22,7 +20,7 @@ _MOST_HARMONICS = 1e17  # more cannot pay at any width that is accepted
 
 
 class Cut(NamedTuple):
-    """WF_inf <= (constant / k)^(1/2) + |s_0| b_k^(1/2) + `rest`, by coupling the degrees that are kept."""
+    """`rest` is the cost of the degrees that are not kept."""
 
     kept: Array
     rest: Callable[[Network], float]
@@ -31,17 +29,6 @@ class Cut(NamedTuple):
 def rests(problem: Problem[Network]) -> list[tuple[Cut, float]]:
     network = problem.network
     return [(cut, cut.rest(network)) for cut in cuts_of(network.neuron, network.dim)]
-
-
-def cost_of_mean(network: Network) -> float:
-    """With signs, once degree 0 has reached s_0 S + N(0, v_0)."""
-    terms, width = terms_of(network.neuron, network.dim), network.width
-    if not terms.mean_square:
-        return 0.0
-    lattice = math.sqrt(terms.mean_square * sign_sum_gap(width))
-    if 0 not in terms.degrees:
-        return lattice
-    return min(lattice, blurred_sign_sum_gap(terms.mean_square, math.exp(terms.log_variances[0]), width))
 
 
 def terms_of(neuron: Neuron, dim: int) -> SteinTerms:
@@ -65,6 +52,3 @@ def cut_after(neuron: Neuron, dim: int, count: int) -> Cut:
     spectrum, terms = spectrum_of(neuron, dim), terms_of(neuron, dim)
     kept = terms.degrees[:count]
     return Cut(kept, cut_keeping(spectrum, tuple(kept.tolist()), neuron.readout.is_sign, 0).rest)
-
-
-CAN_CUT = (needs.SMOOTH, *map(needs.silent, (needs.SLOPE_WITH_SIGNS, needs.FOURTH_MOMENT)))

@@ -9,7 +9,7 @@ from spherenets._support.normals import normals
 from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.distances.l2.stein import stein_potential, stein_slope
-from spherenets.distances.sup.sampled_tails import typical_supremum
+from spherenets.distances.sup.sampled.tails import typical_supremum
 from spherenets.networks.two_layer.harmonics.profiles import radial_profiles
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.networks.two_layer.network import Network

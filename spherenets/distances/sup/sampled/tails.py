@@ -9,8 +9,8 @@ from spherenets.distances.confidence import upper_limit
 from spherenets.distances.method import Draws, Need, Problem
 from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup.families import families, neurons_cost
-from spherenets.distances.sup.stein import cut_after, rests, terms_of
+from spherenets.distances.sup.sampled.degrees import cut_after, rests, terms_of
+from spherenets.distances.sup.sampled.families import families, neurons_cost
 from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere import rings

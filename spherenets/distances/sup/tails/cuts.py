@@ -8,11 +8,12 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.distances import needs
+from spherenets.distances.l2.lattice import blurred_sign_sum_gap, sign_sum_gap
 from spherenets.distances.method import Need, Problem
-from spherenets.distances.sup import residuals
-from spherenets.distances.sup.tails import NetworkTail, gaussian_supremum
+from spherenets.distances.sup.tails import residuals
+from spherenets.distances.sup.tails.nets import NetworkTail, gaussian_supremum
 from spherenets.networks.two_layer.harmonics.power_law import all_runs, follows_power_law
-from spherenets.networks.two_layer.harmonics.spectrum import MOST_RESIDUAL_DIM, Spectrum, slope_square
+from spherenets.networks.two_layer.harmonics.spectrum import MOST_RESIDUAL_DIM, Spectrum, slope_square, spectrum_of
 from spherenets.networks.two_layer.network import Network
 from spherenets.sphere.gegenbauer import laplace_eigenvalues
 
@@ -57,6 +58,15 @@ def cut_keeping(spectrum: Spectrum, kept: tuple[int, ...], mean_apart: bool, las
         tails_of.append(residuals.without(rule, profiles, tiny))
     variance = others.sum() + (spectrum.small_beyond if tiny else spectrum.beyond[1])
     return Cut(gaussian_supremum(variance, slope, dim), tuple(tails_of))
+
+
+def cost_of_mean(network: Network, blur: float) -> float:
+    """With signs, from s_0 S + N(0, `blur`) to the normal. The blur is v_0 or less, if degree 0 is coupled."""
+    spectrum, width = spectrum_of(network.neuron, network.dim), network.width
+    if not network.readout_law.is_sign or abs(spectrum.fine.mean) <= 1e-15 * math.sqrt(spectrum.total):
+        return 0.0
+    square = spectrum.fine.mean**2 * (1 + 1e-12)
+    return min(math.sqrt(square * sign_sum_gap(width)), blurred_sign_sum_gap(square, blur, width) if blur else math.inf)
 
 
 def reaches_every_degree(spectrum: Spectrum) -> bool:

@@ -14,9 +14,9 @@ from spherenets.distances.confidence import Limits, lipschitz_gap
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.budget import TOO_LARGE
 from spherenets.distances.mixture.unseen import unseen_supremum
-from spherenets.distances.sup.families import HELD, families, neurons_cost
-from spherenets.distances.sup.sampled_tails import ON_A_GRID
-from spherenets.distances.sup.witness import STEPS, Rating, Witness, Witnesses, point_count
+from spherenets.distances.sup.sampled.families import HELD, families, neurons_cost
+from spherenets.distances.sup.sampled.tails import ON_A_GRID
+from spherenets.distances.sup.sampled.witness import STEPS, Rating, Witness, Witnesses, point_count
 from spherenets.networks.two_layer.harmonics.features import feature_counts, features, variance_above
 from spherenets.networks.two_layer.network import Network
 
