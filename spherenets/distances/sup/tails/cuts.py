@@ -1,5 +1,6 @@
 """What it costs to leave the high degrees uncoupled: the mean suprema of both functions there."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
