@@ -3,8 +3,8 @@
 from spherenets.distances.method import Finding
 
 _NOTE = (
-    "The upper bound has stopped falling with the width: most of it pays for degrees that were not computed, or that "
-    "rounding hides. The distance itself may be much smaller."
+    "The upper bound has stopped falling with the width: most of it pays for degrees that were not computed, that "
+    "rounding hides, or that a jump keeps from being coupled. The distance itself may be much smaller."
 )
 
 

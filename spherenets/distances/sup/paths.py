@@ -61,14 +61,11 @@ def _local(problem: Problem[Network]) -> Finding:
         if (end := 1 + int(np.argmin(factor * model + _typical_rest(network.dim, runs.last, left_out)))) not in found:
             length = local.length(problem, runs.at(slice(end)), weights[:end], 0)
             coupled = math.sqrt(np.sum(counts[:end] / weights[:end])) * length
-            found[end], factor = (
-                (coupled, _rest(network, spectrum, runs.at(slice(end)), False)),
-                coupled / model[end - 1],
-            )
+            found[end] = coupled, _rest(network, spectrum, runs.at(slice(end)), False)
+            factor = coupled / model[end - 1]
     end, (coupled, rest) = min(found.items(), key=lambda item: sum(item[1]))
-    return levelled(
-        coupled + rest, local.LOCAL.name, end == len(counts) and rest > 2 * coupled and not spectrum.complete
-    )
+    has_ended = end == len(counts) and rest > 2 * coupled and not spectrum.complete
+    return levelled(coupled + rest, local.LOCAL.name, has_ended)
 
 
 def _rest(network: Network, spectrum: Spectrum, runs: Runs, mean_apart: bool) -> float:

@@ -25,7 +25,7 @@ from spherenets.sphere.gegenbauer import laplace_eigenvalues
 # All of these only tune the bound.
 _HARMONICS_PER_NEURON = 2.0  # that travel, before the last degree
 _STEP, _GROWTH, _LONGEST = 0.36, 0.17, (4.0, 1.2)  # of log time, about where the speed matters most; early and late
-_LAST_TIME = 5.0
+_LAST_TIME, _ENDLESS = 5.0, 40.0  # the last cell is summed to the second, and falls like exp(-time) from there
 _LOW_EDGES, _MOVING_EDGES = (1, 3, 9), np.array([0.02, 0.15, 0.7])  # of bands; the latter times the degree that moves
 _TAYLOR_ORDERS = {2: (4.0, math.inf), 4: (0.0, 3e3)}  # each is tried in this range of Q_0
 _MOST_DIM, _MOST_POWER = 100, 6
@@ -68,15 +68,15 @@ class _Path:
         moving = degrees.first[max(0, int(np.searchsorted(degrees.rates * start, 1)) - 1)]
         which = np.searchsorted(np.sort(np.append(_LOW_EDGES, moving * _MOVING_EDGES)), degrees.first, "right")
         terms = terms_at(start, self.dim, self.width, degrees, 1.0 * (np.unique(which)[:, None] == which))
-        times, resolved, found = np.geomspace(start, min(end, 40), 65), self.resolved(start), []
-        falls = np.exp(2 * (start - times))[:, None] * (math.expm1(2 * start) / np.expm1(2 * times))[:, None] ** (
-            ORDERS - 1
-        )
+        times, resolved, found = np.geomspace(start, min(end, _ENDLESS), 65), self.resolved(start), []
+        ratios = math.expm1(2 * start) / np.expm1(2 * times[:, None])
+        falls = np.exp(2 * (start - times[:, None])) * ratios ** (ORDERS - 1)
+        middle = 0 if end == math.inf else len(times) // 2
         for last, (least, most) in _TAYLOR_ORDERS.items():
             if least <= resolved <= most:
-                costs = least_costs(terms, families(self.amplitude, last), falls[32 * (end < 40)], not degrees.first[0])
+                costs = least_costs(terms, families(self.amplitude, last), falls[middle], not degrees.first[0])
                 speeds = np.sqrt(falls @ costs)  # convex in time, so that trapezoids err upward
-                found.append(np.trapezoid(speeds, times) + speeds[-1] * (end > 40))
+                found.append(np.trapezoid(speeds, times) + speeds[-1] * (end == math.inf))
         return float(min(found))
 
 
@@ -95,9 +95,8 @@ def length(problem: Problem[Network], runs: Runs, weights: Array | float, rest: 
     neuron, dim, width = problem.network.neuron, problem.network.dim, problem.network.width
     spectrum, amplitude = spectrum_of(neuron, dim), Amplitude(neuron.readout.is_sign, dim, _power(problem) or 0)
     counts, fewest, most = counts_of(runs, dim), *(laplace_eigenvalues(dim, ends) for ends in (runs.first, runs.last))
-    growth = (
-        min(0.3 * (2 * amplitude.power + 1) / (dim - 1), 0.9) if amplitude.signs and not spectrum.complete else 0.35
-    )
+    is_steep = amplitude.signs and not spectrum.complete  # then the rates follow the decay of the spectrum
+    growth = min(0.3 * (2 * amplitude.power + 1) / (dim - 1), 0.9) if is_steep else 0.35
     variances, rates = weights * runs.high * np.exp(-runs.log_fewest), (np.cumsum(counts) / counts[0]) ** growth
     path = _Path(dim, width, amplitude, Degrees(runs.first, counts, variances / spectrum.total, fewest, most, rates))
     return math.sqrt(spectrum.total) * path.length(0.01 * max(math.sqrt(rest / spectrum.total), 1 / width))
