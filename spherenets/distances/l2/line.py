@@ -77,11 +77,11 @@ def _standardised(values: Array, weights: Array, step: float, spiky: bool) -> tu
 
 def _by_blocks(values: Array, weights: Array, step: float) -> tuple[Array, Array]:
     """`compress` at each scale of |g| in turn, so that every scale has narrow bins and keeps its moments."""
-    units, found = _BLOCK ** np.floor(np.log(np.abs(values).clip(min=1)) / math.log(_BLOCK)), []
-    for unit in np.unique(units[weights > 0]):
-        within = units == unit
-        sizes, masses = compress(values[within] / unit, weights[within] / weights[within].sum(), step)
-        found.append((sizes * unit, masses * weights[within].sum()))
+    levels, found = (np.log(np.abs(values).clip(min=1)) / math.log(_BLOCK)).astype(np.int16), []
+    for level in np.flatnonzero(totals := np.bincount(levels, weights)):
+        within, unit = np.flatnonzero(levels == level), _BLOCK**level
+        sizes, masses = compress(values[within] / unit, weights[within] / totals[level], step)
+        found.append((sizes * unit, masses * totals[level]))
     sizes, masses = map(np.concatenate, zip(*found, strict=True))
     if not math.isclose(np.sum(masses * sizes**2), 1, rel_tol=1e-9):
         raise ArithmeticError("binning a neuron's values has changed their variance")
