@@ -28,7 +28,10 @@ def integer(text: str) -> int:
 
 
 def integers(text: str) -> list[int]:
-    return [integer(part) for part in text.replace(",", " ").replace(";", " ").split()]
+    try:
+        return [integer(part) for part in text.replace(",", " ").replace(";", " ").split()]
+    except argparse.ArgumentTypeError as error:
+        raise argparse.ArgumentTypeError(f"{error}; list several with commas, as in 2,3,10") from None
 
 
 def seed(text: str) -> int:

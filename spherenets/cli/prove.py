@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json_text("claims", {"claims": rows}).rstrip())
     if arguments.out:
-        print(f"wrote {len(rows)} certificates to {arguments.out}", file=sys.stderr)
+        print(f"wrote {len(rows)} certificate{'s' * (len(rows) != 1)} to {arguments.out}", file=sys.stderr)
     return int(any(row["verdict"] != row["expected"] for row in rows))
 
 

@@ -6,6 +6,8 @@ import sympy as sp
 
 import spherenets as sn
 from spherenets import proofs
+from spherenets.exact.rates.profiles import FAMILIES
+from spherenets.exact.rates.relu import RELU
 
 K, HUNDREDTH = sp.Symbol("k"), sp.Rational(1, 100)
 CASES = [
@@ -87,9 +89,14 @@ def test_claims_of_ones_own_over_every_width():
         distance <= 10 / K**quarter: "proved",
         K ** (3 * quarter) * distance >= 0.02: "proved",
         1 - distance**2 >= 1 - 90_000 / K**1.5: "proved",
+        distance <= 1: "proved",
         distance <= 0.01 / K: "refuted",
         distance <= 300 / K ** (3 * quarter + HUNDREDTH): "undecided",
         -distance <= -0.02 / K ** (3 * quarter - HUNDREDTH): "undecided",
         1 / distance <= 50 * K: "undecided",
     }
     assert {claim: proofs.Inequality(claim, {K: proofs.every(1)}).prove().outcome for claim in outcomes} == outcomes
+
+
+def test_every_activation_with_a_rate_is_within_one_by_independent_draws():
+    assert all(sn.Activation(formula).second_moment <= 0.5 + 1e-12 for formula in (RELU, *FAMILIES))

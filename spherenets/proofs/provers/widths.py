@@ -17,7 +17,7 @@ from spherenets.proofs.provers.one_case import Finding, Relation, Undecided, at
 from spherenets.proofs.provers.unbounded import for_all
 
 _SINGLE_WIDTHS = (0, 1, 128)  # that are tried before the rate takes over
-_CEILING = sp.Rational(142, 100)  # on WF_2 by independent draws, since each of these activations has E sigma^2 <= 1
+_CEILING: Tree = ["number", "1"]  # by independent draws: each activation with a rate has E sigma^2 <= 1 / 2
 
 
 def _has_width(tree: Tree, name: str) -> bool:
@@ -41,7 +41,11 @@ def by_rates(relation: Relation, case: Case, starts: dict[str, int]) -> Finding:
             raise Undecided(case, cause) from None
         if (finding := for_all(Relation(small, relation.sign, large), case, {name: width})).holds:
             return Finding(True, case, {"singly below": width, "by the proved rate": finding.evidence})
-    raise Undecided(finding.at, "the rate that is proved for every width is too weak here")
+    raise Undecided(
+        case,
+        f"from {name} = {width} on, only the rate that is proved for every width is used, and at {name} = "
+        f"{finding.at[name]} it does not imply the claim",
+    )
 
 
 def _bounded(tree: Tree, direction: int, case: Case, name: str) -> Tree:
@@ -54,7 +58,7 @@ def _bounded(tree: Tree, direction: int, case: Case, name: str) -> Tree:
         dim = int(exact(parts[0], values_of(case)))
         lowers, upper = known_rates(formula_of(tree[1]), dim, exact_readout(tree[2]))
         if direction > 0:
-            return ["min", _tree(upper, name), ["number", str(_CEILING)]]
+            return ["min", _tree(upper, name), _CEILING]
         return ["max", *(_tree(side, name) for side in lowers), terms.ZERO]
     if kind == "+":
         return terms.mapped(lambda part: _bounded(part, direction, case, name), tree)

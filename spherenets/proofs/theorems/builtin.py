@@ -59,15 +59,15 @@ def builtin_claims(polynomial: ActivationLike = "t^3 - 3t", dim: int | None = No
                 "An explicit k^(-1/2) rate for any polynomial.", lambda: PolynomialRate(polynomial)
             ),
             "sharp-rate": Builtin(
-                "The exponent is 1 for a polynomial of your choice.", lambda: SharpRate(polynomial, dim)
+                "1 / k up to a logarithm, for a polynomial of your choice.", lambda: SharpRate(polynomial, dim)
             ),
-            "sharp-rate-2": Builtin("The exponent is 1 for t^2.", lambda: SharpRate("t^2", dim)),
-            "sharp-rate-3": Builtin("The exponent is 1 for t^3.", lambda: SharpRate("t^3", dim)),
+            "sharp-rate-2": Builtin("1 / k up to a logarithm, for t^2.", lambda: SharpRate("t^2", dim)),
+            "sharp-rate-3": Builtin("1 / k up to a logarithm, for t^3.", lambda: SharpRate("t^3", dim)),
             "sup-rate": Builtin(
-                "In the sup norm too, for a polynomial of your choice.", partial(in_sup_norm, polynomial)
+                "1 / k up to a logarithm in the sup norm, for a polynomial.", partial(in_sup_norm, polynomial)
             ),
-            "sup-rate-2": Builtin("In the sup norm, the exponent is 1 for t^2.", partial(in_sup_norm, "t^2")),
-            "sup-rate-3": Builtin("In the sup norm, the exponent is 1 for t^3.", partial(in_sup_norm, "t^3")),
+            "sup-rate-2": Builtin("1 / k up to a logarithm in the sup norm, for t^2.", partial(in_sup_norm, "t^2")),
+            "sup-rate-3": Builtin("1 / k up to a logarithm in the sup norm, for t^3.", partial(in_sup_norm, "t^3")),
             "lemma-13": Builtin(
                 "Lemma 13: the covariance of a Gaussian tensor power is not degenerate.",
                 lambda: Inequality(least_eigenvalue(n, d) >= 1 / sp.factorial(d), {d: range(1, 21), n: every(2)}),
@@ -107,8 +107,8 @@ def builtin_claims(polynomial: ActivationLike = "t^3 - 3t", dim: int | None = No
 def _width_rates(only: int | None) -> dict[str, Builtin]:
     """One claim for each dimension and readout."""
     families = {
-        "relu-rate": ("ReLU's exponent is min(1, 3 / (2n - 2)).", "relu", range(2, 11), None),
-        "tanh-rate": ("The exponent is 1 for tanh.", "tanh", _SMOOTH_DIMS, None),
+        "relu-rate": ("ReLU's exponent is 3 / (2n - 2); at n = 2, 1 up to a logarithm.", "relu", range(2, 11), None),
+        "tanh-rate": ("1 / k up to a logarithm, for tanh.", "tanh", _SMOOTH_DIMS, None),
         "erf-rate": ("For erf the exponent is between 0.8 and 1.", "erf", _SMOOTH_DIMS, (1, 0.8)),
         "gelu-rate": ("For GELU the exponent is between 0.82 and 1.", "gelu", _SMOOTH_DIMS, (1, 0.82)),
         "erf-slower": ("For erf it is at most 0.92, so no power of log k gives 1 / k.", "erf", _SMOOTH_DIMS, None),

@@ -20,7 +20,7 @@ from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 _Bands = Mapping[str, Mapping[int, Bracket]]
 _Certified = Mapping[str, Certified]
 _DASHES = ("-", "--", ":", "-.")  # for when the colours run out
-_GUIDES = ((-0.5, "--", "slope of $k^{-1/2}$"), (-1, ":", "slope of $k^{-1}$"))
+_GUIDES = ((-0.5, "--", "slope of $k^{-1/2}$"), (-1, "-.", "slope of $k^{-1}$"))
 _CERTIFIED = r"slope certified as $k \to \infty$"
 _OPACITY, _MOST_ACROSS = 0.14, 4
 _FEW_WIDTHS = 12  # more markers would hide the lines
@@ -36,7 +36,8 @@ def bands_figure(
     and `formulas` has the TeX of names.
     """
     brackets = [b for bands in panels.values() for band in bands.values() for b in band.values()]
-    claim = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance lies in each band"
+    trust = "proved " * all(side.trust == "proved" for side in sides(brackets))
+    claim = "the stored brackets" if any(map(may_be_wrong, brackets)) else f"{trust}brackets, joined by lines"
     level = at_least_level(sides(brackets), " for each point")
     down = math.ceil(len(panels) / _MOST_ACROSS)
     across = math.ceil(len(panels) / down)

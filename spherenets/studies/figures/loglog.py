@@ -55,7 +55,7 @@ def certified_guide(axes: Any, brackets: Mapping[Any, Bracket], found: Certified
     if len(brackets) < 2 or not 0 < (end := math.sqrt(brackets[last].lower * brackets[last].upper)) < math.inf:
         return []
     label = " to ".join(f"$k^{{-{power}}}$" for power in found.ends)
-    label += r" up to $\log k$" * (found.logarithm and found.low == found.high)
+    label += r" up to $\log k$" * found.logarithm
     powers = map(float, sorted({found.low, found.high}))
     lines = [guide(axes, (first, last), end * (last / first) ** a, -a, "--", "_") for a in powers]
     for line in lines:

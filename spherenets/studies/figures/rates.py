@@ -49,7 +49,7 @@ def rates_figure(
     if logarithmic := sides["upper"].min() > 0 and any(0 < x < np.inf for x in np.concatenate(list(sides.values()))):
         axes.set_yscale("log")
     if len(widths) > 1 and np.isfinite(sides["upper"]).any():
-        label = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance lies here"
+        label = "the stored brackets" if any(map(may_be_wrong, brackets)) else "the distance, at the marked widths"
         axes.fill_between(widths, sides["lower"], sides["upper"], color=BLUE, alpha=0.18, linewidth=0, label=label)
     for (side, values), marker in zip(sides.items(), "v^", strict=True):
         if (visible := np.isfinite(values) & ((values > 0) | (not logarithmic))).any():

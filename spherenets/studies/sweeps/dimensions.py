@@ -12,7 +12,7 @@ from spherenets.studies.sweeps.paper import heading, table_label
 from spherenets.studies.sweeps.rates import Rates
 
 _LEGEND = (
-    "A certified exponent is proved, and holds as the width k grows without bound; a dash means that none is proved.",
+    "A certified exponent is proved, and holds as the width k grows without bound; a dash means no certificate.",
     "A measured range contains the average exponent from the first width to the last, so the two need not agree.",
 )
 _LOGARITHM = "up to a logarithm"
