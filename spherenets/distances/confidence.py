@@ -43,11 +43,27 @@ def skewed_limit(mean: float, variance: float, third: float, freedom: float, ris
     return float(mean + math.sqrt(variance) * step)
 
 
-def upper_limit(samples: Array, risk: float) -> float:
+def _cumulants(samples: Array) -> tuple[float, float, float, float]:
+    """The mean, a unit, and in that unit the second and third cumulants of the mean's error."""
     count, mean, spread = len(samples), float(np.mean(samples)), float(np.ptp(samples)) or 1.0
     centred = (samples - mean) / spread
-    variance, third = float(np.var(centred, ddof=1)) / count, float(np.mean(centred**3)) / count**2
-    return mean + spread * skewed_limit(0.0, variance, third, count - 1, risk)
+    return mean, spread, float(np.var(centred, ddof=1)) / count, float(np.mean(centred**3)) / count**2
+
+
+def upper_limit(samples: Array, risk: float) -> float:
+    mean, spread, variance, third = _cumulants(samples)
+    return mean + spread * skewed_limit(0.0, variance, third, len(samples) - 1, risk)
+
+
+def long_tailed_limit(samples: Array, risk: float) -> float:
+    """An upper limit for few draws with a long upper tail, such as suprema. It is never below `upper_limit`.
+
+    A run that falls short has missed the tail, and understates the skew too. So the measured skew is doubled, and
+    raised by its standard error for normal draws.
+    """
+    count, (mean, spread, variance, third) = len(samples), _cumulants(samples)
+    raised = 2 * third + math.sqrt(6) / count * variance**1.5
+    return max(mean + spread * skewed_limit(0.0, variance, raised, count - 1, risk, 1.7), upper_limit(samples, risk))
 
 
 def lower_limit(samples: Array, risk: float) -> float:

@@ -9,6 +9,7 @@ import pytest
 from scipy import integrate, linalg, optimize, spatial, special, stats
 
 import spherenets as sn
+from spherenets.distances.confidence import long_tailed_limit, upper_limit
 from spherenets.distances.l2.capacity import first_moment_shares
 from spherenets.distances.method import Draws
 from spherenets.distances.metrics import WF_INF
@@ -25,6 +26,8 @@ from spherenets.distances.sup.tails.cuts import cut_keeping
 from spherenets.networks.two_layer.harmonics.features import features
 from spherenets.networks.two_layer.harmonics.spectrum import spectrum_of
 from spherenets.sphere.harmonics import degrees_of
+
+UNIFORM = stats.uniform(-(3**0.5), 2 * 3**0.5)
 
 
 def alone(method, *network, effort=0.05, **options):
@@ -71,6 +74,33 @@ def test_the_blend_moves_the_characteristic_function_as_the_path_does(readout, t
         found.append(np.average(np.sin(phases) * (moves / np.sqrt(kept.variances) @ o), weights=masses.repeat(8)))
     slope = math.cos(theta) * np.average(found, weights=np.tile(weights, 20))
     assert slope == pytest.approx((after - before) / 2e-4, rel=1e-3)
+
+
+@pytest.mark.parametrize("readout", ["gaussian", "uniform"])
+def test_the_blend_of_several_neurons_against_dense_tensors(readout):
+    width, tangent, rng = 5, 0.6, np.random.default_rng(0)
+    network = sn.Network("relu", 3, width, readout)
+    mixed = blend.Blend(network, kept := features(network.neuron.hidden, 3, 2))
+    (xi, a), g, eye = next(mixed.neurons(rng)), rng.standard_normal(len(kept)), np.eye(len(kept))
+    law, tau = (stats.norm, np.ones_like) if readout == "gaussian" else (UNIFORM, lambda x: (3 - x * x) / 2)
+    m0, m1 = (np.sign(a) * [law.expect(f, lb=abs(x)) / law.pdf(x) for x in a] for f in (np.ones_like, tau))
+    points, e = mixed.points[np.ix_(kept.degrees, kept.degrees)], (mixed.of_two[:, 0] / mixed.of_two[0])[kept.degrees]
+    shares = points / (points + tangent**2)
+    first = 2 * e[:, None] / (e[:, None] + e) * shares * (xi * tau(a) @ xi.T / width - eye)
+    third = (np.einsum("n,in,jn,hn->ijh", m1, xi, xi, xi) - eye[..., None] * (xi @ m0)) * (1 - shares)[..., None]
+    third = third + third.transpose(1, 2, 0) + third.transpose(2, 0, 1)
+    third *= e[:, None, None] / (e[:, None, None] + e[:, None] + e) / (tangent * width**1.5)
+    expected = np.sqrt(kept.variances) * (first @ g + np.tensordot(third, np.outer(g, g) - eye))
+    np.testing.assert_allclose(mixed.velocities(g[None], np.array([tangent]), [(xi, a)])[0], expected, atol=1e-8)
+
+
+def test_the_limit_on_a_mean_supremum_keeps_its_risk():
+    """These draws vary by 30% and have the skew 1.75, as the flow's do. A risk of 1% allows 120 misses."""
+    draws, mean = 0.4 + np.random.default_rng(0).lognormal(0, 0.5, (12_000, 32)), 0.4 + math.exp(1 / 8)
+    usual, wider = (np.array([limit(row, 0.01) for row in draws]) for limit in (upper_limit, long_tailed_limit))
+    assert np.sum(wider < mean) < 120 < np.sum(usual < mean)
+    assert (wider >= usual).all() and wider.mean() < 1.05 * usual.mean()
+    assert long_tailed_limit(np.ones(32), 0.01) == 1
 
 
 def test_the_gaussian_velocity_of_signs_against_a_dense_kernel():
@@ -215,7 +245,7 @@ def test_effort_level_and_progress(at_each_thread_count):
     first, second = at_each_thread_count(
         lambda: sn.wf_inf(network, effort=0.03, level=0.9, rng=0, progress=lambda *step: steps.append(step))
     )
-    assert first == second and first.upper_bound.level == 0.9 and first.upper < sn.wf_inf(network).upper / 1.5
+    assert first == second and first.upper_bound.level == 0.9 and first.upper < sn.wf_inf(network).upper / 1.4
     assert steps[-1][0] == steps[-1][1]
     assert "Gaussian velocity" not in [bound.method for bound in first.bounds]  # the flow stands in for it
     assert {bound.trust for bound in sn.wf_inf(sn.Network("t^3", 2, 8, "gaussian")).bounds} == {"computed"}

@@ -12,7 +12,7 @@ import numpy as np
 
 from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import long_tailed_limit
 from spherenets.distances.l2.posterior_flow import bound, plan
 from spherenets.distances.l2.posterior_flow.path import BATCH, Moves, Path
 from spherenets.distances.method import Draws, Problem, StepAside
@@ -150,7 +150,7 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
         return (highs - lows) / stage.shares[chosen] * grid.suprema(found)
 
     parts = np.reshape(seeded_map(lengths, stages * batches, draws.rng, draws.progress), (batches, len(stages), BATCH))
-    coupled = upper_limit(parts.sum(axis=1).ravel(), draws.risk / 2) + _errors(path, parts.size)
+    coupled = long_tailed_limit(parts.sum(axis=1).ravel(), draws.risk / 2) + _errors(path, parts.size)
     return coupled + tails_upper(problem, kept.last, draws.risk / 2, draws)
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spherenets._support.threads import seeded_map
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import long_tailed_limit
 from spherenets.distances.method import Draws, Need, Problem
 from spherenets.distances.mixture.budget import BUDGET
 from spherenets.distances.mixture.unseen import unseen_supremum
@@ -68,6 +68,6 @@ def tails_upper(problem: Problem[Network], last: int, risk: float, draws: Draws)
         gaps[:, kept.rows] = np.subtract(*families(network, kept, _SIBLINGS, 1, rng)[:, 0]) * deviations
         return grid.suprema(gaps).mean()
 
-    limit = upper_limit(np.array(seeded_map(mean_supremum, range(count), draws.rng)), risk)
+    limit = long_tailed_limit(np.array(seeded_map(mean_supremum, range(count), draws.rng)), risk)
     unseen = unseen_supremum(kept.spectrum, kept.kept[kept.kept > last], network.width, count * network.width)
     return min(bounded, limit + unseen + kept.supremum_error(last + 1) + rest)

@@ -15,7 +15,7 @@ from spherenets._support.threads import seeded_map
 from spherenets._support.types import Array
 from spherenets.distances import needs
 from spherenets.distances.bracket import Bracket
-from spherenets.distances.confidence import upper_limit
+from spherenets.distances.confidence import long_tailed_limit
 from spherenets.distances.method import Draws, Method, Need, Problem, StepAside, given
 from spherenets.distances.mixture.budget import BUDGET, affordable
 from spherenets.distances.mixture.unseen import unseen_supremum
@@ -102,7 +102,8 @@ def _upper(problem: Problem[Network], draws: Draws) -> float:
     count = affordable(cost := _cost(network, last := int(kept[-1]), len(kept)), _SHARE, _FEWEST, draws.effort)
     grid = rings.finest(network.dim, last, cost / _LIMITS / 4)
     sampler, errors = (_for_signs if network.neuron.readout.is_sign else _blended)(network, kept, grid)
-    limit = upper_limit(np.array(seeded_map(sampler, range(count), draws.rng, draws.progress)), draws.risk / 2)
+    found = np.array(seeded_map(sampler, range(count), draws.rng, draws.progress))
+    limit = long_tailed_limit(found, draws.risk / 2)
     unseen = unseen_supremum(spectrum_of(network.neuron, network.dim), kept, network.width, count * network.width)
     return limit + unseen + errors + tails_upper(problem, last, draws.risk / 2, draws)
 
