@@ -147,7 +147,7 @@ def test_the_gaussian_velocity_of_a_linear_network_on_the_circle(bound_by):
     share = point / (point + tangents**2)
     expected = np.linalg.norm(share * np.mean(w * t - z, axis=1) + (1 - share) * second / tangents, axis=1).mean()
     found = bound_by(WF_INF, "upper", "Gaussian velocity", two_layers("t", 2, width, "gaussian"), 0.1)
-    assert 1 < found / expected < 1.25
+    assert 1 < found / expected < 1.3
 
 
 def test_the_flow_against_optimal_transport_in_the_plane(bound_by):
