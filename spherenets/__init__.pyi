@@ -31,6 +31,7 @@ from .distances.public import wf2 as wf2
 from .distances.public import wf_inf as wf_inf
 from .networks.deep.network import DeepNetwork as DeepNetwork
 from .networks.features.network import FeatureNetwork as FeatureNetwork
+from .networks.torch.network import TorchNetwork as TorchNetwork
 from .networks.two_layer.embeddings import embed_harmonics as embed_harmonics
 from .networks.two_layer.embeddings import embed_hermite as embed_hermite
 from .networks.two_layer.embeddings import embed_powers as embed_powers

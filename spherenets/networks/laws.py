@@ -15,9 +15,6 @@ from spherenets._support.quadrature import normal_density, panel_rule
 from spherenets._support.types import Array
 
 _ROOT_3 = math.sqrt(3)
-_CUT = 2.0  # of the truncated normal, in deviations before the cut, as in Keras and JAX
-_KEPT = special.ndtr(_CUT) - special.ndtr(-_CUT)
-_CUT_VARIANCE = 1 - 2 * _CUT * math.exp(-(_CUT**2) / 2) / math.sqrt(2 * math.pi) / _KEPT
 _MOST_FREEDOM = 100  # past it the Bessel function overflows, and the law is all but Gaussian
 
 
@@ -131,30 +128,50 @@ class _Uniform(Readout):
         return np.where(y < 1e-3, y * y / 6 * (1 + y * y / 20), np.sinh(y) / y - 1)
 
 
-class _Truncated(Law):
-    name, adjective, cost, largest = "truncated", "truncated normal", 12, _CUT / math.sqrt(_CUT_VARIANCE)
+@dataclass(frozen=True)
+class Truncated(Law):
+    cut: float = 2.0  # in deviations before the cut; this one is that of Keras and JAX
+    name, adjective, cost = "truncated", "truncated normal", 12
+
+    @property
+    def kept(self) -> float:
+        return math.erf(self.cut / math.sqrt(2))
+
+    @property
+    def kept_variance(self) -> float:
+        """That of a standard normal within the cut."""
+        return float(special.gammainc(1.5, self.cut**2 / 2)) / self.kept
+
+    @property
+    def largest(self) -> float:  # type: ignore[override]
+        return self.cut / math.sqrt(self.kept_variance)
 
     def from_normals(self, normals: Array) -> Array:
-        return special.erfinv(_KEPT * special.erf(normals / math.sqrt(2))) * math.sqrt(2 / _CUT_VARIANCE)
+        sizes = special.erfinv(self.kept * special.erf(normals / math.sqrt(2))) * math.sqrt(2)
+        return np.clip(sizes, -self.cut, self.cut) / math.sqrt(self.kept_variance)
 
     def draw(self, generator: np.random.Generator, *shape: int) -> Array:
         found = normals(generator, *shape)
-        outside = np.abs(found) > _CUT
-        found[outside] = special.erfinv(generator.uniform(-_KEPT, _KEPT, outside.sum())) * math.sqrt(2)
-        return found / math.sqrt(_CUT_VARIANCE)
+        outside = np.abs(found) > self.cut
+        found[outside] = special.erfinv(generator.uniform(-self.kept, self.kept, outside.sum())) * math.sqrt(2)
+        return found / math.sqrt(self.kept_variance)
 
     def characteristic(self, t: Array) -> Array:
-        u = t / math.sqrt(_CUT_VARIANCE)
-        cut = np.exp(-(_CUT**2) / 2 + 1j * _CUT * u) * special.wofz((u + 1j * _CUT) / math.sqrt(2))
-        return (np.exp(-u * u / 2) - cut.real) / _KEPT
+        u, cut = t / math.sqrt(self.kept_variance), self.cut
+        beyond = np.exp(-(cut**2) / 2 + 1j * cut * u) * special.wofz((u + 1j * cut) / math.sqrt(2))
+        return (np.exp(-u * u / 2) - beyond.real) / self.kept
 
     @property
     def stein(self) -> SteinSpread:
-        x, weights = panel_rule(np.linspace(0, _CUT, 5), 16)
-        density, edge = normal_density(x), normal_density(np.array(_CUT))
-        second = ((1 - _CUT_VARIANCE) * (special.ndtr(_CUT) - special.ndtr(x)) - edge * (_CUT - x)) / density
-        kernels = np.array([(1 - edge / density) / _CUT_VARIANCE - 1, second / _CUT_VARIANCE**1.5])
-        return SteinSpread(*(kernels**2 @ (2 * weights * density / _KEPT)))
+        cut, variance = self.cut, self.kept_variance
+        x, weights = panel_rule(np.linspace(0, cut, 1 + 2 * math.ceil(cut)), 16)
+        density, edge = normal_density(x), normal_density(np.array(cut))
+        second = ((1 - variance) * (special.ndtr(-x) - special.ndtr(-cut)) - edge * (cut - x)) / density
+        kernels = np.array([(1 - edge / density) / variance - 1, second / variance**1.5])
+        return SteinSpread(*(kernels**2 @ (2 * weights * density / self.kept)))
+
+    def __str__(self) -> str:
+        return self.name + f" at {self.cut:.3g} deviations" * (self.cut != Truncated.cut)
 
 
 class _Laplace(Law):
@@ -218,7 +235,7 @@ class OnSphere:
         return normals / np.sqrt(np.mean(normals**2, axis=-1, keepdims=True))
 
 
-SIGNS, GAUSSIAN, UNIFORM, TRUNCATED = _Signs(), _Gaussian(), _Uniform(), _Truncated()
+SIGNS, GAUSSIAN, UNIFORM, TRUNCATED = _Signs(), _Gaussian(), _Uniform(), Truncated()
 LAWS: dict[str, Law] = {law.name: law for law in (GAUSSIAN, UNIFORM, TRUNCATED, SIGNS, _Laplace())}
 READOUTS: dict[str, Readout] = {law.name: law for law in (SIGNS, GAUSSIAN, UNIFORM)}
 EXACT_READOUTS = (SIGNS.name, GAUSSIAN.name)  # those that exact results and proofs cover

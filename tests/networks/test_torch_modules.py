@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import spherenets as sn
-from spherenets.networks.torch import parameters
+from spherenets.networks.sequential import parameters
 
 POINTS = np.array([[1.0, 0.0, -2.0], [0.5, 1.0, 0.0]])
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

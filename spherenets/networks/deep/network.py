@@ -17,7 +17,7 @@ from spherenets.networks.deep.stack import Stack
 from spherenets.networks.interface import MAX_WIDTH, Limit, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
 from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
-from spherenets.networks.torch.fitting import described
+from spherenets.networks.sequential.fitting import described
 from tensors.checks import finite_array, unmasked, whole_number
 
 MAX_DEPTH = 10_000

@@ -1,5 +1,6 @@
-"""PyTorch modules as deep networks. PyTorch is imported only when a module is read.
+"""Any PyTorch model as a random network. Only `network` and `files` may be imported without PyTorch.
 
-`reading` finds the layers, and `forward` shows that the module computes their function. `parameters` tests the
-module's parameters against a law, and `fitting` says which law would fit them instead.
+`building` draws fresh modules under a seed, `initial` reads the laws of their parameters, and `running` applies them.
+From the exported `graph` come the kernels' `rules/`, the last linear layer in `head`, and the `tails/`. `views` puts
+these together into what the distances see.
 """

@@ -5,9 +5,9 @@ from typing import Any
 
 from spherenets.networks.laws import GAUSSIAN, UNIFORM
 from spherenets.networks.layers import INITS, NO_BIAS, Layer
-from spherenets.networks.torch.forward import require_our_function
-from spherenets.networks.torch.parameters import Block, blocks_of, misfits_of_independence, misfits_of_law
-from spherenets.networks.torch.reading import Architecture, read
+from spherenets.networks.sequential.forward import require_our_function
+from spherenets.networks.sequential.parameters import Block, blocks_of, misfits_of_independence, misfits_of_law
+from spherenets.networks.sequential.reading import Architecture, read
 
 DEFAULT_INIT = "pytorch"
 Options = dict[str, Any]  # of DeepNetwork

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spherenets.networks.torch.reading import Architecture, parameters_of
+from spherenets.networks.sequential.reading import Architecture, parameters_of
 
 _SIZES = (1.0, 1.0, 0.01, 30.0)  # of the inputs that are tried
 _ROUNDING = 1e-8
