@@ -1,7 +1,7 @@
 """E sigma(U) sigma(V) for centred Gaussians: closed forms, Mehler's series, and quadrature that follows the kinks."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -13,7 +13,7 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.expansions.quadrature import Panels, panels_for, reach_of
 from spherenets.activations.facts.smooth_panels import interpolant, resolve
 from spherenets.activations.formulas.catalogue import NAMED, T
-from spherenets.kernels._mehler import projections, series
+from spherenets.kernels._loops import projections
 
 ClosedForm = Callable[[Array, Array, Array], Array]  # (sd of U, sd of V, correlation)
 _MEHLER_DEGREE, _LONG_DEGREE = 600, 8000  # with a kink, enough for correlations up to 0.97 and 0.998
@@ -36,10 +36,28 @@ def _gelu(a: Array, b: Array, rho: Array) -> Array:
     return (smooth + cross * np.arctan2(root, -cross)) / (2 * np.pi)
 
 
+def _erf_slopes(a: Array, b: Array, rho: Array) -> Array:
+    return 4 / np.pi / np.sqrt(1 + 2 * a * a + 2 * b * b + 4 * (a * b) ** 2 * (1 - rho) * (1 + rho))
+
+
+def _sin_slopes(a: Array, b: Array, rho: Array) -> Array:
+    near = np.exp(-((a - b) ** 2) / 2 - a * b * (1 - np.abs(rho)))
+    return near * (1 + np.exp(-2 * a * b * np.abs(rho))) / 2
+
+
+def _gelu_slopes(a: Array, b: Array, rho: Array) -> Array:
+    cross, gap = a * b * rho, (a * b) ** 2 * (1 - rho) * (1 + rho)
+    square, shares = 1 + a * a + b * b + gap, 1 / (1 + a * a) + 1 / (1 + b * b)
+    root = np.sqrt(square)
+    return (cross / root * (shares + 1 / square) + np.arctan2(root, -cross)) / (2 * np.pi)
+
+
 _CLOSED_FORMS = {NAMED["erf"](T): _erf, NAMED["sin"](T): _sin, NAMED["gelu"](T): _gelu}
+# E sigma'(U) sigma'(V), which is the derivative of the above in the covariance
+CLOSED_SLOPES = {NAMED["erf"](T): _erf_slopes, NAMED["sin"](T): _sin_slopes, NAMED["gelu"](T): _gelu_slopes}
 
 
-def _closed_form(activation: Activation) -> ClosedForm | None:
+def closed_form(activation: Activation) -> ClosedForm | None:
     power = activation.facts.homogeneity
     if power not in (0, 1):
         return _CLOSED_FORMS.get(activation.formula)
@@ -55,46 +73,11 @@ def _closed_form(activation: Activation) -> ClosedForm | None:
     return arc_cosine
 
 
-def correlations(covariance: Array) -> tuple[Array, Array]:
-    """Standard deviations and correlations. Those within rounding of +-1 are set to it, as arccos magnifies them."""
-    deviations = np.sqrt(np.maximum(np.diag(covariance), 0))
-    safe = np.where(deviations > 0, deviations, np.inf)
-    rho = covariance / np.outer(safe, safe)
-    return deviations, np.where(np.abs(rho) > 1 - 1e-15, np.sign(rho), rho)
-
-
-def gaussian_moments(activation: Activation, covariance: Array) -> Array:
-    """E sigma(Z) sigma(Z)^T for Z ~ N(0, covariance)."""
-    deviations, rho = correlations(covariance)
-    if closed := _closed_form(activation):
-        moments = closed(deviations[:, None], deviations[None, :], rho)
-    else:
-        moments = _series_or_quadrature(activation, deviations, rho)
-    return made_parallel((moments + moments.T) / 2, np.abs(rho) == 1)
-
-
 def made_parallel(covariance: Array, candidates: Array) -> Array:
     """Those of the pairs that are parallel but for rounding become exactly so, as deep layers can magnify that."""
     full = np.outer(deviations := np.sqrt(np.abs(np.diag(covariance))), deviations)
     parallel = candidates & (np.abs(covariance) >= (1 - 1e-12) * full) & ~np.eye(len(full), dtype=bool)
     return np.where(parallel, np.copysign(full, covariance), covariance)
-
-
-def _series_or_quadrature(activation: Activation, deviations: Array, rho: Array) -> Array:
-    """Mehler's sum_m s_m(a) s_m(b) rho^m wherever its remainder |rho|^(d+1) (R_a R_b)^(1/2) is negligible."""
-    panels = panels_for(activation.facts, deviations)
-    distinct, which = np.unique(deviations, return_inverse=True)
-    for degree in (_MEHLER_DEGREE, _LONG_DEGREE) if activation.degree is None else (activation.degree,):
-        expansions = thread_map(partial(_expansion, activation, panels, degree), distinct)
-        coefficients, norms = (np.array(part)[which] for part in zip(*expansions, strict=True))
-        left_over = np.sqrt(np.maximum(1 - np.sum(coefficients**2, axis=1) / np.where(norms > 0, norms, np.nan), 0))
-        rows, columns = np.nonzero(np.triu(np.abs(rho) ** (degree + 1) * np.outer(left_over, left_over) > 1e-13, 1))
-        if len(rows) < 10 * len(distinct):  # a longer series costs about ten quadratures an input
-            break
-    moments = np.triu(series(np.ascontiguousarray(coefficients.T), rho), 1)
-    pairs = zip(deviations[rows], deviations[columns], rho[rows, columns], strict=True)
-    moments[rows, columns] = thread_map(lambda pair: pair_moment(activation, panels, *pair), pairs)
-    return moments + moments.T + np.diag(norms)
 
 
 def _expansion(activation: Activation, panels: Panels, degree: int, deviation: float) -> tuple[Array, float]:
@@ -111,9 +94,11 @@ def mean_squares(activation: Activation, deviations: Array) -> Array:
     return np.array([_expansion(activation, panels, 0, deviation)[1] for deviation in deviations])
 
 
-def pair_moment(activation: Activation, panels: Panels, a: float, b: float, rho: float) -> float:
-    """E sigma(a X) sigma(b Y), with Y = rho X + (1 - rho^2)^(1/2) Z, by nested Gauss rules."""
-    function, reach = activation.facts.function, max(reach_of(activation.facts, s) for s in (a, b))
+def pair_moment(
+    activation: Activation, panels: Panels, a: float, b: float, rho: float, function: Function | None = None
+) -> float:
+    """E f(a X) f(b Y), with Y = rho X + (1 - rho^2)^(1/2) Z, by nested Gauss rules. By default f is sigma."""
+    function, reach = function or activation.facts.function, max(reach_of(activation.facts, s) for s in (a, b))
     edges, blur = panels.edges, np.sqrt((1 - rho) * (1 + rho))
     breaks = [edges / a]
     if abs(rho) > 0.3:  # the inner mean is sigma(b rho x), with each kink smoothed over a width of `blur`
@@ -138,7 +123,7 @@ def pair_moment(activation: Activation, panels: Panels, a: float, b: float, rho:
 def paired_moments(activation: Activation, deviation: float, rho: Array) -> Array:
     """E sigma(U) sigma(V) at each correlation, where U and V have one standard deviation."""
     own = np.array(deviation)
-    if closed := _closed_form(activation):
+    if closed := closed_form(activation):
         return closed(own, own, rho)
     panels, degree = panels_for(activation.facts, own[None]), activation.degree
     coefficients, norm = _expansion(activation, panels, degree := _LONG_DEGREE if degree is None else degree, deviation)
@@ -151,7 +136,7 @@ def paired_moments(activation: Activation, deviation: float, rho: Array) -> Arra
 @lru_cache(maxsize=64)
 def sphere_kernel(activation: Activation) -> Function:
     """K(t) = sum_m s_m^2 t^m, as a function of the cosine."""
-    if closed := _closed_form(activation):
+    if closed := closed_form(activation):
         return lambda cosine: closed(np.ones(()), np.ones(()), cosine)
     squares = activation.hermite(_MEHLER_DEGREE) ** 2
     if activation.degree is not None:

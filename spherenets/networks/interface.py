@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from spherenets._support.progress import Shown
 from spherenets._support.types import Array, Seed
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.laws import GAUSSIAN, Law
@@ -42,15 +43,17 @@ class RandomNetwork(ABC):
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Values of independent networks."""
 
-    def kernel(self, points: Any) -> Array:
-        """The (m, m) covariance of the Gaussian limit."""
-        return self.limit(points).covariance
+    def kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
+        """The covariance of the Gaussian limit between m `points` and m' `others`, which are `points` by default."""
+        if others is None:
+            return self.limit(points).covariance
+        return self.limit(_joined(points, others)).covariance[: len(points), len(points) :].copy()
 
     def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Draws of the Gaussian limit, in the shape of `sample`. A singular kernel gets no jitter."""
         count, size = count_of(self.checked(points)), whole_number("size", size, 1)
         reserve(f"{size:,} samples of the limit at {count:,} points", (3 * size * self.outputs + 5 * count) * count)
-        draws = sample_gaussian(self.kernel(points), size * self.outputs, as_generator(rng))
+        draws = sample_gaussian(self.kernel(points, progress=False), size * self.outputs, as_generator(rng))
         return by_output(draws.reshape(size, self.outputs, count))
 
     def at_width(self, width: int) -> Self:
@@ -129,6 +132,20 @@ def count_of(points: Any) -> int:
     if not hasattr(points, "__len__") or not len(points):
         raise ValueError("points must hold one input or more, along its first axis")
     return len(unmasked("points", points))
+
+
+def _joined(points: Any, others: Any) -> Any:
+    """Both sets of inputs, in the type of the first: a list, an array or a tensor."""
+    count_of(points), count_of(others)
+    if isinstance(points, list | tuple):
+        return [*points, *others]
+    if np.shape(points)[1:] != np.shape(others)[1:]:
+        raise ValueError(f"an input has shape {np.shape(points)[1:]} in points, and {np.shape(others)[1:]} in others")
+    if hasattr(points, "new_tensor"):
+        return points.new_tensor(
+            [*points.tolist(), *(row.tolist() if hasattr(row, "tolist") else row for row in others)]
+        )
+    return np.concatenate([points, others])
 
 
 def by_output(values: Array) -> Array:

@@ -12,6 +12,7 @@ from tensors.checks import unmasked
 
 Entry = TypeVar("Entry")
 NO_BIAS = "none"  # in place of a law's name
+STANDARD, NTK = PARAMETRISATIONS = "standard", "ntk"
 
 
 class Layer(NamedTuple):
@@ -27,6 +28,16 @@ class Layer(NamedTuple):
     @property
     def is_gaussian(self) -> bool:
         return self.weights.is_gaussian and self.biases.is_gaussian
+
+    def rates(self, parametrisation: str) -> tuple[float, float]:
+        """The squared factors between a parameter and its weight, and between a parameter and its bias.
+
+        In the standard parametrisation they are the parameters. In the other, the parameters have variance 1. A bias of
+        variance 0 is no parameter.
+        """
+        if parametrisation == NTK:
+            return self.gain / self.fan_in, self.bias_var
+        return 1.0, float(self.bias_var > 0)
 
     def factor(self, values: Array) -> Array:
         """F, from the inputs' values, such that a neuron is (its standardised weights, then its bias) @ F."""

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import spherenets as sn
-from spherenets.kernels.activation import gaussian_moments
+from spherenets.kernels.expectations import gaussian_moments
 
 NAMED = {
     "relu": lambda t: np.maximum(t, 0),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import spherenets as sn
-from spherenets.kernels.activation import gaussian_moments
+from spherenets.kernels.expectations import gaussian_moments
 
 REFERENCE = json.loads(Path(__file__).with_name("deep-kernels.json").read_text())
 DEGENERATE = np.array([[0, 0], [1, 2], [2, 4], [-1, -2], [1, 2], [1, 2 + 1e-9], [3, -1]])

@@ -70,7 +70,7 @@ def limit_posterior(network: DeepNetwork, x: Array, y: Array, queries: Array, no
     rows, means, variances = len(y), [], []
     with serial_blas():
         for part in blocks(len(queries), 500) or [slice(0)]:
-            kernel = network.kernel(x if queries is x else np.vstack([x, queries[part]]))
+            kernel = network.kernel(x if queries is x else np.vstack([x, queries[part]]), progress=False)
             first = 0 if queries is x else rows
             try:
                 factor = linalg.cholesky(kernel[:rows, :rows] + noise_var * np.eye(rows), lower=True)

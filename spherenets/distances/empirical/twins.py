@@ -63,7 +63,7 @@ def twins(network: Network, points: Any, size: int = 1, *, rng: Seed = None, pro
         held + 8 * network.width * min(count, _COUPLED),
     )
     roots = np.sqrt(points.weights if isinstance(points, Grid) else np.full(count, 1 / count))
-    variances, vectors = eigen(network.kernel(rows) * np.outer(roots, roots))
+    variances, vectors = eigen(network.kernel(rows, progress=False) * np.outer(roots, roots))
     factor = vectors[:, variances > 0] * np.sqrt(variances[variances > 0])
     neuron, leading = network.neuron, (factor[:, :_COUPLED] * roots[:, None]).T
 

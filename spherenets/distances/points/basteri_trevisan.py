@@ -11,7 +11,8 @@ from spherenets.activations.activation import Activation
 from spherenets.activations.expansions.quadrature import overflows
 from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.points import hypotheses, limit
-from spherenets.kernels.activation import gaussian_moments, mean_squares
+from spherenets.kernels.activation import mean_squares
+from spherenets.kernels.expectations import gaussian_moments
 from spherenets.networks.gaussian import eigen
 
 _PAIRED_POINTS = 24  # above it, Cauchy-Schwarz stands in for a quadrature for each pair

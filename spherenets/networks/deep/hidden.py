@@ -10,17 +10,17 @@ from spherenets._support.threads import blocks
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.activations.facts.summary import Facts
+from spherenets.kernels.fields.nonlinear import LARGEST, overflow_at
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.layers import Layer
 
 BLOCK = 120_000  # values held at once, so that they stay in the cache
-LARGEST = 1e150  # of a variance; its square must still be finite
 _TIE = 1e-14  # of the sum of a neuron's terms in size
 See = Callable[[int, Array], Array]  # is shown each hidden layer's values, and hands them back
 
 
 def overflow(layer: int) -> ValueError:
-    return ValueError(f"the kernel overflows at hidden layer {layer}: lower weight_var, the depth or the points' scale")
+    return overflow_at(f"hidden layer {layer}")
 
 
 def neurons(layer: Layer, factor: Array, count: int, number: int, generator: np.random.Generator) -> Array:

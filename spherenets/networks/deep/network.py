@@ -10,13 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from spherenets._support.checks import choice, real_number
+from spherenets._support.progress import Shown
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
+from spherenets.kernels.blockwise import Kernels
 from spherenets.networks.deep.hidden import LARGEST
 from spherenets.networks.deep.stack import Stack
 from spherenets.networks.interface import MAX_WIDTH, Limit, RandomNetwork
 from spherenets.networks.laws import GAUSSIAN, Law, layer_law
-from spherenets.networks.layers import INITS, NO_BIAS, Layer, by_layer
+from spherenets.networks.layers import INITS, NO_BIAS, PARAMETRISATIONS, STANDARD, Layer, by_layer
 from spherenets.networks.sequential.fitting import described
 from tensors.checks import finite_array, unmasked, whole_number
 
@@ -36,6 +38,10 @@ class DeepNetwork(RandomNetwork):
     "student(5)", and for biases "none". Each of these four arguments may be a list, with an entry for every hidden
     layer and one for the output layer. `init` supplies those that are not given: "pytorch", "he", "glorot" or "lecun".
     With `input_dim`, points of any other dimension are refused. Every result about the network repeats its `notes`.
+
+    `parametrisation` says what the parameters are, and matters only to gradients. In the "standard" one they are the
+    weights and biases. In "ntk" they have variance 1, and each is multiplied by its deviation. A bias of variance 0 is
+    no parameter.
     """
 
     activation: Activation
@@ -49,12 +55,13 @@ class DeepNetwork(RandomNetwork):
     init: str | None = None
     input_dim: int | None = None
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    parametrisation: str = STANDARD
 
     def __init__(
         self, activation: ActivationLike, widths: Iterable[int], weight_var: float | Sequence[float] | None = None,
         bias_var: float | Sequence[float] | None = None, *, outputs: int = 1, first_layer: str = "fan-in",
         weights: str | Sequence[str] | None = None, biases: str | Sequence[str] | None = None, init: str | None = None,
-        input_dim: int | None = None, notes: str | Sequence[str] = (),
+        input_dim: int | None = None, notes: str | Sequence[str] = (), parametrisation: str = STANDARD,
     ) -> None:  # fmt: skip
         listed = np.ravel(np.array(unmasked("widths", widths), object))
         hidden = tuple(whole_number("width", width, 1, MAX_WIDTH) for width in listed)
@@ -72,6 +79,7 @@ class DeepNetwork(RandomNetwork):
             "init": None if init is None else choice("init", init, INITS),
             "input_dim": None if input_dim is None else whole_number("input_dim", input_dim, 1),
             "notes": (notes,) if isinstance(notes, str) else tuple(map(str, notes)),
+            "parametrisation": choice("parametrisation", parametrisation, PARAMETRISATIONS),
             "activation": as_activation(activation),
         }
         if isinstance(fields["weight_var"], tuple) and not all(fields["weight_var"]):
@@ -95,12 +103,30 @@ class DeepNetwork(RandomNetwork):
         overrides = {name: value for name, value in given.items() if value is not None}
         return cls(**described(module, init, overrides, lambda found: cls(**found).stack(found["input_dim"]).layers))
 
-    def kernel(self, points: Any) -> Array:
-        """K_H, the (m, m) covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var.
+    def kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
+        """K_H, the covariance of each output in the limit: K_l = weight_var E sigma(Z) sigma(Z)^T + bias_var.
 
-        Z is Gaussian here whatever the laws, so this is the usual NNGP kernel.
+        Z is Gaussian here whatever the laws, so this is the usual NNGP kernel. It has a row for each of the `points`,
+        and a column for each of the `others`, which are `points` by default. A long job shows a bar on a terminal or in
+        a notebook; `progress` may be True, False, or a function of (done, total).
         """
-        return super().kernel(points)
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.kernel(rows, columns, progress)
+
+    def tangent_kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
+        """T(x, y) = sum over the parameters of df(x) df(y), in the limit. The arguments are those of `kernel`.
+
+        In the standard parametrisation a layer adds its fan-in times the kernel of its input, so T holds the widths.
+        """
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.tangent_kernel(rows, columns, progress)
+
+    def kernels_at(self, points: Any, others: Any = None) -> tuple[Kernels, Array, Array | None]:
+        """The rules of its kernels, and both sets of points as those take them."""
+        rows, columns = self.checked(points), None if others is None else self.checked(others)
+        if columns is not None and columns.shape[1] != rows.shape[1]:
+            raise ValueError(f"points has {rows.shape[1]} columns, and others has {columns.shape[1]}")
+        return self.stack(rows.shape[1]).blockwise(self.parametrisation), rows, columns
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Outputs of `size` networks in their exact law, of shape (size, m), or (size, m, outputs) for several.
@@ -175,9 +201,10 @@ class DeepNetwork(RandomNetwork):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The laws and the initialisation, where they are not the usual ones."""
+        """The laws, the initialisation and the parametrisation, where they are not the usual ones."""
         given = {name: getattr(self, name) for name in ("init", "weights", "biases")}
-        return {name: value for name, value in given.items() if value and (self.init or value != GAUSSIAN.name)}
+        laws = {name: value for name, value in given.items() if value and (self.init or value != GAUSSIAN.name)}
+        return laws | ({} if self.parametrisation == STANDARD else {"parametrisation": self.parametrisation})
 
 
 @lru_cache(maxsize=64)

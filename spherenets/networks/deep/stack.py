@@ -9,8 +9,13 @@ import numpy as np
 from spherenets._support.threads import blocks, seeded_map, serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation
-from spherenets.activations.expansions.quadrature import overflows
-from spherenets.kernels.activation import gaussian_moments, made_parallel
+from spherenets.kernels.activation import made_parallel
+from spherenets.kernels.blockwise import Kernels
+from spherenets.kernels.expectations import gaussian_moments
+from spherenets.kernels.fields.field import Field
+from spherenets.kernels.fields.linear import Mix, Term, Weighted
+from spherenets.kernels.fields.nonlinear import Activated, require_finite
+from spherenets.kernels.fields.sources import Patches, Table
 from spherenets.networks.deep.angles import SAME_ANGLE, small_angles
 from spherenets.networks.deep.hidden import BLOCK, LARGEST, See, last_factors, neurons, overflow
 from spherenets.networks.interface import Limit, RandomNetwork, by_output
@@ -19,7 +24,6 @@ from spherenets.networks.layers import Layer
 from tensors.checks import MEMORY_LIMIT, finite_array, reserve, whole_number
 
 _SPARE_KERNELS = 12  # matrices that are held beside one for each layer
-_LOST_SHARE = 1e-13  # of a kernel, that may lie beyond the reach of quadrature
 
 
 def most_points(depth: int) -> int:
@@ -89,21 +93,27 @@ class Stack(RandomNetwork):
 
     def kernels_from(self, kernel: Array, start: int) -> list[Array]:
         """K_start..K_H."""
-        kernels, facts = [kernel], self.activation.facts
+        kernels = [kernel]
         for index, layer in enumerate(self.layers[start + 1 :], start + 1):
-            if overflows(facts, deviation := math.sqrt(kernels[-1].max())):
-                raise overflow(index)
+            require_finite(self.activation, math.sqrt(kernels[-1].max()), f"hidden layer {index}")
             with np.errstate(over="ignore", invalid="ignore"):
                 kernels.append(layer.gain * gaussian_moments(self.activation, kernels[-1]) + layer.bias_var)
             if not np.abs(kernels[-1]).max() < LARGEST:
                 raise overflow(index)
-            lost = facts.evidence.log_moment_beyond(deviation, 2)
-            if layer.gain and not lost <= math.log((_LOST_SHARE * kernels[-1].max() + 1e-150) / layer.gain):
-                raise ValueError(
-                    f"the kernel at hidden layer {index} is not shown to be finite: {self.activation.name} may be too "
-                    "large where the normal density underflows"
-                )
         return kernels
+
+    def blockwise(self, parametrisation: str) -> Kernels:
+        """The output's two kernels, for more points than those of all the layers would have room for."""
+        field: Field = Patches(np.asarray)
+        for index, layer in enumerate(self.layers):
+            weight_rate, bias_rate = layer.rates(parametrisation)
+            if index:
+                field = Activated(field, self.activation, f"hidden layer {index}")
+            count = layer.fan_in if index else 1  # the first layer's product is already a sum
+            field = Weighted([Term.whole(field)], layer.gain / (layer.fan_in / count), weight_rate * count)
+            if layer.bias_var:
+                field = Mix([Term.whole(field), Term.whole(Table(np.zeros(1), layer.bias_var, bias_rate))])
+        return Kernels(field, f"hidden layer {self.depth}")
 
     def factors(
         self, first: Array, count: int, generator: np.random.Generator, reduce: bool = True,

@@ -5,18 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from spherenets._support.checks import real_number
-from spherenets._support.threads import blocks, serial_blas
+from spherenets._support.checks import choice, real_number
+from spherenets._support.progress import Shown
+from spherenets._support.threads import blocks
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation, ActivationLike, as_activation
+from spherenets.kernels.blockwise import Kernels
 from spherenets.networks.deep.stack import Stack
 from spherenets.networks.deep.variances import mean_square_norms
 from spherenets.networks.interface import MAX_WIDTH, Limit, LinearLastLayer
 from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_law, weight_law
-from spherenets.networks.layers import Layer
+from spherenets.networks.layers import NTK, PARAMETRISATIONS, Layer
 from spherenets.networks.two_layer.evaluation import evaluate
 from spherenets.networks.two_layer.harmonics.spectrum import MAX_DEGREE, spectrum_of
-from spherenets.networks.two_layer.kernel import kernel_error, zonal_kernel
+from spherenets.networks.two_layer.kernel import Zonal, kernel_error
 from spherenets.networks.two_layer.neuron import Neuron
 from spherenets.sphere.points import on_sphere
 from tensors.checks import as_generator, reserve, whole_number
@@ -32,6 +34,9 @@ class Network(LinearLastLayer):
     `dim` is n, so the ordinary sphere has dim=3, and `width` is k. The readouts a_i have variance 1, and are "signs",
     "gaussian" or "uniform". The `weights` are "gaussian", N(0, I_n), or uniform on the "sphere" of radius sqrt(n). The
     biases are normal, of variance `bias_var`.
+
+    `parametrisation` matters only to gradients. In "ntk" the parameters are a_i, w_i and b_i / bias_var^(1/2). In the
+    "standard" one they are a_i / k^(1/2), w_i and b_i.
     """
 
     activation: Activation
@@ -40,30 +45,43 @@ class Network(LinearLastLayer):
     readout: str
     weights: str = GAUSSIAN.name
     bias_var: float = 0.0
+    parametrisation: str = NTK
 
     def __init__(
         self, activation: ActivationLike, dim: int, width: int, readout: str = "signs", *, weights: str = "gaussian",
-        bias_var: float = 0.0,
+        bias_var: float = 0.0, parametrisation: str = NTK,
     ) -> None:  # fmt: skip
         object.__setattr__(self, "dim", whole_number("dim", dim, 2, MAX_DIM))
         object.__setattr__(self, "width", whole_number("width", width, 1, MAX_WIDTH))
         object.__setattr__(self, "readout", readout_law(readout).name)
         object.__setattr__(self, "weights", weight_law(weights).name)
         object.__setattr__(self, "bias_var", abs(real_number("bias_var", bias_var, 0, MAX_BIAS_VAR)))
+        object.__setattr__(self, "parametrisation", choice("parametrisation", parametrisation, PARAMETRISATIONS))
         object.__setattr__(self, "activation", as_activation(activation))
 
-    def kernel(self, points: Any) -> Array:
-        """K(x, y) = E sigma(w . x + b) sigma(w . y + b), the (m, m) covariance of the network and its limit."""
-        rows = on_sphere(points, self.dim)
-        reserve(f"the kernel at {len(rows):,} points", len(rows) ** 2)
-        function, kernel = zonal_kernel(self.neuron, self.dim), np.empty((len(rows), len(rows)))
-        with serial_blas():
-            for block in blocks(len(rows), 256):
-                cosines = rows[block] @ rows[: block.stop].T
-                cosines[:, block] = (cosines[:, block] + cosines[:, block].T) / 2
-                values = function(np.where(np.abs(cosines) > 1 - 1e-15, np.sign(cosines), cosines))
-                kernel[block, : block.stop], kernel[: block.stop, block] = values, values.T
-        return kernel
+    def kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
+        """K(x, y) = E sigma(w . x + b) sigma(w . y + b), the covariance of the network and its limit.
+
+        It has a row for each of the `points`, and a column for each of the `others`, which are `points` by default. A
+        long job shows a bar on a terminal or in a notebook; `progress` may be True, False, or a function of (done,
+        total).
+        """
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.kernel(rows, columns, progress)
+
+    def tangent_kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
+        """T(x, y) = K(x, y) + (x . y + bias_var) E sigma'(w . x + b) sigma'(w . y + b), the neural tangent kernel.
+
+        In the standard parametrisation K counts k times, and a bias adds 1 in place of bias_var.
+        """
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.tangent_kernel(rows, columns, progress)
+
+    def kernels_at(self, points: Any, others: Any = None) -> tuple[Kernels, Array, Array | None]:
+        """The rules of its kernels, and both sets of points as those take them."""
+        hidden, output = (layer.rates(self.parametrisation) for layer in self._layers)
+        field = Zonal(self.neuron, self.dim, self.width * output[0], hidden[1])
+        return Kernels(field), self.checked(points), None if others is None else self.checked(others)
 
     def spectrum(self, degree: int) -> Array:
         """lam_0..lam_degree: the variance of each harmonic of degree l, under the uniform probability measure."""
@@ -95,7 +113,8 @@ class Network(LinearLastLayer):
     def limit(self, points: Any) -> Limit:
         _, firsts, kinds = np.unique(self.checked(points) + 0.0, axis=0, return_index=True, return_inverse=True)
         repeats = tuple((point, int(first)) for point, first in enumerate(firsts[kinds]) if first != point)
-        return Limit(self.kernel(points), kernel_error(self.neuron, self.dim) * (len(firsts) > 1), repeats)
+        error = kernel_error(self.neuron, self.dim) * (len(firsts) > 1)
+        return Limit(self.kernel(points, progress=False), error, repeats)
 
     def at_width(self, width: int) -> Self:
         return replace(self, width=width)
@@ -113,9 +132,12 @@ class Network(LinearLastLayer):
 
     def stack(self, dim: int) -> Stack | None:
         """A layer's weights are independent, and those on a sphere are not."""
+        return Stack(self.activation, self._layers) if self.neuron.weights.is_gaussian else None
+
+    @property
+    def _layers(self) -> tuple[Layer, Layer]:
         hidden = Layer(self.width, 1, 1.0, self.bias_var, GAUSSIAN, GAUSSIAN)
-        output = Layer(1, self.width, 1.0, 0.0, self.readout_law, GAUSSIAN)
-        return Stack(self.activation, (hidden, output)) if self.neuron.weights.is_gaussian else None
+        return hidden, Layer(1, self.width, 1.0, 0.0, self.readout_law, GAUSSIAN)
 
     @property
     def hidden_widths(self) -> tuple[int, ...]:
@@ -135,10 +157,9 @@ class Network(LinearLastLayer):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The weights and the bias, where they are not the usual ones."""
-        return ({} if self.neuron.weights.is_gaussian else {"weights": self.weights}) | (
-            {"bias_var": self.bias_var} if self.bias_var else {}
-        )
+        """The weights, the bias and the parametrisation, where they are not the usual ones."""
+        usual = {"weights": GAUSSIAN.name, "bias_var": 0.0, "parametrisation": NTK}
+        return {name: getattr(self, name) for name, value in usual.items() if getattr(self, name) != value}
 
     @property
     def settings(self) -> dict[str, Any]:
