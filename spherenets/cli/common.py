@@ -40,9 +40,10 @@ def seed(text: str) -> int:
     return number
 
 
-def add_activation(parser: argparse.ArgumentParser, several: bool = False) -> None:
+def add_activation(parser: argparse.ArgumentParser, several: bool = False, optional: bool = False) -> None:
     forms = "a name such as relu, tanh or gelu, or an expression such as 't^3 - 3t'"
-    parser.add_argument("activation", nargs="+" if several else None, help=forms + "; several share a figure" * several)
+    count = ("*" if several else "?") if optional else "+" if several else None
+    parser.add_argument("activation", nargs=count, help=forms + "; several share a figure" * several)
 
 
 def add_dim(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spherenets.cli import common, sweeps, tables
+from spherenets.cli import common, models, sweeps, tables
 
 if TYPE_CHECKING:
     from spherenets.networks.deep.network import DeepNetwork
@@ -19,8 +19,8 @@ def variances(text: str) -> float | list[float]:
     return [float(part) for part in text.split(",")] if "," in text else float(text)
 
 
-def add_network(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    common.add_activation(parser, several)
+def add_network(parser: argparse.ArgumentParser, several: bool = False, optional: bool = False) -> None:
+    common.add_activation(parser, several, optional)
     parser.add_argument("--depth", type=common.integer, default=2, help="hidden layers (default: 2)")
     parser.add_argument("--weight-var", type=variances, help="weights' variance times fan-in (default: 2)")
     parser.add_argument("--bias-var", type=variances, help="biases' variance (default: 0.1)")
@@ -54,26 +54,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--points", type=Path, metavar="FILE", help="one input to a row: CSV, TSV or .npy")
     where.add_argument("--dim", type=common.integer, help="compare whole functions, on the unit sphere of R^DIM")
     parser.add_argument("--metric", help="at points: w2 (the default), tv or kl")
-    add_network(parser, several=True)
+    add_network(parser, several=True, optional=True)
     add_laws(parser)
+    models.add_arguments(parser, several=True)
     sweeps.add_arguments(parser, "16,32,..,256")
     parser.add_argument("--power", type=float, default=2.0, help="p of the sampled W_p (default: 2)")
     tables.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    points = tables.chosen_points(arguments)
+    points = models.chosen_points(arguments)
     sweeps.run(arguments, "deep", lambda own: _sweep(own, points))
 
 
 def _sweep(arguments: argparse.Namespace, points: Any) -> "Sweep":
     from spherenets.studies.sweeps.deep import DEFAULT_WIDTHS, deep_sweep
+    from spherenets.studies.sweeps.sweep import checked_widths
 
+    widths = checked_widths(sweeps.chosen_widths(arguments, DEFAULT_WIDTHS))
     return deep_sweep(
-        chosen_network(arguments, 1),
+        models.network(arguments.activation, widths[0]) if arguments.model else chosen_network(arguments, 1),
         points,
         arguments.dim,
-        sweeps.chosen_widths(arguments, DEFAULT_WIDTHS),
+        widths,
         arguments.metric,
         arguments.effort,
         arguments.samples if arguments.sampled else None,

@@ -43,19 +43,20 @@ def run(
 ) -> None:  # fmt: skip
     """Compute the widths in turn. If one fails or is interrupted, those before it are still saved and shown.
 
-    `sweep_of` takes the arguments with a single activation, and one of `dims`. Each gives the numbers that it would
-    give alone.
+    `sweep_of` takes the arguments with a single activation or model, and one of `dims`. Each gives the numbers that
+    it would give alone.
     """
     from spherenets.distances.advice import over_widths
 
-    names = _activations(arguments.activation)
+    models = vars(arguments).get("model")
+    names = models or _activations(arguments.activation)
     cases = [(name, dim) for name in names for dim in dims or [arguments.dim]]
     sweeps = [sweep_of(argparse.Namespace(**vars(arguments) | {"activation": name, "dim": n})) for name, n in cases]
     labels = [name + f", dimension {dim}" * (len(dims) > 1) for name, dim in cases]
     common.prepare_folder(arguments)
     several = len(cases) > 1
     if len(names) > 1:
-        print(f"{len(names)} activations: {', '.join(map(repr, names))}", file=sys.stderr)
+        print(f"{len(names)} {'models' if models else 'activations'}: {', '.join(map(repr, names))}", file=sys.stderr)
     results, advice = [sweep.empty for sweep in sweeps], []
     with common.in_steps(arguments, kind, partial(_result, arguments.seed, len(sweeps[0].widths))) as so_far:
         for index, (name, sweep) in enumerate(zip(labels, sweeps, strict=True)):

@@ -4,11 +4,9 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from spherenets.cli import common, deep, tables
+from spherenets.cli import common, deep, models, tables
 from spherenets.cli.saving import Result
 from spherenets.io.output import PARTIAL
-
-_START = 64  # the width that is tried first
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--error", type=float, default=0.05, help="the relative error wanted (default: 0.05)")
     parser.add_argument("--metric", help="w2 (the default), tv or kl at points; wf2 (the default) or wfinf with --dim")
-    deep.add_network(parser)
+    deep.add_network(parser, optional=True)
     deep.add_laws(parser)
+    models.add_arguments(parser)
+    parser.add_argument("--start", type=common.integer, default=64, help="the width to try first (default: 64)")
     parser.add_argument("--readout", help="for the network of `rates`: signs (the default), gaussian or uniform")
-    parser.set_defaults(depth=None, effort=None)
+    parser.set_defaults(effort=None)
     common.add_seed(parser)
     common.add_out(parser)
     tables.add_arguments(parser)
@@ -40,9 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
             raise ValueError(f"--{name.replace('_', '-')} needs {'--depth' if shallow else '--dim, and no --depth'}")
     if shallow and (arguments.outputs, arguments.first_layer) != (1, "fan-in"):
         raise ValueError("--outputs and --first-layer need --depth")
-    arguments.depth = 2 if arguments.depth is None else arguments.depth
-    network = (common if shallow else deep).chosen_network(arguments, _START)
-    points = tables.chosen_points(arguments)
+    points, start = models.chosen_points(arguments), arguments.start
+    chosen = common.chosen_network if shallow else deep.chosen_network
+    network = models.network(arguments.model, start) if arguments.model else chosen(arguments, start)
     options = {name: vars(arguments)[name] for name in ("error", "dim", "metric", "effort")}
     common.prepare_folder(arguments)
 

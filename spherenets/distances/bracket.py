@@ -63,6 +63,7 @@ class Bracket:
     `scale` is the limit's own size, so that upper / scale is a relative error. `asymptote` is c / k, which is no
     bound, or None. A side that no method gave is 0 or infinite. If the network is shown not to tend to its Gaussian,
     the relative error tends to at least `floor` / scale as the widths grow; otherwise `floor` is None.
+    `assumptions` are those of the notes that say what was compared, and what was taken for granted.
     """
 
     metric: str
@@ -72,6 +73,7 @@ class Bracket:
     skipped: tuple[Skipped, ...] = ()
     scale: float | None = None
     floor: float | None = None
+    assumptions: tuple[str, ...] = ()
 
     @property
     def lower_bound(self) -> Bound:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from spherenets._support.types import Progress
 from spherenets.distances.bracket import Bracket, Side, Trust
 from spherenets.distances.confidence import Limits
-from spherenets.networks.domains import Domain
-from spherenets.networks.interface import RandomNetwork
+from spherenets.networks.domains import Domain, Points
+from spherenets.networks.interface import RandomNetwork, offers
 from spherenets.networks.laws import Law
 
 Kind = TypeVar("Kind", bound=RandomNetwork)
@@ -30,6 +30,13 @@ class Problem(Generic[Kind]):
     network: Kind
     domain: Domain
     _shared: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def as_seen(self, generator: Callable[[], np.random.Generator], effort: float = 1) -> "Problem[Any]":
+        """The same distance, for the network that the methods see at these points."""
+        if not offers(self.network, "at_points"):
+            return self
+        network, rows = cast(Any, self.network).at_points(cast(Points, self.domain).rows, generator, effort)
+        return Problem(network, Points(rows))
 
     def shared(self, compute: Callable[["Problem[Kind]"], Shared]) -> Shared:
         """`compute(self)`, found once for all the methods."""

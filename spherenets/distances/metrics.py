@@ -30,9 +30,18 @@ from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
 from spherenets.distances.method import Metric, Need, Problem, given
 from spherenets.distances.needs import NEURON
-from spherenets.distances.points import basteri_trevisan, floor, from_sphere, limit, moments, output_layer, poincare
-from spherenets.distances.points.adaptor import METHODS as AT_POINTS
-from spherenets.distances.points.hypotheses import LAYERS
+from spherenets.distances.points import (
+    any_gaussian,
+    basteri_trevisan,
+    floor,
+    from_sphere,
+    limit,
+    moments,
+    output_layer,
+    poincare,
+)
+from spherenets.distances.points.adaptor import METHODS as THROUGH_MIXTURES
+from spherenets.distances.points.hypotheses import LAST_LAYER, LAYERS
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import linear, spikes
 from spherenets.distances.sup import lower as sup_lower
@@ -117,20 +126,21 @@ WF_INF = Metric(
     scale=_root_mean_square,
     vanishes=equals_its_limit,
 )
-_WITH_A_LAST_LAYER = ("a Network, a DeepNetwork or a FeatureNetwork", "stack", "draws")
+_AT_POINTS = ("a Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork", "stack", "draws", "at_points")
 W_2 = Metric(
     "w2",
     "W_2",
     Points,
-    _WITH_A_LAST_LAYER,
+    _AT_POINTS,
     methods=(
         moments.NO_WITNESS,
         *given(
             LAYERS, moments.SECOND_MOMENTS, moments.INDEPENDENT, basteri_trevisan.BASTERI_TREVISAN, poincare.POINCARE
         ),
         *given(NEURON, *from_sphere.methods(WF_2)),
-        *AT_POINTS.values(),
-        output_layer.PRODUCT_WITNESS,
+        moments.FROM_MEAN_SQUARE,
+        *given(LAST_LAYER, *THROUGH_MIXTURES.values(), output_layer.PRODUCT_WITNESS),
+        any_gaussian.FOR_W_2,
     ),
     floor=floor.floor,
     scale=limit.scale,
@@ -141,14 +151,13 @@ TV = Metric(
     "tv",
     "TV",
     Points,
-    _WITH_A_LAST_LAYER,
+    _AT_POINTS,
     methods=(
         moments.NO_WITNESS,
         *given(LAYERS, support.SINGULAR_TV),
         support.AT_MOST_ONE,
-        sampled_mixture.FOR_TV,
-        pairs.FOR_TV,
-        norm_witness.FOR_TV,
+        *given(LAST_LAYER, sampled_mixture.FOR_TV, pairs.FOR_TV, norm_witness.FOR_TV),
+        any_gaussian.FOR_TV,
     ),
     scale=lambda problem: 1.0,
     default_effort=lambda readout: 1.0,
@@ -164,10 +173,8 @@ KL = replace(
     methods=(
         moments.NO_WITNESS,
         *given(LAYERS, support.SINGULAR_KL, support.SINGULAR_PART),
-        sampled_mixture.FOR_KL,
-        pairs.FOR_KL,
-        pairs.CONVEXITY,
-        norm_witness.FOR_KL,
+        *given(LAST_LAYER, sampled_mixture.FOR_KL, pairs.FOR_KL, pairs.CONVEXITY, norm_witness.FOR_KL),
+        any_gaussian.FOR_KL,
     ),
 )
 METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}

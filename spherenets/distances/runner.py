@@ -26,11 +26,14 @@ def run(
 ) -> Bracket:  # fmt: skip
     """Run the metric's methods. With `proved`, a bound in ball arithmetic stands in for the others of its side."""
     effort = metric.default_effort(given.network.readout_law) if effort is None else checked_effort(effort)
-    problem, assumed = metric.simplified(given), given.network.assumptions
-    level, generator, scale = checked_level(level), as_generator(rng), metric.scale(problem)
+    level, generator = checked_level(level), as_generator(rng)
+    streams = cache(lambda: named_streams(generator))  # a deterministic bracket leaves the generator as it was
+    seen = given.as_seen(lambda: streams()("pilot"), effort)
+    problem, assumed = metric.simplified(seen), seen.network.assumptions
+    scale = metric.scale(problem)
     if trust := metric.vanishes(problem):
         zeros = Bound("lower", 0.0, NO_DISTANCE, trust), Bound("upper", 0.0, NO_DISTANCE, trust)
-        return Bracket(metric.name, zeros, 0.0, assumed, scale=scale)
+        return Bracket(metric.name, zeros, 0.0, assumed, scale=scale, assumptions=assumed)
 
     tally, methods, notes = _Tally(problem), metric.methods, []
     if proved:
@@ -42,7 +45,6 @@ def run(
     tally.run_each(_of_trust(methods, "computed"))
     sure = combine(metric.name, tally.bounds)
     wanted = _of_trust(methods, "statistical") if effort and (sure.lower < sure.upper or not sure.lower) else []
-    streams = cache(lambda: named_streams(generator))  # a deterministic bracket leaves the generator as it was
     if random := [method for method in wanted if tally.admits(method)]:
         stream, risk = streams(), (1 - level) / len(random)
         with serial_blas():
@@ -64,6 +66,7 @@ def run(
         notes=(*notes, *tally.notes, *_in_words(tally.skipped), *bracket.notes, *filter(None, [advice]), *assumed),
         skipped=tuple(tally.skipped),
         scale=scale,
+        assumptions=assumed,
         floor=(floor.value or None) if floor else None,
     )
 

@@ -5,6 +5,8 @@ A method asks what a network can do, and never what class it is. A capability is
 - `neuron`, with `activation`, `dim` and `width`: it is a sum of independent neurons on the sphere.
 - `stack(dim)`, with `activation`: its fully connected layers, whose tails can be established.
 - `draws(points, limit, rng)`: it has a linear last layer. `LinearLastLayer` makes this from `features`.
+- `at_points(rows, generator, effort)`: what it can do depends on its inputs. This gives the network that the methods
+  see there, with its points.
 """
 
 import math
@@ -17,6 +19,7 @@ import numpy as np
 from spherenets._support.types import Array, Seed
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.laws import GAUSSIAN, Law
+from spherenets.networks.layers import Layer
 from spherenets.networks.tails import UNKNOWN
 from tensors.checks import as_generator, reserve, unmasked, whole_number
 
@@ -29,6 +32,7 @@ class Limit(NamedTuple):
     covariance: Array
     error: float = 0.0  # of an entry, relative to the deviations of its two points, beyond what doubles round
     repeats: tuple[tuple[int, int], ...] = ()  # (a point, the first at which the network always has the same value)
+    is_pilot: bool = False  # whether the Gaussian has the network's own moments, of which `covariance` is only a guess
 
 
 class RandomNetwork(ABC):
@@ -57,6 +61,10 @@ class RandomNetwork(ABC):
         """The same network, with its narrowest hidden layer of that width and the others in proportion."""
         raise ValueError(f"the width of a {type(self).__name__} is fixed")
 
+    def nearest_width(self, width: int) -> int:
+        """One that a search may ask for."""
+        return width
+
     def checked(self, points: Any) -> Any:
         """The points as the network takes them, or an error that names what is wrong with them."""
         return points
@@ -82,6 +90,11 @@ class RandomNetwork(ABC):
         return type(self).__name__
 
     @property
+    def identity(self) -> dict[str, Any]:
+        """What tells it from others in a table of brackets at points."""
+        return {"activation": self.name, "depth": len(self.hidden_widths)}
+
+    @property
     def options(self) -> dict[str, Any]:
         """The arguments that a title should show."""
         return {}
@@ -97,10 +110,13 @@ class FeatureDraws(NamedTuple):
 
     width: int
     factor: Callable[[np.random.Generator], Array]
+    cost: float | None = None  # of one, in about nanoseconds, if that is known
 
 
 class LinearLastLayer(RandomNetwork):
     """X = features(points) @ a / sqrt(k), with k independent readouts a of the `readout_law`."""
+
+    why_no_tails = "the tails of the features are unknown; declare them with FeatureNetwork(..., moments=...)"
 
     @abstractmethod
     def features(self, points: Any, rng: np.random.Generator) -> Array:
@@ -108,8 +124,13 @@ class LinearLastLayer(RandomNetwork):
 
     @property
     def tails(self) -> Array:
-        """At least the norms, for the `ORDERS`, of the mean of the k squared features at any one point."""
+        """At least the norms, for the `ORDERS`, of the mean of the squared features over the neurons and the points."""
         return UNKNOWN
+
+    @property
+    def output_layer(self) -> Layer:
+        """A kind with a gain, a bias or several outputs says so here. One with a bias has `with_gaussian_output`."""
+        return Layer(self.outputs, (0, *self.hidden_widths)[-1], 1.0, 0.0, self.readout_law, GAUSSIAN)
 
     def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
         """A kind that must check its draws does so here, against `limit` if that is given."""
@@ -129,6 +150,12 @@ def count_of(points: Any) -> int:
     if not hasattr(points, "__len__") or not len(points):
         raise ValueError("points must hold one input or more, along its first axis")
     return len(unmasked("points", points))
+
+
+def repeats_in(rows: Array) -> tuple[tuple[int, int], ...]:
+    """Those of a `Limit`, for a network that has one value at equal rows."""
+    _, firsts, kinds = np.unique(rows.reshape(len(rows), -1) + 0.0, axis=0, return_index=True, return_inverse=True)
+    return tuple((point, int(first)) for point, first in enumerate(firsts[kinds]) if first != point)
 
 
 def by_output(values: Array) -> Array:

@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from spherenets._support.threads import serial_blas
+from spherenets._support.threads import seeded_map, serial_blas
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Side
 from spherenets.distances.confidence import Limits
-from spherenets.distances.method import Draws, Method, Need, Problem
+from spherenets.distances.method import Draws, Method, Need, Problem, StepAside
+from spherenets.distances.mixture.budget import draws_within
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.unseen import MISSED, Watch
 from spherenets.distances.points import limit
-from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, SAMPLEABLE
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, KERNEL, SAMPLEABLE
 from spherenets.distances.points.last_layer import mixture_at
 
 _NEGLIGIBLE = 1e-4  # directions per neuron; below it the divergences are too small to be worth minutes
+_GROUPS, _LARGEST_ERROR = 50, 0.5
 _KERNEL_ERROR = 1e-13  # of a correlation
 _ABOVE_ERROR = 1000  # times the error of a kernel, for an eigenvalue to be resolved
 # Of the largest eigenvalue. A lower bound may drop directions, so it keeps only those that rounding hardly touches.
@@ -27,7 +30,7 @@ _RESOLVED: dict[Side, float] = {"lower": 1e-7, "upper": 1e-10}
 
 def _whitening(problem: Problem[Any]) -> tuple[Array, Array]:
     """The eigenvalues of the distinct rows' correlations, and the map to their eigenvectors' coordinates."""
-    kernel, _, repeats = limit.gaussian(problem)
+    kernel, repeats = limit.covariance(problem), limit.gaussian(problem).repeats
     kept = np.delete(np.arange(len(kernel)), [point for point, _ in repeats])
     deviations = np.sqrt(np.diag(kernel)[kept].clip(min=1e-300))
     with serial_blas():
@@ -113,6 +116,26 @@ def whitened(problem: Problem[Any], side: Side, generator: np.random.Generator) 
     return Whitened(replace(mixture, patient=patient), watch, stretch, rounding, stretch * bias_var)
 
 
+def _pilot_error(laws: Whitened, draws: Draws) -> float:
+    """An asymptotic limit on the Frobenius distance from E C to I, over all outputs.
+
+    A normal vector's squared norm, over its mean, has no heavier a tail than one squared normal (Szekely and Bakirov).
+    """
+    count = draws_within(laws.mixture, laws.mixture.cost, 1, _GROUPS, draws.effort) // _GROUPS
+
+    def group(_: int, rng: np.random.Generator) -> Array:
+        return sum((found.sum(axis=0) for found in laws.covariances(count, rng)), np.zeros(())) / count
+
+    means = np.array(seeded_map(group, range(_GROUPS), draws.rng))
+    margin = -special.stdtrit(_GROUPS - 1, min(draws.risk, 0.2) / 2) * math.sqrt(
+        means.var(axis=0, ddof=1).sum() / _GROUPS
+    )
+    error = float(np.linalg.norm(means.mean(axis=0) - np.eye(laws.size))) + margin + laws.unseen(count * _GROUPS)
+    if not (error := error * math.sqrt(laws.mixture.outputs)) < _LARGEST_ERROR:
+        raise StepAside("the draws do not pin down the model's covariance")
+    return error
+
+
 def sampling_method(
     name: str, side: Side, needs: tuple[Need, ...], limits_on: Callable[[Whitened, Draws], Limits], power: int
 ) -> Method:
@@ -121,7 +144,12 @@ def sampling_method(
     def compute(problem: Problem[Any], draws: Draws) -> Limits:
         laws = whitened(problem, side, draws.rng)
         error = laws.rounding * (1 if side == "upper" else -1)
+        if limit.gaussian(problem).is_pilot:
+            draws = replace(draws, risk=draws.risk / 2)
+            error += _pilot_error(laws, draws)
         roots = limits_on(laws, draws).map(lambda value: max(value, 0.0) ** (1 / power))
         return roots.map(lambda root: max(root * (1 + error) + error, 0.0) ** power)
 
-    return Method(name, side, (GAUSSIAN_OUTPUT, *SAMPLEABLE, *needs), compute, "statistical")
+    return Method(
+        name, side, (*[KERNEL] * (side == "lower"), GAUSSIAN_OUTPUT, *SAMPLEABLE, *needs), compute, "statistical"
+    )

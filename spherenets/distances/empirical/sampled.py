@@ -67,7 +67,7 @@ def sampled_wp(
     limits = network.sample_limit(points, 2 * samples, rng=generator).reshape(2 * samples, -1)
     networks = network.sample(points, samples, rng=generator).reshape(samples, -1)
     found = compare(f"W_{power:g}", partial(between_rows, power=power), networks, limits)
-    return replace(found, points=found.points // network.outputs, notes=network.assumptions)
+    return replace(found, points=count_of(points), notes=network.assumptions)
 
 
 def _on_sphere(

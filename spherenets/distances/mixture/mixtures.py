@@ -14,7 +14,7 @@ from spherenets.networks.deep.hidden import draw_cost
 from spherenets.networks.deep.stack import Stack
 from spherenets.networks.gaussian import square_roots
 from spherenets.networks.interface import FeatureDraws
-from spherenets.networks.layers import with_bias
+from spherenets.networks.layers import Layer, with_bias
 from spherenets.networks.two_layer.harmonics.features import Features
 from spherenets.networks.two_layer.network import Network
 
@@ -83,21 +83,20 @@ def deep_mixture(
 
 
 def feature_mixture(
-    draws: FeatureDraws, principal: tuple[Array, Array], watch: Watch, stretch: float, by_neuron: bool
+    draws: FeatureDraws, layer: Layer, principal: tuple[Array, Array], watch: Watch, stretch: float, by_neuron: bool
 ) -> Mixture:
     (variances, vectors), width, count = principal, draws.width, len(principal[1])
 
     def factors(size: int, rng: np.random.Generator) -> Array:
-        found = np.array([draws.factor(rng) for _ in range(size)])
-        if by_neuron:
-            return with_bias(found, 1.0, 0.0) @ vectors
-        return (square_roots(found.mT @ found) if width > count else found) @ vectors
+        found = with_bias(np.array([draws.factor(rng) for _ in range(size)]), layer.gain, layer.bias_var)
+        return (square_roots(found.mT @ found) if width > count and not by_neuron else found) @ vectors
 
-    cost = _CALL + width * count * (_PER_FEATURE + count / 12)
+    def unseen(drawn: int) -> float:
+        return stretch * watch.unseen(drawn)
+
+    cost = (draws.cost or _CALL + width * count * _PER_FEATURE) + width * count**2 / 12
     batch = math.ceil(_BLOCK / (width * count))
-    return Mixture(
-        variances, factors, batch, cost, width, lambda drawn: stretch * watch.unseen(drawn), stretch * watch.traces
-    )
+    return Mixture(variances, factors, batch, cost, width, unseen, stretch * watch.traces, layer.width)
 
 
 def harmonic_mixture(features: Features, network: Network) -> Mixture:

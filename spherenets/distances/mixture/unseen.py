@@ -13,13 +13,14 @@ from scipy import special
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.networks.deep.variances import VarianceBounds
-from spherenets.networks.tails import mean_on
+from spherenets.networks.tails import ORDERS, mean_on
 from spherenets.networks.two_layer.harmonics.spectrum import Spectrum
 
 MISSED = 10  # an event that the draws expect this often is missed with probability 5e-5
 _SIGHTINGS = 3  # batches that must reach a value before it counts as seen
 _EXPECTED_SIGHTINGS = 12  # of a radius; then fewer than three has probability 1 / 2000
 _FAR = 2  # times the size of what is seen; short of that, one neuron is taken to be within the limit's own margin
+_STRAYING = 16  # times tr K; it is four times in size
 _STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
 _USUAL, _STEADY_INPUTS = special.ndtri((np.arange(64) + 0.5) / 64), 8
 _STEEP = 100  # Lip^2 v over the variance of sigma; ordinary activations have less than 10
@@ -28,10 +29,13 @@ _SAME = 1e-12  # relative: an enclosure of a constant is this wide
 
 
 class Watch:
-    """For a network of which only the norms of tr C are known. B is any event that the draws may miss."""
+    """For a network of which the norms of tr C are known. B is any event that the draws may miss.
 
-    def __init__(self, traces: Array, limit_trace: float) -> None:
-        self.traces, self.limit_trace = traces, limit_trace
+    If the network is `calm`, no single neuron can matter, and B is the event that tr C strays far above its limit.
+    """
+
+    def __init__(self, traces: Array, limit_trace: float, calm: bool = False) -> None:
+        self.traces, self.limit_trace, self.calm = traces, limit_trace, calm
 
     def unseen(self, count: int) -> float:
         return self.on(self.chance(count))
@@ -42,7 +46,9 @@ class Watch:
 
     def chance(self, count: int) -> float:
         """At least P(B)."""
-        return min(MISSED / count, 1.0)
+        if not self.calm:
+            return min(MISSED / count, 1.0)
+        return min(MISSED / count, float(np.min((self.traces / (_STRAYING * self.limit_trace)).clip(max=1) ** ORDERS)))
 
     def one_neuron(self) -> float:
         """At least the squared Bures distance by which a neuron outside B moves C."""

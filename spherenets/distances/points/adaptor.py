@@ -12,7 +12,7 @@ from spherenets.distances.method import Draws, Problem, StepAside
 from spherenets.distances.mixture.bounds import MixtureBound, adapted
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.points import limit, output_layer
-from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, NOT_ZERO, SAMPLEABLE, TAILS
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, KERNEL, NOT_ZERO, SAMPLEABLE, TAILS
 from spherenets.distances.points.last_layer import mixture_at
 
 _ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
@@ -35,6 +35,12 @@ def _of_twin(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits
 
 
 def _limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
+    """The Gaussian of a law's own moments is at most 2^(1/2) times as far from it as any other Gaussian is."""
+    factor = math.sqrt(2) if limit.gaussian(problem).is_pilot else 1.0
+    return _from_limit(bound, problem, draws).map(lambda value: factor * value)
+
+
+def _from_limit(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
     if GAUSSIAN_OUTPUT.holds(problem):
         return _of_twin(bound, problem, draws)
     half = replace(draws, risk=draws.risk / 2)
@@ -42,4 +48,4 @@ def _limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
     return Limits(*between).map(partial(output_layer.with_bias_upper, problem))
 
 
-METHODS = adapted(_limits, {"upper": (*SAMPLEABLE, TAILS), "lower": (GAUSSIAN_OUTPUT, *SAMPLEABLE)})
+METHODS = adapted(_limits, {"upper": (*SAMPLEABLE, TAILS), "lower": (KERNEL, GAUSSIAN_OUTPUT, *SAMPLEABLE)})

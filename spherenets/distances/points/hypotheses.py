@@ -6,6 +6,7 @@ from typing import Any
 from spherenets.distances.method import Need, Problem
 from spherenets.distances.mixture.budget import RARE
 from spherenets.distances.points import limit
+from spherenets.networks.interface import offers
 from spherenets.networks.tails import ORDERS
 
 _HEAVIEST = 1e12  # times the limit's variance; past it no sample could pay for its tail
@@ -25,6 +26,12 @@ def _why_not(problem: Problem[Any]) -> str:
 
 
 LAYERS = Need("layers", limit.has_layers)
+LAST_LAYER = Need(
+    "a linear last layer",
+    lambda p: limit.has_layers(p) or offers(p.network, "draws"),
+    lambda p: p.network.why_no_last_layer,
+)
+KERNEL = Need("a kernel", lambda p: not limit.gaussian(p).is_pilot)
 GAUSSIAN_HIDDEN = Need(
     "Gaussian hidden layers",
     lambda p: all(layer.is_gaussian for layer in limit.stack(p).layers[:-1]),
@@ -40,5 +47,5 @@ SAMPLEABLE = (NOT_ZERO, Need("with layers, a bound on their fourth moment", _has
 TAILS = Need(
     "without layers, a known fourth moment of the features",
     lambda p: limit.has_layers(p) or math.isfinite(p.network.tails[1]),
-    lambda p: "the tails of the features are unknown; declare them with FeatureNetwork(..., moments=...)",
+    lambda p: p.network.why_no_tails,
 )

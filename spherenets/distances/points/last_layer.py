@@ -36,7 +36,15 @@ def mixture_at(
     if limit.has_layers(problem):
         watch, stack = watch_for(twin), limit.stack(problem if by_neuron else twin)
         return deep_mixture(stack, limit.inputs(problem), principal, watch, stretch), watch
-    network, gaussian = problem.network, limit.gaussian(problem)
-    draws = network.draws(limit.rows(problem), gaussian, generator)
-    known = Watch(len(gaussian.covariance) * network.tails, float(np.trace(gaussian.covariance)))
-    return feature_mixture(draws, principal, known, stretch, by_neuron), known
+    gaussian, own = limit.gaussian(twin), limit.output_layer(twin)
+    draws = problem.network.draws(limit.rows(problem), gaussian, generator)
+    traces = len(gaussian.covariance) * (own.gain * problem.network.tails + own.bias_var)
+    known = Watch(traces, float(np.trace(gaussian.covariance)), problem.shared(_is_calm))
+    layer = limit.output_layer(problem) if by_neuron else own
+    return feature_mixture(draws, layer, principal, known, stretch, by_neuron), known
+
+
+def _is_calm(problem: Problem[Any]) -> bool:
+    """Whether its graph has a rule for every operation, and no steep activation."""
+    activations = getattr(problem.network, "activations", None)
+    return activations is not None and not any(is_steep(*pair) for pair in activations)

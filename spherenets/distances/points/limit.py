@@ -15,7 +15,6 @@ from spherenets.networks.deep.variances import VarianceBounds
 from spherenets.networks.domains import Points
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.interface import Limit, offers
-from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.layers import Layer
 
 LEAST_VARIANCE = 1e-100  # its cube must not underflow
@@ -67,19 +66,19 @@ def shift(problem: Problem[Any]) -> float:
 
 
 def output_layer(problem: Problem[Any]) -> Layer:
-    if has_layers(problem):
-        return stack(problem).layers[-1]
-    network = problem.network
-    return Layer(network.outputs, (0, *network.hidden_widths)[-1], 1.0, 0.0, network.readout_law, GAUSSIAN)
+    return stack(problem).layers[-1] if has_layers(problem) else problem.network.output_layer
 
 
 def twin(problem: Problem[Any]) -> Problem[Any]:
-    """The problem with a Gaussian output layer. Features do not depend on the readouts, so they need no other."""
-    return problem.shared(_twin) if has_layers(problem) and not output_layer(problem).is_gaussian else problem
+    """The problem with a Gaussian output layer. Features do not depend on the readouts, so those need none."""
+    last = output_layer(problem)
+    is_own = last.is_gaussian if has_layers(problem) else last.biases.is_gaussian
+    return problem if is_own else problem.shared(_twin)
 
 
-def _twin(problem: Problem[Any]) -> Problem[Stack]:
-    return Problem(stack(problem).with_gaussian_output(), Points(rows(problem)))
+def _twin(problem: Problem[Any]) -> Problem[Any]:
+    network = stack(problem) if has_layers(problem) else problem.network
+    return Problem(network.with_gaussian_output(), Points(rows(problem)))
 
 
 def has_layers(problem: Problem[Any]) -> bool:

@@ -9,9 +9,10 @@ from flint import arb
 from spherenets._support.types import Array
 from spherenets.activations.formulas.balls import precision
 from spherenets.distances import needs
-from spherenets.distances.method import Method, Problem, StepAside
+from spherenets.distances.method import Method, Need, Problem, StepAside
 from spherenets.distances.points import hypotheses, limit
 from spherenets.exact import variances
+from spherenets.networks.interface import offers
 
 _KERNEL_ERROR = 1e-11  # relative, and each layer of degree d multiplies it by d
 _LARGEST = 1e300
@@ -55,6 +56,18 @@ def _upper(problem: Problem[Any]) -> float:
     return math.sqrt(network.outputs) * math.sqrt((squares.sum() + limits.sum()) * (1 + 1e-10))
 
 
+def _from_mean_square(problem: Problem[Any]) -> float:
+    """The Gaussian of the network's own moments has its mean square too."""
+    if math.isinf(square := problem.network.mean_square):
+        raise StepAside(problem.network.why_no_tails)
+    if limit.gaussian(problem).is_pilot:
+        return math.sqrt(2 * square)
+    return math.hypot(math.sqrt(square), limit.scale(problem))
+
+
 NO_WITNESS = Method("no witness", "lower", (), lambda problem: 0.0)
 SECOND_MOMENTS = Method("second moments", "lower", (needs.POLYNOMIAL, hypotheses.GAUSSIAN_HIDDEN), _lower)
 INDEPENDENT = Method("independent draws", "upper", (), _upper)
+FROM_MEAN_SQUARE = Method(
+    INDEPENDENT.name, "upper", (Need("a graph", lambda p: offers(p.network, "mean_square")),), _from_mean_square
+)

@@ -21,7 +21,7 @@ from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_s
 from spherenets.distances.mixture.unseen import Watch
 from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
-from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, SAMPLEABLE
+from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, KERNEL, SAMPLEABLE
 from spherenets.distances.points.last_layer import mixture_at
 from spherenets.networks.laws import Law
 
@@ -119,4 +119,4 @@ def _witness(problem: Problem[Any], draws: Draws) -> Limits:
 
 
 _OTHER_OUTPUT = Need("an output layer that is not Gaussian", lambda p: not GAUSSIAN_OUTPUT.holds(p))
-PRODUCT_WITNESS = Method("product witness", "lower", (_OTHER_OUTPUT, *SAMPLEABLE), _witness, "statistical")
+PRODUCT_WITNESS = Method("product witness", "lower", (KERNEL, _OTHER_OUTPUT, *SAMPLEABLE), _witness, "statistical")

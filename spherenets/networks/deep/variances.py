@@ -23,7 +23,7 @@ from spherenets.activations.facts.summary import Facts
 from spherenets.networks.deep.variance_chain import chance_of_straying, far_margins
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
-from spherenets.networks.tails import ORDERS
+from spherenets.networks.tails import ORDERS, UNKNOWN
 
 _CELLS = 6000  # on each side; over the usual ten decades, each is 0.4% long
 _INNERMOST, _OUTERMOST = 1e-4, 1e6  # of the cells, times the least and the largest standard deviation
@@ -60,7 +60,7 @@ class VarianceBounds:
                     own, first, back = np.unique(limits[0], return_index=True, return_inverse=True)
                     direct = np.transpose([_first_norms(facts, variance**0.5) for variance in own])
                     squares, which = np.minimum(squares[:, which[first]], direct), back
-                norms = _times(above.bias_var, _scale_norms(above.biases, 1)) + _times(above.gain, squares)
+                norms = times(above.bias_var, _scale_norms(above.biases, 1)) + times(above.gain, squares)
                 self.norms.append(norms[:, which])
 
     def chance_outside(self, layer: int, low: float, high: float) -> float:
@@ -124,6 +124,38 @@ def mean_square_norms(facts: Facts, width: int) -> Array:
         return _mean_square_norms(facts, cells, 1.0, np.ones((len(ORDERS), 1)), width, GAUSSIAN)[:, 0]
 
 
+def chi_square_norms(width: int) -> Array:
+    """Those of the mean of `width` squared normals."""
+    return _mean_norms(1, 1.0, width, GAUSSIAN)
+
+
+def normal_norms() -> Array:
+    """|Z|_p, at the next even p."""
+    even = ORDERS + ORDERS % 2
+    return np.exp(_log_normal_moments(even) / even)
+
+
+def activated_norms(facts: Facts, norms: Array, width: int | None, reach: float = math.inf) -> tuple[Array, float]:
+    """Norms of the mean of sigma(t)^2 over a tensor, and at least |sigma(t)| for |t| <= reach.
+
+    `norms` are those of the mean of t^2. With a `width`, they are those of the mean variance of so many independent,
+    symmetric channels.
+    """
+    typical = math.sqrt(norms[0]) if 0 < norms[0] < math.inf else 1.0
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        cells = _cells(facts, typical * _INNERMOST, max(typical * _OUTERMOST, 1.0))
+        degree, choices = _envelopes(facts, cells, typical)
+        bounds = [math.sqrt(alpha) for alpha, plus, minus in choices if plus == minus == 0]
+        bounds += [float(facts.evidence.over(np.array(-reach), np.array(reach)).size)] if reach < math.inf else []
+        if degree > 1:  # a mean of higher powers is not bounded by a power of the mean
+            found = UNKNOWN
+        elif width:
+            found = _mean_square_norms(facts, cells, typical, norms[:, None], width, GAUSSIAN)[:, 0]
+        else:
+            found = np.min([UNKNOWN, *(alpha + times(max(slopes), norms) for alpha, *slopes in choices)], axis=0)
+    return found, min(bounds, default=math.inf)
+
+
 def _scale_norms(law: Law, count: int) -> Array:
     """|mean of `count` copies of s|_p, as a column."""
     return np.ones((len(ORDERS), 1)) if law.is_light else _mean_norms(0, 1.0, count, law)[:, None]
@@ -136,18 +168,18 @@ def _input_norms(layer: Layer, first: Array, variances: Array) -> Array:
     squares = first[:-1, first[:-1].any(axis=0)] ** 2
     count = int(np.min(squares.sum(axis=0) / squares.max(axis=0).clip(min=1e-300), initial=len(squares)))
     with np.errstate(invalid="ignore"):
-        weighted = _times((variances - layer.bias_var).clip(min=0), _scale_norms(layer.weights, max(count, 1)))
-        return weighted + _times(layer.bias_var * (1 + 1e-12), _scale_norms(layer.biases, 1))
+        weighted = times((variances - layer.bias_var).clip(min=0), _scale_norms(layer.weights, max(count, 1)))
+        return weighted + times(layer.bias_var * (1 + 1e-12), _scale_norms(layer.biases, 1))
 
 
 def _input_reach(layer: Layer, first: Array) -> Array:
     """At least |z_0| at each input. Without it, a few bounded weights would pay for Gaussian tails that they lack."""
     sums = np.array([np.abs(first[:-1]).sum(axis=0), np.abs(first[-1])])
     with np.errstate(invalid="ignore"):
-        return _times(sums, np.array([[layer.weights.largest], [layer.biases.largest]])).sum(axis=0) * (1 + 1e-9)
+        return times(sums, np.array([[layer.weights.largest], [layer.biases.largest]])).sum(axis=0) * (1 + 1e-9)
 
 
-def _times(factor: Array | float, norms: Array) -> Array:
+def times(factor: Array | float, norms: Array) -> Array:
     """0 times an unknown norm is 0."""
     return np.where((factor == 0) | (norms == 0), 0, factor * norms)
 
@@ -197,8 +229,8 @@ def _mean_square_norms(facts: Facts, cells: Cells, typical: float, norms: Array,
     )
     best = np.full_like(norms, np.inf)
     for alpha, plus, minus in choices:
-        slope = _times(min(plus, minus), whole) + _times(abs(plus - minus), half)
-        best = np.minimum(best, _times(alpha, _scale_norms(law, width)) + _times(slope, below**degree))
+        slope = times(min(plus, minus), whole) + times(abs(plus - minus), half)
+        best = np.minimum(best, times(alpha, _scale_norms(law, width)) + times(slope, below**degree))
     return best
 
 

@@ -1,5 +1,6 @@
 """Fresh modules from a user's `build`, and the checks that make them independent draws of one law."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,6 +14,7 @@ from spherenets.networks.torch.seeding import other_generators, seeded
 from tensors.checks import reserve
 
 _COPIES = 2  # doubles for each parameter, which is four modules in single precision
+_MOST_SEARCHED = 2e7  # parameters, if they grow with the square of the width
 _PLAIN = 16  # distinct values at most, in a parameter that is set by hand
 
 
@@ -37,7 +39,7 @@ class Builder:
 
     def __init__(self, build: Callable[[int], Any], width: int) -> None:
         self.build, self.width = build, width
-        if outline := self.outline(width):
+        if (outline := self.outline(width)) is not None:
             size = sum(tensor.numel() for tensor in outline.parameters() if not nn.parameter.is_lazy(tensor))
             reserve(f"modules of {size:,} parameters", _COPIES * size)
         with seeded(0):
@@ -84,13 +86,24 @@ class Builder:
     def wide(self) -> dict[str, tuple[bool, ...]] | None:
         """For each tensor, which of its axes grow with the width. None if a wider module has other tensors."""
         with seeded(0):
-            wider = tensors_of(self.outline(2 * self.width) or self._built(2 * self.width))
+            outline = self.outline(2 * self.width)
+            wider = tensors_of(self._built(2 * self.width) if outline is None else outline)
         if [(name, x.ndim) for name, x in wider.items()] != [(name, x.ndim) for name, x in self.tensors.items()]:
             return None
         return {
             name: tuple(large > small for large, small in zip(wider[name].shape, tensor.shape, strict=True))
             for name, tensor in self.tensors.items()
         }
+
+    def nearest_width(self, width: int) -> int:
+        """One that `build` takes, as attention takes only a multiple of its heads, and that is quick to build."""
+        width = min(width, max(int(self.width * math.sqrt(_MOST_SEARCHED / self.size)), self.width))
+        if self.outline(self.width) is None:
+            return width
+        for step in (step for step in range(1, self.width + 1) if self.width % step == 0):
+            if self.outline(near := max(round(width / step), 1) * step) is not None:
+                return near
+        return self.width
 
     @cached_property
     def size(self) -> int:
@@ -122,7 +135,7 @@ class Builder:
             raise ValueError("build returns the same module, or the same layer, twice: it must make a fresh one")
         if name := next((name for name, x in tensors_of(again).items() if not _same(x, self.tensors.get(name))), None):
             raise ValueError(
-                f"build draws {name} from a generator that we cannot seed. Use PyTorch's global one, with no `generator`"
+                f"build draws {name} from a generator that we cannot seed. Use PyTorch's own, with no generator="
             )
 
     def _require_fresh(self, other: dict[str, torch.Tensor]) -> None:

@@ -74,7 +74,7 @@ class Graph:
     """`nodes` are those on which `output` depends, in order. A final softmax is cut off."""
 
     def __init__(self, runner: Runner) -> None:
-        self.runner, builder = runner, runner.builder
+        self.runner, self.builder = runner, (builder := runner.builder)
         if builder.irregular:
             raise Unreadable(builder.irregular)
         program = _exported(runner)
@@ -98,7 +98,7 @@ class Graph:
         self._require_faithful()
 
     def _leaf(self, node: fx.Node, name: str, constant: Any) -> Leaf:
-        builder = self.runner.builder
+        builder = self.builder
         value = builder.tensors.get(name, constant)
         origin = builder.origins.get(name) or builder.recorder.origin(value)
         if name not in builder.tensors and origin.draws:
@@ -108,23 +108,22 @@ class Graph:
         wide = (builder.wide or {}).get(name, (False,) * value.ndim)
         return Leaf(name, value.detach(), origin, isinstance(value, nn.Parameter) and value.requires_grad, wide)
 
-    def function(self, last: fx.Node) -> Callable[[nn.Module], torch.Tensor]:
-        """The value of that node in a fresh module."""
+    def function(self, last: fx.Node) -> Callable[[nn.Module, torch.Tensor], torch.Tensor]:
+        """The value of that node, from a fresh module and inputs of the graph's shape."""
         part, copies, nodes = fx.Graph(), dict[fx.Node, fx.Node](), ancestors(last)
         for node in nodes:
             copies[node] = part.node_copy(node, copies.__getitem__)
         part.output(copies[last])
         forward = fx.GraphModule(nn.Module(), part).forward
 
-        def reader(node: fx.Node) -> Callable[[nn.Module], torch.Tensor]:
+        def read(node: fx.Node, module: nn.Module, inputs: torch.Tensor) -> torch.Tensor:
             if node is self.input:
-                return lambda module: self.runner.inputs.clone()
-            if (leaf := self.leaves[node]).name in self.runner.builder.tensors:
-                return operator.attrgetter(leaf.name)
-            return lambda module: leaf.value.clone()
+                return inputs.clone()
+            leaf = self.leaves[node]
+            return operator.attrgetter(leaf.name)(module) if leaf.name in self.builder.tensors else leaf.value.clone()
 
-        readers = [reader(node) for node in nodes if node.op == "placeholder"]
-        return lambda module: forward(*(read(module) for read in readers))
+        placeholders = [node for node in nodes if node.op == "placeholder"]
+        return lambda module, inputs: forward(*(read(node, module, inputs) for node in placeholders))
 
     def shared(self) -> list[Leaf]:
         """The leaves that depend on the same draw as another, as the layers of a deep copy do."""
@@ -139,7 +138,7 @@ class Graph:
             with runner.builder.fresh(seed) as module:
                 expected = runner.values(module)
             with runner.builder.fresh(seed) as module:
-                found = runner.by_row(function(module))
+                found = runner.by_row(function(module, runner.inputs))
             if not np.allclose(found, expected, 0, _ROUNDING * precision * np.abs(expected).max()):
                 raise Unreadable("the model's forward pass gives other values than its exported graph")
 

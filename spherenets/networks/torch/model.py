@@ -9,9 +9,10 @@ from torch import nn
 from spherenets._support.types import Array
 from spherenets.networks.torch.building import Builder
 from spherenets.networks.torch.graph import Graph, Unreadable
+from spherenets.networks.torch.rules import Recipe, recipe
 from spherenets.networks.torch.running import Runner
 
-_MOST_ROWS = 64  # that are run to read a kernel's rules
+_MOST_ROWS = 3  # that are run to read a kernel's rules
 
 
 class Model:
@@ -23,7 +24,7 @@ class Model:
         self.builder = Builder(build, width)
         self._probes: dict[tuple[int, ...], Runner] = {}
         self._graphs: dict[tuple[Any, ...], Graph] = {}
-        self._recipes: dict[tuple[int, ...], Any] = {}
+        self._recipes: dict[tuple[int, ...], Recipe] = {}
 
     def runner(self, rows: Array) -> Runner:
         return Runner(self.builder, rows)
@@ -47,13 +48,14 @@ class Model:
             raise ValueError("the model takes whole numbers, and the points hold others")
         return rows.astype(np.int64)
 
-    def recipe(self, rows: Array) -> Any:
-        from spherenets.networks.torch.rules import recipe
-
+    def recipe(self, rows: Array) -> Recipe:
+        """The rules that give its kernels at inputs of that shape."""
         if (shape := rows.shape[1:]) not in self._recipes:
-            graph = self.graph(self.probe(rows))
+            graph = self.graph(probe := self.probe(rows))
             found = recipe(graph)
             if shared := graph.shared():
                 raise Unreadable(f"{shared[0].name} is tied to another parameter, since both come from one draw")
+            if not found.noisy and not probe.ignores_the_batch():
+                raise Unreadable("the model's output at one input depends on the size of the batch")
             self._recipes[shape] = found
         return self._recipes[shape]

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from spherenets.networks.torch.model import Model
 
 
+def require_torch() -> None:
+    if not find_spec("torch"):
+        raise ImportError("a model needs PyTorch: pip install 'spherenets[torch]'")
+
+
 @dataclass(frozen=True, init=False, repr=False)
 class TorchNetwork(RandomNetwork):
     """X = build(width)(points), where `build` returns a fresh `torch.nn.Module` of any architecture.
@@ -29,8 +34,7 @@ class TorchNetwork(RandomNetwork):
     _model: "Model" = field(init=False, compare=False)
 
     def __init__(self, build: Callable[[int], Any], width: int) -> None:
-        if not find_spec("torch"):
-            raise ImportError("TorchNetwork needs PyTorch: pip install 'spherenets[torch]'")
+        require_torch()
         from spherenets.networks.torch.model import Model
 
         object.__setattr__(self, "build", build)
@@ -57,13 +61,30 @@ class TorchNetwork(RandomNetwork):
         return self._model.as_taken(rows), None if columns is None else self._model.as_taken(columns)
 
     def limit(self, points: Any) -> Limit:
-        return Limit(self.kernel(points))
+        return Limit(self.kernel(points, progress=False))
 
     def sample(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
         """Outputs of `size` fresh modules, of shape (size, m), or (size, m, outputs) for several."""
         runner, size = self._model.runner(self.checked(points)), whole_number("size", size, 1)
         reserve(f"{size:,} networks at {len(points):,} points", 2 * size * len(points) * runner.outputs)
         return by_output(runner.sample(size, as_generator(rng)).mT)
+
+    def sample_limit(self, points: Any, size: int = 1, *, rng: Seed = None) -> Array:
+        """Draws of the Gaussian with the `kernel`, in the shape of `sample`."""
+        rows, size = self.checked(points), whole_number("size", size, 1)
+        outputs = self._model.probe(rows).outputs
+        draws = super().sample_limit(rows, size * outputs, rng=rng) + self._model.recipe(rows).mean
+        return by_output(draws.reshape(size, outputs, -1))
+
+    def at_points(
+        self, rows: Array, generator: Callable[[], np.random.Generator], effort: float = 1
+    ) -> tuple[RandomNetwork, Array]:
+        from spherenets.networks.torch.at_points import view
+
+        return view(self._model, self.checked(rows), generator, effort)
+
+    def nearest_width(self, width: int) -> int:
+        return self._model.builder.nearest_width(width)
 
     def at_width(self, width: int) -> Self:
         return self if width == self.width else type(self)(self.build, width)
@@ -78,3 +99,23 @@ class TorchNetwork(RandomNetwork):
     @property
     def hidden_widths(self) -> tuple[int, ...]:
         return (self.width,)
+
+    @property
+    def name(self) -> str:
+        own = getattr(self.build, "__name__", "")
+        return own if own and own != "<lambda>" else type(self._model.builder.module).__name__
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"model": self.name}
+
+    def __repr__(self) -> str:
+        from spherenets.networks.torch.summary import summary
+
+        return f"TorchNetwork({self.name}, width={self.width}): {summary(self._model.builder)}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.build, self.width)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self  # it never changes, and scikit-learn copies its arguments often

@@ -1,17 +1,20 @@
 """A module's forward pass at the user's points."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
+from torch.utils.flop_counter import FlopCounterMode
 
 from spherenets._support.types import Array
 from spherenets.networks.torch.building import Builder, in_one_line
 from spherenets.networks.torch.seeding import next_seed
 
 SOFTMAX = ("softmax", "log_softmax", "special_softmax", "special_log_softmax")
+_CALL, _PER_LAYER = 1.5e5, 4e4
 
 
 class _Logits(TorchFunctionMode):
@@ -60,6 +63,22 @@ class Runner:
             ) from failures[about_type]
         self.at_logits = watch.behind(output) is not None
         self.outputs = self.by_row(output).shape[1]
+
+    @cached_property
+    def cost(self) -> float:
+        """Of a draw, in about nanoseconds. It is a count, since effort never depends on time."""
+        with self.builder.fresh(0) as module, FlopCounterMode(display=False) as counter:
+            self.values(module)
+        return _CALL + _PER_LAYER * len(list(module.modules())) + 6 * self.builder.size + counter.get_total_flops() / 20
+
+    def ignores_the_batch(self) -> bool:
+        """Whether one more row leaves the outputs as they were."""
+        rows = self.inputs.double().numpy()
+        found = [
+            runner.sample(1, np.random.default_rng(0))[0, : len(rows)]
+            for runner in (self, Runner(self.builder, np.concatenate([rows, rows[:1]])))
+        ]
+        return np.allclose(*found, 0, 1e-3 * np.abs(found).max())
 
     def sample(self, size: int, generator: np.random.Generator) -> Array:
         """Of shape (size, rows, outputs)."""

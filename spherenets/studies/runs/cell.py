@@ -14,10 +14,13 @@ from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
+from spherenets.distances.public import at_points
 from spherenets.distances.runner import run
 from spherenets.io.records import digest
 from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.torch.files import ModelFile, shaped
+from spherenets.networks.torch.network import TorchNetwork
 from spherenets.networks.two_layer.network import Network
 
 Record = dict[str, Any]  # a cell's parameters, its stream's seed, and its result or its error
@@ -59,14 +62,20 @@ _PROBLEMS: dict[type, Callable[..., Problem[Any]]] = {Sphere: _on_sphere, Points
 
 @dataclass(frozen=True)
 class Cell:
-    """A deep cell carries its points, and its parameters hold their digest."""
+    """A deep cell carries its points, and its parameters hold their digest. So it is with a model's file."""
 
     parameters: dict[str, Any]
     points: list[list[float]] | None = field(default=None, repr=False)
+    file: ModelFile | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, parameters: dict[str, Any], points: list[list[float]] | None = None) -> "Cell":
-        return cls({name: value for name, value in parameters.items() if (name, value) not in DEFAULTS.items()}, points)
+    def of(cls, parameters: dict[str, Any], *carried: Any) -> "Cell":
+        own = {name: value for name, value in parameters.items() if (name, value) not in DEFAULTS.items()}
+        return cls(own, *carried)
+
+    @property
+    def subject(self) -> str:
+        return self.parameters.get("model") or self.parameters["activation"]
 
     @cached_property
     def key(self) -> str:
@@ -78,6 +87,9 @@ class Cell:
         return METRICS[self.parameters["metric"]]
 
     def problem(self) -> Problem[Any]:
+        if self.file:
+            rows = shaped(self.points, self.parameters["shape"]) if "shape" in self.parameters else self.points
+            return at_points(TorchNetwork(self.file, self.parameters["width"]), rows, self.metric)
         return _PROBLEMS[self.metric.domain](self.parameters, self.points)
 
     def bracket(self) -> Bracket:

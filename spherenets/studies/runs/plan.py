@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from spherenets._support.checks import suggestion
+from spherenets._support.types import Array
 from spherenets.activations.activation import as_activation
 from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.metrics import METRICS, W_2, WF_2, WF_INF, metric_named
@@ -22,6 +23,8 @@ from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
+from spherenets.networks.torch.files import ModelFile, shaped
+from spherenets.networks.torch.network import require_torch
 from spherenets.networks.two_layer.network import MAX_DIM, Network
 from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell
 from spherenets.studies.runs.points import TABLE_KEYS, points_of
@@ -40,6 +43,7 @@ def _text(name: str, value: Any) -> str:
 
 _LISTS: dict[str, Callable[[Any], Any]] = {
     "activations": lambda value: _text("each of activations", value),
+    "models": lambda value: _text("each of models", value),
     "dims": lambda value: whole_number("each of dims", value, 2, MAX_DIM),
     "widths": lambda value: whole_number("each of widths", value, 1, MAX_WIDTH),
     "readouts": lambda value: readout_law(value).name,
@@ -60,7 +64,7 @@ _DEEP: tuple[str, ...] = (
     *DEFAULTS,
     *DEEP_OPTIONS,
 )
-_DEEP += LAW_OPTIONS + TABLE_KEYS
+_DEEP += (*LAW_OPTIONS, *TABLE_KEYS, "models", "shape")
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,11 @@ class Plan:
     sphere: list[Block]
     deep: list[Block]
     samples_wf_inf: bool = True  # in a stored plan of format 1, the effort did not apply to WF_inf
+    files: dict[str, ModelFile] = field(default_factory=dict, compare=False)  # of the models; never stored
 
     @property
     def activations(self) -> list[str]:
-        return list(dict.fromkeys(name for block in self.sphere + self.deep for name in block["activations"]))
+        return list(dict.fromkeys(name for block in self.sphere + self.deep for name in block.get("activations", ())))
 
     def cells(self) -> list[Cell]:
         """In the plan's order, each once."""
@@ -96,33 +101,31 @@ class Plan:
     def _deep_cells(self) -> Iterator[Cell]:
         for block in self.deep:
             points = {count: block["points"][:count] for count in block["inputs"]}
-            digests, shared = (
-                {count: digest(rows)[:32] for count, rows in points.items()},
-                {key: block[key] for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
-                | _sampling(block, block["effort"]),
-            )
-            for name, depth, count, metric, width in product(
-                *(
-                    ({"metrics": [W_2.key]} | block)[key]
-                    for key in ("activations", "depths", "inputs", "metrics", "widths")
-                )
+            digests = {count: digest(rows)[:32] for count, rows in points.items()}
+            shared = {key: block[key] for key in (*DEEP_OPTIONS, *LAW_OPTIONS, "shape") if key in block}
+            shared |= _sampling(block, block["effort"]) | {"seed": self.seed}
+            layered = product(block.get("activations", ()), block.get("depths", ()))
+            networks = block.get("models") or [{"activation": name, "depth": depth} for name, depth in layered]
+            for network, count, metric, width in product(
+                networks, block["inputs"], block.get("metrics", [W_2.key]), block["widths"]
             ):
-                own = {
-                    "activation": name,
-                    "dim": len(points[count][0]),
-                    "width": width,
-                    "metric": metric,
-                    "depth": depth,
-                }
-                yield Cell.of(
-                    own | {"inputs": count, "points": digests[count]} | shared | {"seed": self.seed}, points[count]
-                )
+                own = {key: network[key] for key in ("activation", "model") if key in network}
+                own |= {"dim": len(points[count][0]), "width": width, "metric": metric} | network
+                own |= {"inputs": count, "points": digests[count]}
+                yield Cell.of(own | shared, points[count], self.files.get(_file_key(network)))
 
-    def check_activations(self, known: Collection[str]) -> None:
-        """Reading one takes a while, so those that are `known` to be good are skipped."""
+    def check_networks(self, known: Collection[str]) -> None:
+        """This runs each model's file. Reading an activation takes a while, so those that are `known` are skipped."""
         for name in self.activations:
             if name not in known:
                 as_activation(name)
+        for file in self.files.values():
+            require_torch()
+            file.load()
+
+
+def _file_key(network: Block) -> str:
+    return f"{network.get('model')} {network.get('code')}"
 
 
 def _neuron_options(block: Block) -> list[dict[str, Any]]:
@@ -167,10 +170,13 @@ def _checked(raw: Mapping[str, Any], folder: Path, tables: list[Table]) -> Plan:
             inherited = {key: value for key, value in inherited.items() if key not in SPHERE_OPTIONS}
         if metrics := [key for key in inherited.pop("metrics", ()) if METRICS[key].domain is domain]:
             inherited["metrics"] = metrics
-        return [inherited | _block(f"[{name}]", table, keys) for table in _listed(top.get(name, []))]
+        own = [_block(f"[{name}]", table, keys) for table in _listed(top.get(name, []))]
+        of_models = {key: value for key, value in inherited.items() if key != "activations"}
+        return [(of_models if "models" in block else inherited) | block for block in own]
 
     seed, sphere = whole_number("seed", top.get("seed", 0), 0), blocks("sphere", _SPHERE, Sphere)
-    deep = [_deep(block, folder, seed, tables) for block in blocks("deep", _DEEP, Points)]
+    files: dict[str, ModelFile] = {}
+    deep = [_deep(block, folder, seed, tables, files) for block in blocks("deep", _DEEP, Points)]
     if not sphere and ("dims" in top or not deep):
         sphere = [{key: top[key] for key in _SPHERE if key in top}]
         if deep and "metrics" in top:
@@ -190,7 +196,7 @@ def _checked(raw: Mapping[str, Any], folder: Path, tables: list[Table]) -> Plan:
         for size, block in zip(sizes, sphere + deep, strict=True)
     )
     whole_number("the number of cells", count, 1, MAX_CELLS)
-    return Plan(_text("title", top.get("title", "Study")), seed, sphere, deep)
+    return Plan(_text("title", top.get("title", "Study")), seed, sphere, deep, files=files)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -224,15 +230,34 @@ def _needs(block: Block, *keys: str) -> Block:
     return block
 
 
-def _deep(block: Block, folder: Path, seed: int, tables: list[Table]) -> Block:
-    points = points_of(_needs(block, "activations", "widths", "points"), folder, seed, tables)
+def _deep(block: Block, folder: Path, seed: int, tables: list[Table], files: dict[str, ModelFile]) -> Block:
+    kind = "models" if "models" in block else "activations"
+    points = points_of(_needs(block, kind, "widths", "points"), folder, seed, tables)
     rows = finite_array("points", points, "points, inputs")
     whole_number("the number of points and of their columns", min(rows.shape), 1)
-    defaults: Block = {"depths": [2], "inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0}
-    block = defaults | block
+    block = {"inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0} | block
+    whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
+    return (_of_models(block, rows, folder, files) if "models" in block else _of_layers(block)) | {
+        "points": rows.tolist()
+    }
+
+
+def _of_layers(block: Block) -> Block:
+    if "shape" in block:
+        raise ValueError("shape needs models")
+    block = {"depths": [2]} | block
     given = {key: block.pop(key) for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
     network, *_ = (DeepNetwork("t", [1] * depth, **given) for depth in block["depths"])
-    options = network.settings
-    block |= {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
-    whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
-    return block | {"points": rows.tolist()}
+    return block | {key: list(value) if isinstance(value, tuple) else value for key, value in network.settings.items()}
+
+
+def _of_models(block: Block, rows: Array, folder: Path, files: dict[str, ModelFile]) -> Block:
+    """A model is stored as its name and the digest of its code. Its file is added to `files`."""
+    if stray := [key for key in ("activations", "depths", *DEEP_OPTIONS, *LAW_OPTIONS) if key in block]:
+        raise ValueError(f"{stray[0]} does not go with models; give each a [[deep]] table of its own")
+    if "shape" in block:
+        block["shape"] = list(shaped(rows, _listed(block["shape"])).shape[1:])
+    found = [ModelFile.named(text, folder) for text in block["models"]]
+    models = [{"model": file.__name__, "code": file.digest} for file in found]
+    files |= dict(zip(map(_file_key, models), found, strict=True))
+    return block | {"models": models}

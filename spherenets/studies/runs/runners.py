@@ -26,7 +26,7 @@ def tasks(cells: list[Cell]) -> list[list[Cell]]:
     groups = defaultdict(list)
     for cell in cells:
         if not cell.parameters["effort"]:
-            groups[cell.parameters["activation"], cell.parameters["dim"]].append(cell)
+            groups[cell.subject, cell.parameters["dim"]].append(cell)
     slow = [[cell] for cell in cells if cell.parameters["effort"]]
     return slow + [group[part] for group in groups.values() for part in blocks(len(group), _CHUNK)]
 

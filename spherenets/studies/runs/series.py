@@ -54,6 +54,8 @@ def failures(study: Study) -> list[str]:
 
 def with_published(rates: Rates) -> Rates:
     """They depend on the dimension of the points, and not on where the points are."""
+    if "model" in rates.settings:
+        return rates
     cell = Cell(rates.settings | {"width": 1}, [[1.0] * rates.settings["dim"]])
     widths = [row.width for row in rates.rows]
     return replace(rates, published=published_rates(cell.metric, cell.problem(), widths))
@@ -109,7 +111,9 @@ def _on_sphere(own: dict[str, Any]) -> str:
 
 
 def _at_points(own: dict[str, Any]) -> str:
-    title = deep_title(METRICS[own["metric"]], own["activation"], own["depth"], Points(range(own["inputs"])))
+    title = deep_title(METRICS[own["metric"]], own, Points(range(own["inputs"])))
+    if "model" in own:
+        return title + in_words({"shape": own.get("shape"), "code": own["code"][:6]})
     variances = {name: own[name] for name in ("weight_var", "bias_var")}
     if all(isinstance(value, float) for value in variances.values()):
         title, variances = title + ", variances {:.15g} and {:.15g}".format(*variances.values()), {}

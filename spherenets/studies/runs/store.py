@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 import filelock
@@ -60,7 +59,7 @@ class Store:
 
     def begin(self, plan: Plan, stored: Plan | None) -> None:
         if plan != stored:
-            self._manifest.write("study", {"plan": asdict(plan)})
+            self._manifest.write("study", {"plan": {key: value for key, value in vars(plan).items() if key != "files"}})
         self._cells.folder.mkdir(exist_ok=True)
         for folder in (self.folder, self._cells.folder, self.folder / "figures", self.folder / "old"):
             for path in folder.glob(".*.partial"):
@@ -76,7 +75,7 @@ class Store:
                     raise Damaged
                 records[cell.key] = _migrated(record)
             except Damaged:
-                which = "{activation}, dim {dim}, width {width}".format_map(cell.parameters)
+                which = cell.subject + ", dim {dim}, width {width}".format_map(cell.parameters)
                 notes.append(f"The cell {cell.key}.json ({which}) was damaged.")
             except FileNotFoundError:
                 pass

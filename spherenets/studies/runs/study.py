@@ -31,6 +31,8 @@ def run_study(
     They run in `workers` local processes (by default one a core, and with 1 in this process), or on Dask through a
     `scheduler`'s address or a `client`, which may also be a cluster. The numbers are the same wherever they run.
 
+    A plan that names a model runs that file's code.
+
     Cells from an earlier revision of the methods are reused, unless that revision could give wrong bounds or
     `recompute_old` is set. A cell that is computed again leaves its old file in `out`/old, and stays if that fails.
     """
@@ -42,7 +44,7 @@ def run_study(
     inputs = [table.path for table in tables] + ([] if isinstance(plan, Mapping) else [Path(plan)])
     keep_inputs(inputs, [store.folder / "study.json"])
     stored, cells = store.stored_plan(), checked.cells()
-    checked.check_activations(stored.activations if stored else ())
+    checked.check_networks(stored.activations if stored else ())
     with runners.connected(client if scheduler is None else scheduler) as cluster, store.locked():
         records, notes = store.load(cells)
         check_report(store.folder, cells, inputs)
@@ -73,7 +75,7 @@ def run_study(
 
 
 def load_study(folder: str | os.PathLike[str]) -> Study:
-    """Read a study's folder, finished or not, without changing it."""
+    """Read a study's folder, finished or not, without changing it. No model's code is run."""
     store = Store(folder)
     if (plan := store.stored_plan()) is None:
         raise ValueError(f"{folder} holds no readable study.json; run the plan there")

@@ -114,7 +114,7 @@ def _common_metric(results: Sequence[Rates]) -> str:
 
 def _parts(results: Sequence[Rates], metric: str) -> list[list[str]]:
     """Each result's activation and the other phrases of its title, with enough added that no two are alike."""
-    names = [rates.settings["activation"] for rates in results]
+    names = [rates.subject for rates in results]
     parts = []
     for name, rates in zip(names, results, strict=True):
         alike = [other.settings for other in results if other.title == rates.title]
@@ -132,5 +132,5 @@ def _parts(results: Sequence[Rates], metric: str) -> list[list[str]]:
 
 def _named(label: str, rates: Rates) -> str:
     """What stands for the activation in a title. A label such as "shallow" would not say which it is."""
-    name = rates.settings["activation"]
+    name = rates.subject
     return label if name == _NAMELESS or name.lower() in label.lower().split() else f"{label} ({name})"

@@ -1,6 +1,6 @@
 """Brackets over a range of widths, at given points or for a deep network on the sphere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -19,8 +19,11 @@ from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
 DEFAULT_WIDTHS = (16, 32, 64, 128, 256)
 
 
-def deep_title(metric: Metric, name: str, depth: int, domain: Domain) -> str:
-    return f"{metric.name} for {name}, {depth} hidden layer{'s' * (depth > 1)}, {domain}"
+def deep_title(metric: Metric, identity: Mapping[str, Any], domain: Domain) -> str:
+    if "model" in identity:
+        return f"{metric.name} for {identity['model']}, {domain}"
+    depth = identity["depth"]
+    return f"{metric.name} for {identity['activation']}, {depth} hidden layer{'s' * (depth > 1)}, {domain}"
 
 
 def deep_sweep(
@@ -36,9 +39,9 @@ def deep_sweep(
     if samples is not None and chosen is not W_2:
         raise ValueError(f"a sampled estimate goes with the metric {W_2.key}, not with {chosen.key}")
     widest, proportions = network.at_width(widths[-1]), [width / min(own) for width in own]
-    settings = {"activation": network.name, "depth": len(own), **problem.domain.setting, "metric": chosen.key}
+    settings = {**network.identity, **problem.domain.setting, "metric": chosen.key}
     settings |= {"effort": checked_effort(effort), **network.settings, "proportions": proportions}
-    title = deep_title(chosen, network.name, len(own), problem.domain) + in_words(network.options)
+    title = deep_title(chosen, network.identity, problem.domain) + in_words(network.options)
     if len(set(widest.hidden_widths)) > 1:
         title += f", widths {' : '.join(f'{share:.3g}k' if share > 1 else 'k' for share in proportions)}"
     sampled = (
@@ -55,6 +58,7 @@ def deep_rates(
     """Bracket "w2" (the default), "tv" or "kl" at `points`, or WF_2 on the unit sphere of R^dim.
 
     The narrowest hidden layer of `network` takes each of `widths` in turn, and the others keep their proportion to it.
+    A `TorchNetwork` is built at each of them.
     """
     *_, result = deep_sweep(network, points, dim, widths, metric, effort, samples).steps(rng)
     return result

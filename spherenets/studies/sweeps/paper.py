@@ -82,6 +82,9 @@ def _exponent(exponent: Exponent) -> str:
 
 def table_label(settings: Mapping[str, Any], scale: float | None = None) -> str:
     """It outlasts a new seed or tighter bounds. The limit's size tells apart callables of one name."""
-    words = re.findall(r"[a-z0-9]+", f"{settings.get('metric', '')} {settings.get('activation', '')}".lower()[:30])
+    words = re.findall(
+        r"[a-z0-9]+",
+        f"{settings.get('metric', '')} {settings.get('activation', settings.get('model', ''))}".lower()[:30],
+    )
     digest = hashlib.sha256(f"{sorted(settings.items())} {scale or 0:.4g}".encode()).hexdigest()
     return "tab:" + "-".join([*words, digest[:6]])

@@ -105,6 +105,11 @@ class Rates:
         return exponent_of(self.brackets, self._joint_level)
 
     @property
+    def subject(self) -> str:
+        """The name of the activation, or of the model."""
+        return self.settings.get("model") or self.settings.get("activation", "")
+
+    @property
     def formulas(self) -> dict[str, str]:
         """The activation's TeX by its name, if it is to be typeset."""
         name = self.settings.get("activation", "")
@@ -118,7 +123,7 @@ class Rates:
 
     def _scale_of(self, row: Row) -> float | None:
         """For a deep network, where it says something new."""
-        wanted = "depth" in self.settings and METRICS[self.settings["metric"]] not in (TV, KL)
+        wanted = self.settings.keys() & {"depth", "model"} and METRICS[self.settings["metric"]] not in (TV, KL)
         return row.bracket.scale if wanted else None
 
     def _relative(self, row: Row) -> dict[str, float]:

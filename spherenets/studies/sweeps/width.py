@@ -116,9 +116,10 @@ def width_steps(
     error, level = real_number("error", error, 1e-9, 1), real_number("level", level, 0.5, 0.998)
     sweep, stream = _sweep(network, points, dim, metric, effort), named_streams(rng)
     # Each bracket takes a share of the risk, and so does its floor.
-    risk = (1 - level) / _SAMPLED_STEPS / (2 if floors.remark(sweep.problem(1)) else 1)
+    risk = (1 - level) / _SAMPLED_STEPS / (2 if floors.remark(sweep.problem(sweep.widths[0])) else 1)
 
     def search(work: float, steps: int, widest: int) -> Iterator[dict[int, Bracket]]:
+        widest = sweep.network.nearest_width(widest)
         tried, width = dict[int, Bracket](), min(sweep.widths[0], widest)
         for step in range(steps):
             generator, within = stream(f"bounds at {width}"), part_of(progress if work else None, step, steps)
@@ -127,13 +128,14 @@ def width_steps(
             )
             yield tried
             order = ("lower", "upper") if step % 2 else ("upper", "lower")
-            guesses = [_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in order]
-            if (_floor(sweep, tried) or 0) > error or not (width := guesses[0] or guesses[1] or 0):
+            guesses = filter(None, (_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in order))
+            width = next((near for near in map(sweep.network.nearest_width, guesses) if near not in tried), 0)
+            if (_floor(sweep, tried) or 0) > error or not width:
                 break
 
     found: dict[int, Bracket] = {}
     if sweep.effort:
-        layers = limit.stack(problem).layers if limit.has_layers(problem := sweep.problem(1)) else ()
+        layers = limit.stack(problem).layers if limit.has_layers(problem := sweep.problem(sweep.widths[0])) else ()
         gaussian = all(layer.is_gaussian for layer in layers[1:-1])
         for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian]):
             yield _result(sweep, found, error, level)
@@ -192,9 +194,10 @@ def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float
 
 
 def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float) -> WidthNeeded:
-    enough, floor, notes = _enough(found, error), _floor(sweep, found), list(sweep.network.assumptions)
+    enough, floor = _enough(found, error), _floor(sweep, found)
+    notes = list(dict.fromkeys(note for bracket in found.values() for note in bracket.assumptions))
     narrow = (width for width, b in found.items() if _relative(b, "lower") > error and width < (enough or math.inf))
-    sampled = bool(floor) and floors.is_sampled(sweep.problem(1))
+    sampled = bool(floor) and floors.is_sampled(sweep.problem(sweep.widths[0]))
     if floor and floor > error:
         notes.append(
             "No large width is enough. The network does not tend to its NNGP, and the distance has a floor: the "
@@ -203,7 +206,7 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
     elif enough is None:
         advice = " More effort may find one." if sweep.effort else ""
         notes.append(f"No upper bound came within the error, up to width {max(found):,}.{advice}")
-    if (floor or 0) <= error and (remark := floors.remark(sweep.problem(1))):
+    if (floor or 0) <= error and (remark := floors.remark(sweep.problem(sweep.widths[0]))):
         notes.append(remark.note)
     rows = tuple(Row(width, found[width]) for width in sorted(found))
     rates = replace(sweep.empty, published=(), rows=rows, certified=None, _joint_level=level)
