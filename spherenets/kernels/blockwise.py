@@ -39,7 +39,8 @@ class Kernels:
 
     def diagonal(self, points: Array, tangent: bool = False) -> Array:
         """That of either kernel at `points`, at a cost that is linear in their number."""
-        self._require(tangent)
+        if tangent:
+            self.require_tangent()
         return np.concatenate([self._panel(points, panel, tangent)[1] for panel in self._panels(points)])
 
     def activations(self, points: Array) -> list[tuple[Activation, Array]]:
@@ -49,6 +50,10 @@ class Kernels:
             for (_, rows), (field, parts) in product(self._panel(points, panel, False)[0], found.items()):
                 parts.append(rows.squares[field.inputs[0]].T)
         return [(field.activation, np.concatenate(parts)) for field, parts in found.items()]
+
+    def require_tangent(self) -> None:
+        for field in self.fields:
+            field.require_tangent()
 
     @cached_property
     def _across(self) -> Plan:
@@ -62,10 +67,6 @@ class Kernels:
     @cached_property
     def _block_rows(self) -> int:
         return max(1, math.isqrt(_TILE // self._own.widest))
-
-    def _require(self, tangent: bool) -> None:
-        for field in self.fields if tangent else ():
-            field.require_tangent()
 
     def _panels(self, points: Array) -> list[slice]:
         per_row = sum(field.sites for field in self.fields)
@@ -103,7 +104,8 @@ class Kernels:
                 np.fill_diagonal(matrix[panel, panel], diagonal)
 
     def _matrix(self, points: Array, others: Array | None, tangent: bool, progress: Shown) -> Array:
-        self._require(tangent)
+        if tangent:
+            self.require_tangent()
         if others is not None and not self.noisy and np.array_equal(points, others):
             others = None
         shape = len(points), len(points if others is None else others)

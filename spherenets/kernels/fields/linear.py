@@ -57,11 +57,11 @@ class Mix(Field):
     T = sum_k A_k T_k A_k^T. K is the like sum, and the products of the means of any two different terms.
     """
 
-    def __init__(self, terms: Sequence[Term], shift: float = 0.0) -> None:
+    def __init__(self, terms: Sequence[Term], shift: Array | float = 0.0) -> None:
         super().__init__(len(terms[0].sites), (term.source for term in terms))
-        self.terms, self.shift = terms, shift
+        self.terms, self.shift = terms, np.broadcast_to(shift, self.sites)[:, None] if np.any(shift) else None
         self._with_means = [term for term in terms if not term.source.centred]
-        self.centred = not (shift or self._with_means)
+        self.centred = self.shift is None and not self._with_means
 
     def links(self, p: Array, q: Array) -> list[Link]:
         return [
@@ -74,13 +74,13 @@ class Mix(Field):
         terms = [
             np.einsum("pr,prn->pn", weights, rows.mean(source)[sites]) for source, sites, weights in self._with_means
         ]
-        return terms + [np.full((self.sites, rows.count), self.shift)] * bool(self.shift)
+        return terms if self.shift is None else [*terms, np.repeat(self.shift, rows.count, axis=1)]
 
     def mean(self, rows: Rows) -> Array:
         return sum(self._means(rows))  # type: ignore[return-value]
 
     def prepare(self, rows: Rows) -> list[Array] | None:
-        return self._means(rows) if self.shift or len(self._with_means) > 1 else None
+        return self._means(rows) if self.shift is not None or len(self._with_means) > 1 else None
 
     def moments(self, tile: Tile, p: Array, q: Array, given: list[Moments]) -> Moments:
         kernel, tangent = _total(given)
