@@ -33,7 +33,9 @@ class Size(NamedTuple):
     fresh: Fresh | None = None
 
     def tightened(self) -> "Size":
-        return self._replace(squares=np.minimum(self.squares, self.count * self.largest**2))
+        """A norm is no larger than those of higher orders."""
+        squares = np.fmin(self.squares, self.count * self.largest**2)
+        return self._replace(squares=np.minimum.accumulate(squares[::-1])[::-1])
 
     def scaled(self, factor: float) -> "Size":
         """Of the entries times numbers of at most that size, which do not depend on the fresh parameters."""
