@@ -10,7 +10,7 @@ from spherenets.activations.activation import Activation
 from spherenets.kernels._loops import PARALLEL, arc_cosine
 from spherenets.kernels.activation import CLOSED_SLOPES, closed_form, made_parallel
 from spherenets.kernels.ramps import ramps_of
-from spherenets.kernels.series import Series, slope_at_zero
+from spherenets.kernels.series import SLOPE, Line, Series, slope_at_zero
 
 Spread = Callable[[Array, Array], tuple[Array, Array]]  # from a number for each U and for each V, those of each pair
 _FIRST_TERMS = 64
@@ -33,10 +33,26 @@ def expectations(
     rho = correlations(covariance, a * b)
     if closed := closed_form(activation):
         return closed(a, b, rho), CLOSED_SLOPES[activation.formula](a, b, rho) if slopes else None
-    distinct = np.union1d(first, second)
-    left, right = spread(np.searchsorted(distinct, first), np.searchsorted(distinct, second))
+    distinct, left, right = _indexed(first, second, spread)
     values = _by_series(Series(activation, distinct), left, right, rho)
-    return values, _by_series(Series(activation, distinct, slope=True), left, right, rho) if slopes else None
+    return values, _by_series(Series(activation, distinct, SLOPE), left, right, rho) if slopes else None
+
+
+def weighted_slopes(
+    activation: Activation, line: Line, first: Array, second: Array, spread: Spread, covariance: Array
+) -> Array:
+    """E f(U) f(V) for f(t) = (u t + v) sigma'(t), where `line` is (u, v)."""
+    if activation.facts.homogeneity == 1 and not line[1]:
+        return line[0] ** 2 * expectations(activation, first, second, spread, covariance)[0]
+    distinct, left, right = _indexed(first, second, spread)
+    rho = correlations(covariance, distinct[left] * distinct[right])
+    return _by_series(Series(activation, distinct, line), left, right, rho)
+
+
+def _indexed(first: Array, second: Array, spread: Spread) -> tuple[Array, Array, Array]:
+    """The distinct deviations, and the indices of each pair's two among them."""
+    distinct = np.union1d(first, second)
+    return distinct, *spread(np.searchsorted(distinct, first), np.searchsorted(distinct, second))
 
 
 def correlations(covariance: Array, deviations: Array) -> Array:
@@ -53,9 +69,9 @@ def _by_series(series: Series, left: Array, right: Array, rho: Array) -> Array:
     same = (rho[parallel] == 1) & (np.abs(a - b) <= 1e-14 * a)
     values[parallel[same]] = full[same]
     rest = np.flatnonzero(np.isnan(values))
-    if rest.size and (ramps := ramps_of(series.activation)):
+    if rest.size and series.line in (None, SLOPE) and (ramps := ramps_of(series.activation)):
         near = rest[series.deviations[np.maximum(left[rest], right[rest])] <= ramps.widest]
-        values[near] = ramps.moments(*series.deviations[[left[near], right[near]]], rho[near], series.slope)
+        values[near] = ramps.moments(*series.deviations[[left[near], right[near]]], rho[near], series.line == SLOPE)
     for terms, cost in _MORE_TERMS.items():
         if len(rest := rest[np.isnan(values[rest])]) > cost:
             values[rest] = series.sums(terms, left[rest], right[rest], rho[rest])

@@ -1,4 +1,4 @@
-"""Mehler's series E f(a X) f(b Y) = sum_m f_m(a) f_m(b) rho^m, where f is an activation or its slope.
+"""Mehler's series E f(a X) f(b Y) = sum_m f_m(a) f_m(b) rho^m, for an activation or its slope.
 
 The Hermite coefficients f_m(a) of f(a Z) are smooth in log a, even if f has kinks. So they are found at a few
 deviations in each octave and interpolated, and a million distinct variances cost little more than ten.
@@ -24,12 +24,15 @@ _TOLERANCE, _SLOPE_TOLERANCE = 1e-13, 1e-11  # of the geometric mean of the two 
 _TABLE_ERROR = 1e-14
 _TABLE_SIZES = (25, 75, 225)
 
+Line = tuple[float, float]  # (u, v) stands for f(t) = (u t + v) sigma'(t), and None for sigma itself
+SLOPE: Line = 0.0, 1.0
+
 
 class _Octave:
     """f(a Z) for top / 2 <= a <= top."""
 
-    def __init__(self, activation: Activation, top: float, slope: bool) -> None:
-        self.activation, self.top, self.slope = activation, top, slope
+    def __init__(self, activation: Activation, top: float, line: Line | None) -> None:
+        self.activation, self.top, self.line = activation, top, line
         ends = np.array([top / 2, top])
         self.extent = max(deviation * reach_of(activation.facts, deviation) for deviation in ends)
         self.panels = panels_for(activation.facts, ends)
@@ -38,10 +41,13 @@ class _Octave:
     @cached_property
     def function(self) -> Function:
         facts = self.activation.facts
-        if not self.slope:
+        if (line := self.line) is None:
             return facts.function
+        if line != SLOPE:
+            slope = _octave(self.activation, self.top, SLOPE).function
+            return lambda t: (line[0] * t + line[1]) * slope(t)
         if self.top < 1 and not overflows(facts, 1.0):  # differences over short panels would be lost in rounding
-            return _octave(self.activation, 1.0, True).function
+            return _octave(self.activation, 1.0, SLOPE).function
         edges = np.union1d(self.panels.edges, [-self.extent, self.extent])
         fine = resolve(facts.function, edges, math.sqrt(facts.second_moment), 1e-14)
         return interpolant(facts.function, fine).derivative()
@@ -93,10 +99,10 @@ def slope_at_zero(left: float, right: float) -> float:
 
 
 class Series:
-    """Of sigma, or with `slope` of sigma', at distinct deviations in increasing order."""
+    """Of sigma, or of a line times sigma', at distinct deviations in increasing order."""
 
-    def __init__(self, activation: Activation, deviations: Array, slope: bool = False) -> None:
-        self.activation, self.deviations, self.slope = activation, deviations, slope
+    def __init__(self, activation: Activation, deviations: Array, line: Line | None = None) -> None:
+        self.activation, self.deviations, self.line = activation, deviations, line
         with np.errstate(divide="ignore"):
             self._tops = 2 ** np.ceil(np.log2(deviations))
         if (top := self._tops[-1]) and not _fits(activation, top):
@@ -126,7 +132,7 @@ class Series:
         chunks = coefficients.reshape(len(sizes), -1, CHUNK)
         kept = np.cumsum(np.einsum("ick,ick->ic", chunks, chunks), axis=1)
         rests = np.sqrt(np.maximum((sizes > 0)[:, None] - kept, 0))
-        tolerance = _SLOPE_TOLERANCE if self.slope else _TOLERANCE
+        tolerance = _SLOPE_TOLERANCE if self.line else _TOLERANCE
         return series(coefficients, rests, left, right, rho, tolerance) * (sizes[left] * sizes[right])
 
     def by_quadrature(self, left: int, right: int, rho: float) -> float:
@@ -136,9 +142,9 @@ class Series:
         return pair_moment(self.activation, panels, self.deviations[low], self.deviations[high], rho, wide.function)
 
     def _at(self, top: float) -> _Octave:
-        return _octave(self.activation, float(top), self.slope)
+        return _octave(self.activation, float(top), self.line)
 
     def _at_zero(self) -> float:
-        if not self.slope:
+        if self.line is None:
             return float(self.activation(0.0))
-        return slope_at_zero(*self.activation.facts.slope(np.array([-1e-300, 1e-300])))
+        return self.line[1] * slope_at_zero(*self.activation.facts.slope(np.array([-1e-300, 1e-300])))

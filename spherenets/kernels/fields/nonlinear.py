@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
 from spherenets.activations.expansions.quadrature import overflows
-from spherenets.kernels.expectations import expectations, means, require_slope
+from spherenets.kernels.expectations import expectations, means, require_slope, weighted_slopes
 from spherenets.kernels.fields.field import Field, Link, Moments, Rows, Tile
 from spherenets.kernels.fields.linear import Term
 
@@ -21,15 +22,27 @@ def overflow_at(place: str) -> ValueError:
     return ValueError(f"the kernel overflows at {place}: lower weight_var, the depth or the points' scale")
 
 
+class Derivative(NamedTuple):
+    """That of z in a gain: factor z + offset. Sites share their gain if they are of one of the `kinds`."""
+
+    kinds: Array
+    factor: float
+    offset: float
+
+
 class Activated(Field):
     """sigma(z) for a centred Gaussian field z: K = E sigma(U) sigma(V) and T = T_z E sigma'(U) sigma'(V).
 
-    `place` is for messages.
+    That takes the products of z's derivatives to be independent of z, which those in a gain are not. For each of the
+    `gains`, with derivative D, T has E D(U) sigma'(U) D(V) sigma'(V) in place of the product of the two means. They
+    are None if there are some that are no functions of z. `place` is for messages.
     """
 
-    def __init__(self, source: Field, activation: Activation, place: str) -> None:
+    def __init__(
+        self, source: Field, activation: Activation, place: str, gains: Sequence[Derivative] | None = ()
+    ) -> None:
         super().__init__(source.sites, [source], [source])
-        self.activation, self.place = activation, place
+        self.activation, self.place, self.gains = activation, place, gains
 
     def prepare(self, rows: Rows) -> Array:
         deviations = np.sqrt(np.maximum(rows.squares[self.inputs[0]], 0))
@@ -45,15 +58,24 @@ class Activated(Field):
         shape = len(p), tile.left.count * (1 if tile.own else tile.right.count)
         covariance = kernel if kernel.shape == shape else np.broadcast_to(kernel, shape).copy()
         values, slopes = expectations(self.activation, a, b, spread, covariance.ravel(), tile.tangent)
-        return Moments(
-            values.reshape(shape), None if tangent is None or slopes is None else tangent * slopes.reshape(shape)
-        )
+        if tangent is None or slopes is None:
+            return Moments(values.reshape(shape), None)
+        tangent = tangent * (slopes := slopes.reshape(shape))
+        for kinds, factor, offset in self.gains or ():
+            joint = weighted_slopes(self.activation, (factor, offset), a, b, spread, covariance.ravel()).reshape(shape)
+            tangent += (kinds[p] == kinds[q])[:, None] * (joint - (factor**2 * covariance + offset**2) * slopes)
+        return Moments(values.reshape(shape), tangent)
 
     def mean(self, rows: Rows) -> Array:
         return means(self.activation, rows.states[self])
 
     def require_tangent(self) -> None:
         require_slope(self.activation)
+        if self.gains is None:
+            raise ValueError(
+                f"the tangent kernel has no rule for {self.place}, since a trained gain reaches it through a sum, a "
+                "pooling or another normalisation"
+            )
 
 
 def require_finite(activation: Activation, deviation: float, place: str) -> None:

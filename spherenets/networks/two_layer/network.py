@@ -13,7 +13,7 @@ from spherenets.activations.activation import Activation, ActivationLike, as_act
 from spherenets.kernels.blockwise import Kernels
 from spherenets.networks.deep.stack import Stack
 from spherenets.networks.deep.variances import mean_square_norms
-from spherenets.networks.interface import MAX_WIDTH, Limit, LinearLastLayer
+from spherenets.networks.interface import MAX_WIDTH, Limit, LinearLastLayer, repeats_in
 from spherenets.networks.laws import GAUSSIAN, READOUTS, WEIGHTS, Law, readout_law, weight_law
 from spherenets.networks.layers import NTK, PARAMETRISATIONS, Layer
 from spherenets.networks.two_layer.evaluation import evaluate
@@ -111,9 +111,8 @@ class Network(LinearLastLayer):
         return values
 
     def limit(self, points: Any) -> Limit:
-        _, firsts, kinds = np.unique(self.checked(points) + 0.0, axis=0, return_index=True, return_inverse=True)
-        repeats = tuple((point, int(first)) for point, first in enumerate(firsts[kinds]) if first != point)
-        error = kernel_error(self.neuron, self.dim) * (len(firsts) > 1)
+        repeats = repeats_in(rows := self.checked(points))
+        error = kernel_error(self.neuron, self.dim) * (len(rows) - len(repeats) > 1)
         return Limit(self.kernel(points, progress=False), error, repeats)
 
     def at_width(self, width: int) -> Self:

@@ -81,6 +81,18 @@ def gains(k):
     return model.eval()
 
 
+def gains_by_position(k):
+    """Only its two gains and their biases are trained."""
+    model = nn.Sequential(
+        he(nn.Conv2d(2, k, (5, 3))), nn.LayerNorm([k, 1, 2]), nn.BatchNorm2d(k, eps=0.2), nn.GELU(),
+        nn.AdaptiveAvgPool2d(1), nn.Flatten(), he(nn.Linear(k, 16)),
+    )  # fmt: skip
+    nn.init.constant_(model[1].weight, 2)
+    nn.init.constant_(model[1].bias, 0.8)
+    model[::6].requires_grad_(False)
+    return model.eval()
+
+
 def convolutions(k):
     def forward(m, x):
         h = m.a(x).tanh()
@@ -142,6 +154,7 @@ MODELS = {
     by_hand: ROWS,
     branches: ROWS,
     gains: ROWS,
+    gains_by_position: IMAGES,
     convolutions: IMAGES,
     sequences: TOKENS,
     tables: TOKENS,
@@ -189,8 +202,9 @@ def test_a_linear_map_of_the_positions_acts_on_the_kernel_as_on_the_input(index)
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 def test_every_padding_sees_the_positions_that_pytorch_gives_it():
+    modes = "zeros", "circular", "reflect", "replicate"
     options = [
-        *({"padding": (2, 1), "padding_mode": mode, "stride": 2} for mode in ("zeros", "circular", "reflect", "replicate")),
+        *({"padding": (2, 1), "padding_mode": mode, "stride": 2} for mode in modes),
         {"padding": "same", "dilation": (3, 1)}, {"padding": "valid", "dilation": (2, 1)}, {"padding": 3},
     ]  # fmt: skip
 
@@ -256,13 +270,17 @@ def attention(m, z):
 
 
 REFUSED = {
-    r"max_pool1d in layer pool \(MaxPool1d\) has no rule: the largest": dense(lambda m, z: m.pool(z), pool=lambda k: nn.MaxPool1d(2)),
+    r"max_pool1d in layer pool \(MaxPool1d\) has no rule: the largest": dense(
+        lambda m, z: m.pool(z), pool=lambda k: nn.MaxPool1d(2)
+    ),
     "batch_norm in layer norm .* is in training mode": dense(lambda m, z: m.norm(z), norm=nn.BatchNorm1d),
     "scaled_dot_product_attention has no rule: the weights of attention": dense(attention),
     "matmul multiplies two tensors that both depend on the input": dense(lambda m, z: z @ (z.mT @ z)),
     "gru in layer cell .* a recurrent layer": dense(lambda m, z: m.cell(z.mT)[0].mT, cell=lambda k: nn.GRU(k, k)),
     "uses again.weight a second time, and tied": dense(lambda m, z: m.again(m.again(z).relu()), again=square),
-    "relu is an activation of something that is not Gaussian: it is a sum": dense(lambda m, z: (z.tanh() + m.own(z)).relu(), own=square),
+    "relu is an activation of something that is not Gaussian: it is a sum": dense(
+        lambda m, z: (z.tanh() + m.own(z)).relu(), own=square
+    ),
     "reads a hidden layer that does not grow": dense(lambda m, z: z.relu(), narrow=True),
     "normalises over an axis that does not grow": dense(lambda m, z: F.layer_norm(z, [6])),
     "adds branches that depend on each other": dense(lambda m, z: z.relu() + z.flip(2)),
@@ -271,17 +289,21 @@ REFUSED = {
     "adds up different channels": dense(lambda m, z: z - z.mean(1, keepdim=True)),
     "shares its weights between channels": dense(lambda m, z: m.mixer(z), mixer=lambda k: nn.Linear(6, 6)),
     "has weights of mean 0.5": dense(lambda m, z: m.own(z), own=partial(square, fill=nn.init.uniform_)),
-    "own.weight, whose law is not known": dense(lambda m, z: m.own(z), own=partial(square, fill=lambda w: w.data.exponential_())),
+    "own.weight, whose law is not known": dense(
+        lambda m, z: m.own(z), own=partial(square, fill=lambda w: w.data.exponential_())
+    ),
     "one group of channels": dense(lambda m, z: m.own(z), own=lambda k: nn.Conv1d(k, k, 3, groups=k)),
-    "no rule for the random numbers of spare": dense(lambda m, z: z * m.spare[:, None]),
+    "no rule for the random numbers of spare": dense(lambda m, z: (z * m.spare[:, None]).relu()),
     "rrelu.* draws random numbers": dense(lambda m, z: F.rrelu(z, training=True)),
     "drops inputs": lambda k: nn.Sequential(nn.Dropout(), nn.Linear(6, k), nn.Linear(k, 1)),
-    "batch_norm in layer 0 .* mixes the rows": lambda k: nn.Sequential(nn.BatchNorm1d(6), nn.Linear(6, k), nn.Linear(k, 1)),
+    "batch_norm in layer 0 .* mixes the rows": lambda k: nn.Sequential(
+        nn.BatchNorm1d(6), nn.Linear(6, k), nn.Linear(k, 1)
+    ),
     "the output is not Gaussian: it comes from sigmoid": ending(lambda y, x: y.sigmoid()),
     "not alike and independent: one is repeated": ending(lambda y, x: y[:, [0, 0]]),
     "the model mixes the rows": ending(lambda y, x: y.flip(0)),
     "takes the input itself together with random": ending(lambda y, x: y + x[:, :2]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("cause", REFUSED)
@@ -294,6 +316,10 @@ def test_where_no_rule_is_right_the_cause_is_named(cause):
     ("cause", "build"),
     [
         ("takes own.weight, which is trained", dense(lambda m, z: m.own(z), own=lambda k: nn.PReLU())),
+        (
+            "a trained gain reaches it through a sum",
+            dense(lambda m, z: (m.norm(z) + m.own(z)).relu(), norm=partial(nn.GroupNorm, 1), own=square),
+        ),
         ("a jump at t = 0", dense(lambda m, z: z.sign())),
         ("cuts off a gradient", dense(lambda m, z: z.detach().relu())),
     ],

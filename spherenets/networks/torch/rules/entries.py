@@ -1,5 +1,6 @@
 """Operations entry by entry: activations, scaling, sums of branches, biases and gains."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from spherenets._support.types import Array
 from spherenets.activations.callables.operations import as_number, number
 from spherenets.activations.formulas.catalogue import T
 from spherenets.kernels.fields.linear import Gain, Mix, Term
+from spherenets.kernels.fields.nonlinear import Derivative
 from spherenets.kernels.fields.sources import Table
 from spherenets.networks.torch.elementwise import formula_at
 from spherenets.networks.torch.graph import Unreadable, name_of, shape_of
@@ -134,10 +136,12 @@ def derivative(step: Step, view: View, gain: Parameter) -> View | None:
     if (kinds := _kinds(view, gain)) is None or (by_site := _by_site(view, kinds)) is None:
         return None
     step.use(gain)
-    fields = [Gain(part.field(), own, gain.slope**2) for part, own in zip(view.parts, by_site, strict=True)]
-    return View(
-        tuple(Part.drawn(x, part.channels, True) for x, part in zip(fields, view.parts, strict=True)), view.labels
-    )
+    parts = []
+    for part, own in zip(view.parts, by_site, strict=True):
+        found = Part.drawn(Gain(part.field(), own, gain.slope**2), part.channels, True)
+        line = Derivative(own, gain.slope * part.outer, gain.slope * part.shift)
+        parts.append(replace(found, gains=(line,), gained=part.core()))
+    return View(tuple(parts), view.labels)
 
 
 def prelu(step: Step) -> View:

@@ -12,7 +12,7 @@ from spherenets.activations.callables.operations import as_number, number
 from spherenets.activations.formulas.catalogue import T
 from spherenets.kernels.fields.field import Field
 from spherenets.kernels.fields.linear import Mix, Term
-from spherenets.kernels.fields.nonlinear import Activated, Dropped
+from spherenets.kernels.fields.nonlinear import Activated, Derivative, Dropped
 from spherenets.networks.torch.elementwise import as_named
 from spherenets.networks.torch.graph import Unreadable
 
@@ -40,6 +40,10 @@ class Part:
     not_gaussian: str = ""  # why X is not a centred Gaussian
     summands: tuple[Summand, ...] = ()  # if X is their sum
     unmasked: "Part | None" = None  # if X is that after dropout
+    gains: (
+        tuple[Derivative, ...] | None
+    ) = ()  # of X, in the gains of its own channel; None if they are no functions of X
+    gained: Field | None = None  # if X is a `Gain`, the field of which its derivative is a function
     inner: float = 1.0
     formula: sp.Basic = T
     outer: float = 1.0
@@ -54,7 +58,8 @@ class Part:
 
     def derived(self, base: Field, not_gaussian: str, unmasked: "Part | None" = None) -> "Part":
         """A field that is made from this one, channel by channel."""
-        return Part(base, self.channels, self.wide, self.sources, not_gaussian, unmasked=unmasked)
+        gains = () if self.gains == () else None
+        return Part(base, self.channels, self.wide, self.sources, not_gaussian, unmasked=unmasked, gains=gains)
 
     @property
     def is_affine(self) -> bool:
@@ -84,7 +89,8 @@ class Part:
             activation = as_named(self.formula, self.place)
         except ValueError as cause:
             raise Unreadable(f"reads a function that is no activation: {cause}") from None
-        return Activated(_scaled(self.base, self.inner), activation, self.place)
+        gains = self.gains and tuple(gain._replace(offset=gain.offset * self.inner) for gain in self.gains)
+        return Activated(_scaled(self.base, self.inner), activation, self.place, gains)
 
     def _under_mask(self) -> Field:
         """f(m x / keep) = f(0) + m (f(x / keep) - f(0)), since the mask m is 0 or 1."""

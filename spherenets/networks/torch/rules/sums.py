@@ -6,6 +6,8 @@ import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.kernels.fields.linear import Mix, Term
+from spherenets.kernels.fields.nonlinear import Derivative
+from spherenets.kernels.fields.sources import Table
 from spherenets.networks.torch.graph import Unreadable
 from spherenets.networks.torch.rules.parts import Part, Summand
 from spherenets.networks.torch.rules.values import NONE, View, common, distinct, pooled, row_of
@@ -56,7 +58,29 @@ def _total(summands: list[Summand]) -> Part:
     facts = min(x.channels for x in parts), all(x.wide for x in parts), frozenset().union(*(x.sources for x in parts))
     if np.ptp(shifts) > 1e-14 * np.abs(shifts).max():
         return Part(Mix(terms, shifts), *facts, cause or "its mean differs between positions")
-    return Part(Mix(terms), *facts, cause, tuple(plain), shift=float(np.mean(shifts)))
+    return Part(Mix(terms), *facts, cause, tuple(plain), gains=_gains(plain), shift=float(np.mean(shifts)))
+
+
+def _gains(summands: list[Summand]) -> tuple[Derivative, ...] | None:
+    """Those of a sum are functions of it if one term alone is not 0, and if that is only moved and scaled."""
+    if all(own.part.gains == () for own in summands):
+        return ()
+    main, *others = [own for own in summands if not _is_zero(own.part)] or summands
+    if others or not (scale := main.weights[0, 0]):
+        return None
+    found = []
+    for part, sites, weights in summands:
+        alike = sites.shape[1] == 1 and np.array_equal(sites, main.sites) and not np.ptp(weights)
+        if part.gains is None or (part.gains and not (alike and (part.gained or part.base) is main.part.base)):
+            return None
+        weight = float(weights[0, 0])
+        found += [Derivative(kinds[sites[:, 0]], u * weight / scale, v * weight) for kinds, u, v in part.gains]
+    return None if np.ptp(main.weights) else tuple(found)
+
+
+def _is_zero(part: Part) -> bool:
+    """A gain, and a bias that starts at a constant, add a derivative and no value."""
+    return bool(part.gained) or (isinstance(part.base, Table) and not part.base.variance)
 
 
 def _independent(summands: list[Summand]) -> list[Summand]:
