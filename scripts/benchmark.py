@@ -4,6 +4,7 @@ import sys
 
 from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
+from benchmarks.limits import network_kernels
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.reading import tables
 from benchmarks.releases import release
@@ -15,6 +16,7 @@ SECTIONS = {
         rates,
         evaluate,
         kernels,
+        network_kernels,
         targets,
         transport,
         deep,
