@@ -12,6 +12,7 @@ A method asks what a network can do, and never what class it is. A capability is
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -114,6 +115,7 @@ class FeatureDraws(NamedTuple):
     width: int
     factor: Callable[[np.random.Generator], Array]
     cost: float | None = None  # of one, in about nanoseconds, if that is known
+    batch: Callable[[], AbstractContextManager[None]] = nullcontext  # within which many draws are cheaper
 
 
 class LinearLastLayer(RandomNetwork):
@@ -144,7 +146,7 @@ class LinearLastLayer(RandomNetwork):
         """Outputs of `size` networks, of shape (size, m)."""
         count, size, generator = count_of(points), whole_number("size", size, 1), as_generator(rng)
         reserve(f"{size:,} networks at {count:,} points", 2 * size * count)
-        width, factor = self.draws(self.checked(points), None, generator)
+        width, factor, *_ = self.draws(self.checked(points), None, generator)
         factors = (factor(generator) for _ in range(size))
         return np.array([self.readout_law.from_normals(generator.standard_normal(width)) @ own for own in factors])
 

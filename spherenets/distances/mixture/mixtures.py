@@ -88,7 +88,8 @@ def feature_mixture(
     (variances, vectors), width, count = principal, draws.width, len(principal[1])
 
     def factors(size: int, rng: np.random.Generator) -> Array:
-        found = with_bias(np.array([draws.factor(rng) for _ in range(size)]), layer.gain, layer.bias_var)
+        with draws.batch():
+            found = with_bias(np.array([draws.factor(rng) for _ in range(size)]), layer.gain, layer.bias_var)
         return (square_roots(found.mT @ found) if width > count and not by_neuron else found) @ vectors
 
     def unseen(drawn: int) -> float:

@@ -1,12 +1,13 @@
-"""The shape witness: a lower bound on the distance from every Gaussian at once, along one direction.
+"""The shape witness: a lower bound on the distance from every Gaussian at once.
 
-Let Y be the network along it, and psi a sum of cosines. A Gaussian s Z that is close to Y has nearly its mean of cos,
-which confines s to an interval. On that interval E psi(s Z) hardly moves, and stays below E psi(Y). Both statistics are
-bounded, so this needs no tails and no kernel.
+Let Y be the network along one principal direction, and psi a sum of cosines. A Gaussian s Z that is close to Y has
+nearly its mean of cos, which confines s to an interval. On that interval E psi(s Z) hardly moves, and stays below
+E psi(Y). Both statistics are bounded, so this needs no tails and no kernel. Directions add in square.
 """
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,21 +26,23 @@ from spherenets.distances.points.last_layer import mixture_at
 _STEP = 0.25
 _FREQUENCIES = _STEP * np.arange(1, 21)  # so psi has the period 2 pi / _STEP
 _COSINE = 3  # the place of frequency 1
-_SHARE, _LEAST_DRAWS, _MOST_DRAWS = 2.0, 64, 40_000  # of the budget; and at effort 1
-_PILOT = 0.3  # of the draws
+_SHARE, _LEAST_DRAWS, _MOST_DRAWS = 3.0, 64, 40_000  # of the budget; and at effort 1
+_PILOT = 0.2  # of the draws
 _SCALE_NOISE = 0.02  # of s^2; the fit takes it for noise, and so makes psi blind to s
+_DIRECTIONS, _RESOLVED = 6, 1e-8  # the latter of the largest variance
+_PRICE = 7  # about what a limit by betting pays, in ranges over draws
 _GROUP, _GRID = 8, 4096
 
 
 class Sample(NamedTuple):
-    """`means(count, rng)` has independent rows in [-1, 1], with the means E cos(o Y) for each frequency o.
+    """`means(count, rng)` has independent rows in [-1, 1], of means E cos(o Y), by direction and frequency o.
 
-    Y has the `unit` as its usual size. It stands for `copies` coordinates, and is a difference if it is `paired`.
+    Each Y is measured in its `units`. It stands for `copies` coordinates, and is a difference if it is `paired`.
     """
 
     means: Callable[[int, np.random.Generator], Array]
     cost: float
-    unit: float
+    units: Array
     copies: int = 1
     paired: bool = False
 
@@ -82,35 +85,56 @@ def _range(psi: witness.Witness) -> tuple[float, float]:
     return float(values.min() - between), float(values.max() + between)
 
 
+def _directions(problem: Problem[Any]) -> tuple[Array, Array]:
+    variances, vectors = limit.principal(problem)
+    size = min(int(np.count_nonzero(variances > _RESOLVED * variances[0])), _DIRECTIONS)
+    return variances[:size], vectors[:, :size]
+
+
 def _given_features(problem: Problem[Any], draws: Draws) -> Sample:
     """E cos(o Y) is a product over the last layer's parameters."""
-    last, (variances, vectors) = limit.output_layer(problem), limit.principal(problem)
-    mixture = mixture_at(problem, (variances[:1], vectors[:, :1]), draws.rng, by_neuron=True)[0]
-    unit = math.sqrt(variances[0])
+    last, mixture = limit.output_layer(problem), mixture_at(problem, _directions(problem), draws.rng, by_neuron=True)[0]
+    units = np.sqrt(mixture.variances)
 
     def products(factors: Array) -> Array:
-        angles = factors / unit * _FREQUENCIES
+        angles = (factors / units)[..., None] * _FREQUENCIES
         return np.prod(last.weights.characteristic(angles[:, :-1]), axis=1) * last.biases.characteristic(angles[:, -1])
 
-    cost = mixture.cost + 5 * len(_FREQUENCIES) * last.fan_in * last.weights.cost
-    return Sample(lambda count, rng: mixture.map(products, count, rng), cost, unit, last.width)
+    cost = mixture.cost + 5 * len(units) * len(_FREQUENCIES) * last.fan_in * last.weights.cost
+    smaller = replace(mixture, batch=math.ceil(mixture.batch / len(_FREQUENCIES)))
+    return Sample(lambda count, rng: smaller.map(products, count, rng), cost, units, last.width)
 
 
 def _from_outputs(problem: Problem[Any], draws: Draws) -> Sample:
     """Y = (X - X') / 2^(1/2) has no mean to estimate. Each row averages over the pairs of a group."""
-    network, (variances, vectors) = problem.network, limit.principal(problem)
+    network, (variances, vectors) = problem.network, _directions(problem)
 
     def means(count: int, rng: np.random.Generator) -> Array:
         values = network.sample(limit.rows(problem), count * _GROUP, rng=rng).reshape(count, _GROUP, len(vectors), -1)
-        along = values[..., 0] @ vectors[:, 0] / math.sqrt(2 * variances[0])
+        along = values[..., 0] @ vectors / np.sqrt(2 * variances)
         sums = np.exp(1j * along[..., None] * _FREQUENCIES).sum(axis=1)
         return (np.abs(sums) ** 2 - _GROUP) / (_GROUP * (_GROUP - 1))
 
-    return Sample(means, _GROUP * network.cost, math.sqrt(variances[0]), paired=True)
+    return Sample(means, _GROUP * network.cost, np.sqrt(variances), paired=True)
 
 
-def _shape(problem: Problem[Any], draws: Draws) -> tuple[Sample, Shape]:
-    """A pilot fits psi, and fresh draws measure it."""
+def _fitted(pilot: Array, count: int) -> witness.Witness | None:
+    """None if so many fresh draws would show nothing."""
+    usual, mean = np.exp(-(_FREQUENCIES**2) / 2), pilot.mean(axis=0)
+    along_scale = _SCALE_NOISE * usual * _FREQUENCIES**2 / 2
+    noise = np.cov(pilot.T) / len(pilot) + np.outer(along_scale, along_scale)
+    noise += np.eye(len(usual)) * (_PRICE / 2 / count) ** 2
+    psi = witness.fit_witness(_FREQUENCIES[:, None], np.ones(1), mean - usual, noise)
+    return psi if psi.size and Shape(psi, mean @ psi.coefficients, (mean[_COSINE],) * 2).w2() else None
+
+
+def _measured(psi: witness.Witness, fresh: Array, risk: float) -> Shape:
+    cosine = betting_lower(fresh[:, _COSINE], -1, risk / 20), betting_upper(fresh[:, _COSINE], 1, risk / 20)
+    return Shape(psi, betting_lower(fresh @ psi.coefficients, _range(psi)[0], 0.9 * risk), cosine)
+
+
+def _shapes(problem: Problem[Any], draws: Draws) -> tuple[Sample, dict[int, Shape]]:
+    """By direction. A pilot fits each psi, and fresh draws measure them."""
     sample = (_given_features if LAST_LAYER.holds(problem) else _from_outputs)(problem, draws)
     count = affordable(sample.cost, _SHARE, _LEAST_DRAWS, draws.effort)
     count = min(count, max(int(_MOST_DRAWS * draws.effort), _LEAST_DRAWS))
@@ -118,26 +142,23 @@ def _shape(problem: Problem[Any], draws: Draws) -> tuple[Sample, Shape]:
     def drawn(number: int, **options: Any) -> Array:
         parts = blocks(number, math.ceil(number / 16))
         found = seeded_map(lambda part, rng: sample.means(part.stop - part.start, rng), parts, draws.rng, **options)
-        return np.concatenate(found).clip(-1, 1)
+        return np.concatenate(found).clip(-1, 1).swapaxes(0, 1)
 
-    pilot, usual = drawn(int(_PILOT * count)), np.exp(-(_FREQUENCIES**2) / 2)
-    along_scale = _SCALE_NOISE * usual * _FREQUENCIES**2 / 2
-    noise = np.cov(pilot.T) / len(pilot) + np.outer(along_scale, along_scale)
-    psi = witness.fit_witness(_FREQUENCIES[:, None], np.ones(1), pilot.mean(axis=0) - usual, noise)
-    fresh = drawn(count, progress=draws.progress)
-    cosines, risk = fresh[:, _COSINE], draws.risk
-    cosine = betting_lower(cosines, -1, risk / 20), betting_upper(cosines, 1, risk / 20)
-    return sample, Shape(psi, betting_lower(fresh @ psi.coefficients, _range(psi)[0], 0.9 * risk), cosine)
+    fits = {index: psi for index, pilot in enumerate(drawn(int(_PILOT * count))) if (psi := _fitted(pilot, count))}
+    fresh = drawn(count, progress=draws.progress) if fits else np.empty(0)
+    return sample, {index: _measured(psi, fresh[index], draws.risk / len(fits)) for index, psi in fits.items()}
 
 
 def _w2(problem: Problem[Any], draws: Draws) -> Limits:
-    sample, shape = _shape(problem, draws)
-    return Limits(found := math.sqrt(sample.copies) * sample.unit * shape.w2(), found)
+    sample, shapes = _shapes(problem, draws)
+    found = math.sqrt(sample.copies) * math.hypot(*(sample.units[i] * shape.w2() for i, shape in shapes.items()))
+    return Limits(found, found)
 
 
 def _tv(problem: Problem[Any], draws: Draws) -> Limits:
-    sample, shape = _shape(problem, draws)
-    return Limits(found := shape.tv() / (1 + sample.paired), found)
+    sample, shapes = _shapes(problem, draws)
+    found = max((shape.tv() for shape in shapes.values()), default=0.0) / (1 + sample.paired)
+    return Limits(found, found)
 
 
 def _kl(problem: Problem[Any], draws: Draws) -> Limits:

@@ -70,7 +70,8 @@ def weights_upper(problem: Problem[Any], draws: Draws) -> Limits:
     mixture = _by_neuron(problem, draws)[0]
     rank = min(len(mixture.variances), last.fan_in)
     cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
-    found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, 0.1, draws)
+    share = 0.1 if limit.has_layers(problem) else 0.4  # without layers, few draws pay much for what they may miss
+    found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, share, draws)
     most = plain_gap(last.weights) ** 2  # of tr C
     squares = upper_limits(found, draws.risk, most * mixture.traces, most * mixture.unseen(len(found)))
     return squares.map(lambda square: math.sqrt(mixture.outputs * square))

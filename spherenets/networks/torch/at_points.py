@@ -16,6 +16,7 @@ from spherenets.networks.torch.graph import Unreadable, shape_of
 from spherenets.networks.torch.model import Model
 from spherenets.networks.torch.operands import Operands, applied
 from spherenets.networks.torch.running import Runner
+from spherenets.networks.torch.seeding import borrowed
 from spherenets.networks.torch.tails.rules import Sizes
 from spherenets.networks.torch.views import Headed, Layered, Sampled
 from tensors.checks import reserve
@@ -115,7 +116,7 @@ def _with_own_gaussian(
     count = max(int(effort * min(_PILOT_BUDGET / found.cost, _MOST_PILOT)), _LEAST_PILOT)
     size = len(found.runner.inputs) * found.runner.outputs // found.outputs
     reserve(f"the covariance of {size:,} values of the model", 12 * size**2 + count * size)
-    with serial_blas():
+    with serial_blas(), borrowed():
         if isinstance(found, Headed):
             factors = (found.layer.factor(found.features(None, generator).T) for _ in range(count))
             covariance = sum((factor.T @ factor for factor in factors), np.zeros(())) / count

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from spherenets._support.types import Array
 from spherenets.networks.torch.building import Builder, in_one_line
-from spherenets.networks.torch.seeding import next_seed
+from spherenets.networks.torch.seeding import borrowed, next_seed
 
 SOFTMAX = ("softmax", "log_softmax", "special_softmax", "special_log_softmax")
 _CALL, _PER_LAYER = 1.5e5, 4e4
@@ -83,9 +83,10 @@ class Runner:
     def sample(self, size: int, generator: np.random.Generator) -> Array:
         """Of shape (size, rows, outputs)."""
         found = np.empty((size, len(self.inputs), self.outputs))
-        for index in range(size):
-            with self.builder.fresh(next_seed(generator)) as module:
-                found[index] = self.values(module)
+        with borrowed():
+            for index in range(size):
+                with self.builder.fresh(next_seed(generator)) as module:
+                    found[index] = self.values(module)
         return found
 
     def values(self, module: nn.Module) -> Array:

@@ -15,7 +15,7 @@ from spherenets.networks.interface import FeatureDraws, Limit, LinearLastLayer, 
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
 from spherenets.networks.torch.running import Runner, finite
-from spherenets.networks.torch.seeding import next_seed
+from spherenets.networks.torch.seeding import borrowed, next_seed
 from tensors.checks import as_generator
 
 
@@ -79,7 +79,9 @@ class Headed(LinearLastLayer, Sampled):
 
     def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
         root = math.sqrt(self.layer.fan_in)
-        return FeatureDraws(self.layer.fan_in, lambda generator: self.features(points, generator).T / root, self.cost)
+        return FeatureDraws(
+            self.layer.fan_in, lambda generator: self.features(points, generator).T / root, self.cost, borrowed
+        )
 
     def with_gaussian_output(self) -> Self:
         lost = self.layer.bias_var * (not self.layer.biases.is_gaussian)
