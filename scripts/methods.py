@@ -16,7 +16,7 @@ does not mention it. Any other failure is in `skipped`. Statistical methods need
 run on request. A name with plus signs lists parts, and a bound keeps the names of those that gave it.
 
 A `Network` has *a neuron*. A `DeepNetwork` has *layers*, and so has a `Network` with Gaussian weights. A
-`FeatureNetwork` has neither.
+`FeatureNetwork` has neither. A `TorchNetwork` has *layers* if it is a plain multilayer perceptron, and otherwise *a graph*.
 """
 
 # Each table maps a method's name to its section under docs/theory/.
@@ -90,6 +90,7 @@ W_2 = {
     **LAYERS,
     **dict.fromkeys(["one-point projection", "whole sphere"], "points.md#one-point-projection-and-whole-sphere"),
     "product witness": "other-laws.md#product-witness",
+    "shape witness": "graphs.md#shape-witness",
 }
 DIVERGENCES = {
     **dict.fromkeys(["no witness", "definition"], "divergences.md"),
@@ -99,6 +100,7 @@ DIVERGENCES = {
     "chi-square": "divergences.md#chi-square",
     "convexity": "divergences.md#convexity",
     "norm witness": "divergences.md#norm-witness",
+    "shape witness": "graphs.md#shape-witness",
 }
 THEORY = {"wf2": WF_2, "wfinf": WF_INF, "w2": W_2, "tv": DIVERGENCES, "kl": DIVERGENCES}
 

@@ -11,7 +11,7 @@ import spherenets
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 TASKS = {
-    "Describe a network": "Activation Network DeepNetwork FeatureNetwork",
+    "Describe a network": "Activation Network DeepNetwork TorchNetwork FeatureNetwork",
     "Bracket its distance from the limit": "wf2 wf_inf w2 tv kl Bracket Bound Skipped",
     "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row Certified PublishedRate "
     "compare run_study load_study Study",
@@ -28,6 +28,7 @@ PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenet
 INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
+    at_points identity nearest_width output_layer subject
     has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """
