@@ -5,6 +5,7 @@ import sys
 from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
+from benchmarks.models import models
 from benchmarks.reading import tables
 from benchmarks.releases import release
 from benchmarks.widths import proved, relu_rate, sup_widths
@@ -20,6 +21,7 @@ SECTIONS = {
         deep,
         digits,
         laws,
+        models,
         stable,
         flow,
         tightness,

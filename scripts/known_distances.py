@@ -260,6 +260,30 @@ def _by_features() -> dict[str, Known]:
     }
 
 
+def linear_model(pooled: bool) -> sn.TorchNetwork:
+    """At a unit input it is a scale mixture. Pooling over one position changes nothing, but leaves it no kernel."""
+    from torch import nn
+
+    def build(width: int) -> nn.Module:
+        first, last = nn.Linear(3, width, bias=False), nn.Linear(width, 1, bias=False)
+        nn.init.normal_(first.weight)
+        nn.init.normal_(last.weight, std=width**-0.5)
+        one_position = nn.Unflatten(1, (width, 1)), nn.AvgPool1d(1), nn.Flatten()
+        return nn.Sequential(first, *([nn.MaxPool1d(1)] if pooled else one_position), last)
+
+    return sn.TorchNetwork(build, 2)
+
+
+def _by_models() -> dict[str, Known]:
+    squares, masses = _chi_squares(2)
+    truths, cases = radial_distances(squares / 2, masses, 1), {}
+    for pooled, metric in ((False, W_2), (True, W_2), (True, TV), (True, KL)):
+        problem = Problem(linear_model(pooled), Points(np.eye(1, 3))).as_seen(lambda: np.random.default_rng(0), 0.05)
+        known = Known(metric, problem, 0.99 * truths[metric], 1.01 * truths[metric])
+        cases[f"{metric.key} of a model" + " with no kernel" * pooled] = known
+    return cases
+
+
 def _two_layers_at_points() -> dict[str, Known]:
     """A linear network at orthonormal inputs is a scale mixture."""
     squares, masses = _chi_squares(8)
@@ -368,6 +392,7 @@ def known_distances() -> dict[str, Known]:
         | _on_other_spheres()
         | _by_layer()
         | _by_features()
+        | _by_models()
         | _two_layers_at_points()
         | _one_square(2)
         | _one_square(12)
