@@ -6,6 +6,7 @@ from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.limits import network_kernels
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
+from benchmarks.models import models
 from benchmarks.reading import tables
 from benchmarks.releases import release
 from benchmarks.widths import proved, relu_rate, sup_widths
@@ -22,6 +23,7 @@ SECTIONS = {
         deep,
         digits,
         laws,
+        models,
         stable,
         flow,
         tightness,
