@@ -28,7 +28,7 @@ PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenet
 INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
-    at_points identity nearest_width output_layer subject
+    at_points identity kernels_at nearest_width output_layer subject
     has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """

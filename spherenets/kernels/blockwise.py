@@ -61,6 +61,8 @@ class Kernels:
 
     @cached_property
     def _own(self) -> Plan:
+        if self._across.has_diagonals(self._measured):
+            return self._across
         diagonals = {field: np.arange(field.sites) * (field.sites + 1) for field in self._measured}
         return Plan(self.fields, diagonals | {self.output: np.zeros(1, int)})
 

@@ -11,7 +11,7 @@ from spherenets._support.types import Array
 from spherenets.kernels.fields.field import Field, Link, Moments, Rows, Tile
 from tensors.checks import reserve
 
-_HELD = 8  # doubles for each entry of a link, while it is planned
+_KEPT, _IN_WORK = 2, 8  # doubles for each entry of a link: in the end, and while it is planned
 
 
 class _Step(NamedTuple):
@@ -29,19 +29,31 @@ class Plan:
         asked = defaultdict[Field, list[Array]](list, {field: [keys] for field, keys in wanted.items()})
         pending = defaultdict[Field, list[tuple[_Step, int, Array, Array]]](list)
         self.steps: list[_Step] = []
+        self._held = 0
         for field in reversed(fields):
             keys = _distinct(np.concatenate([np.zeros(0, int), *asked.pop(field, [])]))
             for index, (later, place, entries, weights) in enumerate(pending.pop(field, [])):
                 later.sums[place] = field, _sum(np.searchsorted(keys, entries), weights, len(keys))
                 later.spent.extend([field] * (index == 0))
             self.steps.append(step := _Step(field, *np.divmod(keys, field.sites), [], []))
-            for link in _links(field, step.p, step.q):
+            for link in self._links(field, step.p, step.q):
                 entries = (link.left * link.source.sites + link.right)[link.weights != 0]
                 asked[link.source].append(entries)
                 pending[link.source].append((step, len(step.sums), entries, link.weights))
                 step.sums.append((link.source, np.asarray))
         self.steps.reverse()
         self.widest = max(len(step.p) for step in self.steps)
+
+    def _links(self, field: Field, p: Array, q: Array) -> list[Link]:
+        if not len(p):
+            return []
+        entries = len(p) * sum(link.weights.size for link in field.links(p[:1], q[:1]))
+        self._held += _KEPT * (entries + len(p))
+        reserve(f"the kernels between {len(p):,} pairs of positions", self._held + _IN_WORK * entries)
+        return field.links(p, q)
+
+    def has_diagonals(self, fields: set[Field]) -> bool:
+        return all(np.sum(step.p == step.q) == step.field.sites for step in self.steps if step.field in fields)
 
     def run(self, tile: Tile, visit: Callable[[Field, Moments, Array], None] | None = None) -> Moments | None:
         """The moments of the last field. `visit` sees each field's, with its pairs of equal sites."""
@@ -66,14 +78,6 @@ class Plan:
                 rows.squares[field] = np.broadcast_to(moments.kernel[equal], (field.sites, rows.count))
 
         return self.run(Tile(rows, rows, True, tangent), keep)
-
-
-def _links(field: Field, p: Array, q: Array) -> list[Link]:
-    if not len(p):
-        return []
-    entries = len(p) * sum(link.weights.size for link in field.links(p[:1], q[:1]))
-    reserve(f"a layer's kernel between {len(p):,} pairs of positions", _HELD * entries)
-    return field.links(p, q)
 
 
 def _distinct(keys: Array) -> Array:

@@ -4,6 +4,7 @@ A method asks what a network can do, and never what class it is. A capability is
 
 - `neuron`, with `activation`, `dim` and `width`: it is a sum of independent neurons on the sphere.
 - `stack(dim)`, with `activation`: its fully connected layers, whose tails can be established.
+- `kernels_at(points, others)`: its limit is a graph of fields, which gives its tangent kernel too.
 - `draws(points, limit, rng)`: it has a linear last layer. `LinearLastLayer` makes this from `features`.
 - `at_points(rows, generator, effort)`: what it can do depends on its inputs. This gives the network that the methods
   see there, with its points.

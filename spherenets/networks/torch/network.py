@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from spherenets._support.types import Array, Progress, Seed
+from spherenets._support.progress import Shown
+from spherenets._support.types import Array, Seed
+from spherenets.kernels.blockwise import Kernels
 from spherenets.networks.interface import MAX_WIDTH, Limit, RandomNetwork, by_output, count_of
 from tensors.checks import as_generator, finite_array, reserve, whole_number
 
@@ -41,24 +43,26 @@ class TorchNetwork(RandomNetwork):
         object.__setattr__(self, "width", whole_number("width", width, 1, MAX_WIDTH))
         object.__setattr__(self, "_model", Model(build, self.width))
 
-    def kernel(self, points: Any, others: Any = None, *, progress: Progress | None = None) -> Array:
+    def kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
         """K(x, y) = E f(x) f(y) in the limit, for x in `points` and y in `others`, which are `points` by default.
 
         It is read from the model's graph, and is refused if an operation there has no rule.
         """
-        rows, columns = self._pair(points, others)
-        return self._model.recipe(rows).kernel(rows, columns, progress)
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.kernel(rows, columns, progress)
 
-    def tangent_kernel(self, points: Any, others: Any = None, *, progress: Progress | None = None) -> Array:
+    def tangent_kernel(self, points: Any, others: Any = None, *, progress: Shown = None) -> Array:
         """T(x, y) = sum over the trainable parameters of df(x) df(y), in the limit and with this width's fan-ins."""
-        rows, columns = self._pair(points, others)
-        return self._model.recipe(rows).tangent_kernel(rows, columns, progress)
+        kernels, rows, columns = self.kernels_at(points, others)
+        return kernels.tangent_kernel(rows, columns, progress)
 
-    def _pair(self, points: Any, others: Any) -> tuple[Array, Array | None]:
+    def kernels_at(self, points: Any, others: Any = None) -> tuple[Kernels, Array, Array | None]:
+        """The rules of its kernels, and both sets of points as those take them."""
         rows, columns = self.checked(points), None if others is None else self.checked(others)
         if columns is not None and columns.shape[1:] != rows.shape[1:]:
             raise ValueError(f"an input has shape {rows.shape[1:]} in points, and {columns.shape[1:]} in others")
-        return self._model.as_taken(rows), None if columns is None else self._model.as_taken(columns)
+        taken = self._model.as_taken
+        return self._model.recipe(rows), taken(rows), None if columns is None else taken(columns)
 
     def limit(self, points: Any) -> Limit:
         return Limit(self.kernel(points, progress=False))
