@@ -14,7 +14,7 @@ from spherenets.kernels.series import SLOPE, Line, Series, slope_at_zero
 
 Spread = Callable[[Array, Array], tuple[Array, Array]]  # from a number for each U and for each V, those of each pair
 _FIRST_TERMS = 64
-_MORE_TERMS = {256: 0, 1024: 4, 4096: 40, 16_384: 400}  # each with the quadratures that would cost as much
+_MORE_TERMS = {256: 0, 1024: 4, 4096: 40, 16_384: 400}  # each with the quadratures that cost as much as its table
 
 
 def require_slope(activation: Activation) -> None:
@@ -73,7 +73,8 @@ def _by_series(series: Series, left: Array, right: Array, rho: Array) -> Array:
         near = rest[series.deviations[np.maximum(left[rest], right[rest])] <= ramps.widest]
         values[near] = ramps.moments(*series.deviations[[left[near], right[near]]], rho[near], series.line == SLOPE)
     for terms, cost in _MORE_TERMS.items():
-        if len(rest := rest[np.isnan(values[rest])]) > cost:
+        rest = rest[np.isnan(values[rest])]
+        if len(rest) > cost * series.tables(left[rest], right[rest]):
             values[rest] = series.sums(terms, left[rest], right[rest], rho[rest])
     if len(rest := rest[np.isnan(values[rest])]):
         pairs = np.column_stack([np.minimum(left[rest], right[rest]), np.maximum(left[rest], right[rest]), rho[rest]])

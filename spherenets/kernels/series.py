@@ -16,13 +16,15 @@ from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Function
 from spherenets.activations.activation import Activation
 from spherenets.activations.expansions.quadrature import Panels, overflows, panels_for, reach_of
+from spherenets.activations.facts.evidence import RANGE
 from spherenets.activations.facts.smooth_panels import interpolant, resolve
 from spherenets.kernels._loops import CHUNK, projections, series
 from spherenets.kernels.activation import pair_moment
 
 _TOLERANCE, _SLOPE_TOLERANCE = 1e-13, 1e-11  # of the geometric mean of the two mean squares
 _TABLE_ERROR = 1e-14
-_TABLE_SIZES = (25, 75, 225)
+_TABLE_SIZES = (25, 75, 200, 400)
+_FURTHER = 1.42  # than for a mean square: a Hermite function falls only as the root of the normal density
 
 Line = tuple[float, float]  # (u, v) stands for f(t) = (u t + v) sigma'(t), and None for sigma itself
 SLOPE: Line = 0.0, 1.0
@@ -34,7 +36,9 @@ class _Octave:
     def __init__(self, activation: Activation, top: float, line: Line | None) -> None:
         self.activation, self.top, self.line = activation, top, line
         ends = np.array([top / 2, top])
-        self.extent = max(deviation * reach_of(activation.facts, deviation) for deviation in ends)
+        self.extent = max(
+            deviation * min(_FURTHER * reach_of(activation.facts, deviation), RANGE) for deviation in ends
+        )
         self.panels = panels_for(activation.facts, ends)
         self._tables: dict[int, Array | None] = {}
 
@@ -134,6 +138,10 @@ class Series:
         rests = np.sqrt(np.maximum((sizes > 0)[:, None] - kept, 0))
         tolerance = _SLOPE_TOLERANCE if self.line else _TOLERANCE
         return series(coefficients, rests, left, right, rho, tolerance) * (sizes[left] * sizes[right])
+
+    def tables(self, left: Array, right: Array) -> int:
+        """The cost of the tables for these pairs, in small ones. A kink away from 0 needs large ones."""
+        return len(np.union1d(self._tops[left], self._tops[right])) * (12 if self.activation.facts.kinks.any() else 1)
 
     def by_quadrature(self, left: int, right: int, rho: float) -> float:
         low, high = sorted((left, right))

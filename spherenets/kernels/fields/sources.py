@@ -60,7 +60,8 @@ class Tokens(Field):
         self.reader, self.padding = reader, padding
 
     def moments(self, tile: Tile, p: Array, q: Array, given: list[Moments]) -> Moments:
-        first, second = tile.spread(*(rows.data[self.reader].T for rows in tile[:2]), p, q)  # type: ignore[index]
+        left, right = (rows.data[self.reader].T for rows in (tile.left, tile.right))  # type: ignore[index]
+        first, second = tile.spread(left, right, p, q)
         return tile.fixed(((first == second) & (first != self.padding)).astype(float))
 
 
