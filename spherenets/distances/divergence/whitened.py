@@ -144,7 +144,7 @@ def sampling_method(
     def compute(problem: Problem[Any], draws: Draws) -> Limits:
         laws = whitened(problem, side, draws.rng)
         error = laws.rounding * (1 if side == "upper" else -1)
-        if limit.gaussian(problem).is_pilot:
+        if limit.gaussian(problem).is_pilot and power == 1:  # relative entropy is least for the network's own moments
             draws = replace(draws, risk=draws.risk / 2)
             error += _pilot_error(laws, draws)
         roots = limits_on(laws, draws).map(lambda value: max(value, 0.0) ** (1 / power))

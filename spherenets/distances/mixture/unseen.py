@@ -5,6 +5,7 @@ its square. B holds the networks with a neuron far outside the range of the draw
 """
 
 import math
+from collections.abc import Iterable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -23,6 +24,7 @@ _FAR = 2  # times the size of what is seen; short of that, one neuron is taken t
 _STRAYING = 16  # times tr K; it is four times in size
 _STEADY = 1e-3  # of what one neuron can change; ordinary activations have 0.02 or more
 _USUAL, _STEADY_INPUTS = special.ndtri((np.arange(64) + 0.5) / 64), 8
+_RIGID = 0.02  # of tr C / width, in squared Bures distance; at one input ReLU has about 1, and tanh 0.1
 _STEEP = 100  # Lip^2 v over the variance of sigma; ordinary activations have less than 10
 _SHARED_BULK = 1.5  # deviations, over which every continuous law spreads its mass as the normal does, roughly
 _SAME = 1e-12  # relative: an enclosure of a constant is this wide
@@ -129,6 +131,18 @@ def is_steady(bounds: VarianceBounds, below: Array) -> bool:
         spread += (1 + (i != j)) * float(np.var(values[i] / unit * (other / unit)))
     squares = np.mean((values / unit) ** 2, axis=1).sum()
     return bool(spread <= (_STEADY * np.sum(np.ptp(values / unit, axis=1) ** 2) + _SAME**2 * squares) * squares)
+
+
+def is_rigid(features: Iterable[Array]) -> bool:
+    """Whether C hardly varies between draws of the features, of shape (inputs, width), as after a normalisation.
+
+    A limit then has no margin for a rare network, such as one whose neurons are all zero. The median ignores those.
+    """
+    few = np.array([h[:: math.ceil(len(h) / _STEADY_INPUTS)].copy() for h in features])
+    roots = np.linalg.qr(few.mT, mode="r")
+    traces = np.sum(roots**2, axis=(1, 2))
+    squares = traces[1:] + traces[:-1] - 2 * np.linalg.svdvals(roots[1:] @ roots[:-1].mT).sum(axis=1)
+    return bool(np.median(squares) * few.shape[2] <= _RIGID * np.median(traces))
 
 
 def is_steep(activation: Activation, limits: Array) -> bool:

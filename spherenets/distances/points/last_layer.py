@@ -7,8 +7,10 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.method import Problem
 from spherenets.distances.mixture.mixtures import Mixture, deep_mixture, feature_mixture
-from spherenets.distances.mixture.unseen import DeepWatch, Watch, is_steady, is_steep
+from spherenets.distances.mixture.unseen import DeepWatch, Watch, is_rigid, is_steady, is_steep
 from spherenets.distances.points import limit
+
+_LOOKS = 24  # draws that show whether C varies
 
 
 def watch_for(problem: Problem[Any]) -> DeepWatch:
@@ -45,6 +47,12 @@ def mixture_at(
 
 
 def _is_calm(problem: Problem[Any]) -> bool:
-    """Whether its graph has a rule for every operation, and no steep activation."""
+    """Whether its graph has a rule for every operation, no activation is steep, and C varies.
+
+    That is a fact about the model, so the draws that show it are the same under every seed.
+    """
     activations = getattr(problem.network, "activations", None)
-    return activations is not None and not any(is_steep(*pair) for pair in activations)
+    if activations is None or any(is_steep(*pair) for pair in activations):
+        return False
+    generator = np.random.default_rng(0)
+    return not is_rigid(problem.network.features(limit.rows(problem), generator) for _ in range(_LOOKS))

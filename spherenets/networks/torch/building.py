@@ -56,9 +56,12 @@ class Builder:
         with seeded(1), Recorder() as recorder:
             other = tensors_of(self._built(width))
         self._require_fresh(other)
+        states = self.recorder.states + recorder.states
         self.irregular = (
             "build draws from NumPy or Python, whose laws are not read"
             if elsewhere
+            else "build seeds or rewinds a generator, so its draws are not independent"
+            if len(set(states)) < len(states)
             else "build looks at its own draws, so its steps may vary"
             if self.recorder.branches or not self._alike(other, recorder)
             else None

@@ -11,7 +11,7 @@ from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.layers import Layer
 from spherenets.networks.torch.elementwise import activation_at
 from spherenets.networks.torch.graph import Unreadable, arguments, name_of, shape_of, where
-from spherenets.networks.torch.operands import RESHAPES, Operands
+from spherenets.networks.torch.operands import PERMUTATIONS, RESHAPES, Operands
 
 # The arguments that hold the input, the weights and the bias.
 _LINEAR = {
@@ -21,6 +21,7 @@ _LINEAR = {
     "mm": ("self", "mat2", ""),
     "mv": ("self", "vec", ""),
 }
+_KEEPING_ROWS = RESHAPES | PERMUTATIONS - {"flip", "roll"}  # the features must be in the order of the kernel's rows
 
 
 class Dense(NamedTuple):
@@ -36,7 +37,7 @@ class Dense(NamedTuple):
 def last_layer(operands: Operands) -> Dense:
     if operands.graph.output.meta["val"].element_size() < 4:
         raise Unreadable("half precision rounds the last layer's law")
-    return _dense(operands, *operands.source(operands.graph.output))
+    return _dense(operands, *operands.source(operands.graph.output, _KEEPING_ROWS))
 
 
 def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:

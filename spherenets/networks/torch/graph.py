@@ -95,6 +95,8 @@ class Graph:
         for node in self.nodes:
             if node.op != "placeholder" and not (hasattr(node.target, "overloadpacket") or name_of(node) == "getitem"):
                 raise Unreadable(f"the graph has a part that is no plain operation: {node.name}")
+            if _is_symbolic(node.meta.get("val")):
+                raise Unreadable(f"{where(node)} gives a Python number or a shape that depends on the values")
         self._require_faithful()
 
     def _leaf(self, node: fx.Node, name: str, constant: Any) -> Leaf:
@@ -167,6 +169,11 @@ def _quiet() -> Iterator[None]:
             yield
     finally:
         logging.disable(level)
+
+
+def _is_symbolic(value: Any) -> bool:
+    numbers = value.shape if torch.is_tensor(value) else [value]
+    return any(isinstance(number, torch.SymInt | torch.SymFloat | torch.SymBool) for number in numbers)
 
 
 def _pads(user: fx.Node, table: torch.Tensor) -> bool:

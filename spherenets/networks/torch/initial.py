@@ -5,7 +5,6 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any
 
 import torch
@@ -100,11 +99,14 @@ _OVERWRITING = {*_FILLS, "copy", "fill", "zero", "zeros", "ones", "full", "eye",
 
 
 class Recorder(TorchDispatchMode):
-    """`branches` tells whether Python has looked at a random number, so that one module may not stand for all."""
+    """`branches` tells whether Python has looked at a random number, so that one module may not stand for all.
+
+    `states` holds a hash of the generator's state before each random fill. Fills from one state are not independent.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self.branches, self._fills = False, count()
+        self.branches, self.states, self._fills = False, list[int](), 0
         self._known: dict[int, tuple[Origin, int, torch.Tensor]] = {}  # the tensor keeps its address from reuse
 
     def origin(self, tensor: torch.Tensor) -> Origin:
@@ -112,7 +114,8 @@ class Recorder(TorchDispatchMode):
             return Fixed(loaded=tensor.numel() > _FEW)
         origin, fingerprint, _ = self._known[_address(tensor)]
         if fingerprint != _fingerprint(tensor):
-            return Unread(origin.draws, "is changed outside PyTorch") if origin.draws else Fixed(loaded=True)
+            any_draw = frozenset(range(self._fills))
+            return Unread(any_draw, "is changed outside PyTorch") if origin.draws else Fixed(loaded=True)
         if isinstance(origin, Drawn) and (_repeats(tensor) or not (origin.independent or _is_whole(tensor))):
             return Unread(origin.draws, "repeats or cuts a draw")
         return origin
@@ -126,7 +129,7 @@ class Recorder(TorchDispatchMode):
         origins = [self.origin(value) for value in tree_leaves(read) if torch.is_tensor(value)]
         target = given.get("out", given.get("self"))
         before = self.origin(target) if torch.is_tensor(target) else Fixed()
-        result = func(*args, **kwargs or {})
+        result = self._run(func, args, kwargs or {}, given.get("generator") or torch.default_generator)
         if initialiser := _initialiser():
             law, local = _INITIALISERS[initialiser.f_code](**initialiser.f_locals), initialiser.f_locals["tensor"]
             self._write(local, self._filled(law, "trunc_normal_ with unequal ends"), self.origin(local))
@@ -136,6 +139,14 @@ class Recorder(TorchDispatchMode):
             found = self._after(name, torch.Tag.nondeterministic_seeded in func.tags, given, origins, outputs[0])
             for output in outputs:
                 self._write(output, found, before if output is target else None, name)
+        return result
+
+    def _run(self, func: Any, args: Any, kwargs: Any, generator: torch.Generator) -> Any:
+        if torch.Tag.nondeterministic_seeded not in func.tags:
+            return func(*args, **kwargs)
+        before, result = _state(generator), func(*args, **kwargs)
+        if _state(generator) != before:
+            self.states.append(before)
         return result
 
     def _after(self, name: str, random: bool, given: dict[str, Any], origins: list[Origin], result: Any) -> Origin:
@@ -150,7 +161,8 @@ class Recorder(TorchDispatchMode):
         elif not origins:
             return Fixed()
         source, other = given.get("src", given.get("self")), given.get("other")
-        if isinstance(drawn := origins[0], Drawn) and source.shape == result.shape and result.is_floating_point():
+        keeps_shape = torch.is_tensor(source) and source.shape == result.shape
+        if isinstance(drawn := origins[0], Drawn) and keeps_shape and result.is_floating_point():
             if name in ("clone", "_to_copy", "copy"):
                 return drawn
             number = not torch.is_tensor(other) or (other.numel() == 1 and isinstance(origins[1], Fixed))
@@ -160,7 +172,8 @@ class Recorder(TorchDispatchMode):
         return Unread(draws, f"is made by {name}")
 
     def _filled(self, law: Drawn | None, name: str, draws: frozenset[int] = frozenset()) -> Origin:
-        return replace(law or Unread(reason=f"is drawn by {name}"), draws=draws | {next(self._fills)})
+        self._fills += 1
+        return replace(law or Unread(reason=f"is drawn by {name}"), draws=draws | {self._fills - 1})
 
     def _write(self, tensor: torch.Tensor, origin: Origin, before: Origin | None, name: str = "") -> None:
         """`before` is the origin of the memory that is written to, if that is not new."""
@@ -180,6 +193,10 @@ def _initialiser() -> Any:
     while frame and frame.f_code not in _INITIALISERS:
         frame = frame.f_back
     return frame
+
+
+def _state(generator: torch.Generator) -> int:
+    return hash(generator.get_state().numpy().tobytes())
 
 
 def _address(tensor: torch.Tensor) -> int:

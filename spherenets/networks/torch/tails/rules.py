@@ -40,6 +40,8 @@ class Sizes:
 
     def _size(self, node: fx.Node) -> Size:
         operands, count = self.operands, _count(node)
+        if not count:
+            return of_fixed(torch.empty(0))
         if node in operands.values:
             return of_fixed(operands.values[node])
         if drawn := operands.drawn(node):
@@ -86,7 +88,7 @@ def _activation(sizes: Sizes, node: fx.Node) -> Size:
 
 
 def _sum(sizes: Sizes, node: fx.Node, given: Given) -> Size:
-    terms = given["self"], given["other"]
+    terms = (given["other"], given["self"]) if name_of(node) == "rsub" else (given["self"], given["other"])
     one, other = sizes.spread(terms[0], node), sizes.spread(terms[1], node).scaled(given["alpha"])
     options = [
         plus(new, old, bool(new.fresh and not new.fresh.draws & sizes.draws(term)))
@@ -115,7 +117,7 @@ def _choice(sizes: Sizes, node: fx.Node, given: Given) -> Size:
 
 
 def _dropout(sizes: Sizes, node: fx.Node, given: Given) -> Size:
-    return sizes[given["input"]].scaled(1 / (1 - given["p"]) if given["p"] < 1 else 0)
+    return sizes[node.args[0]].scaled(1 / (1 - given["p"]) if given["p"] < 1 else 0)
 
 
 def _weighted(
@@ -220,7 +222,8 @@ def _averaging(sizes: Sizes, node: fx.Node, given: Given) -> Size:
     column sum. The operation and its gradient give those sums.
     """
     maker, values = node.all_input_nodes[0] if name_of(node) == "getitem" else node, sizes.operands.values
-    parts = [x for x in maker.all_input_nodes if x.meta["val"].is_floating_point()]
+    joins = "tensors" in given  # then whole numbers are entries too, and otherwise they are indices
+    parts = [x for x in maker.all_input_nodes if joins or x.meta["val"].is_floating_point()]
     if given.get("value") or any(x not in parts and x not in values for x in maker.all_input_nodes):
         return Size(_count(node))
     with torch.inference_mode(False), torch.enable_grad():
@@ -229,7 +232,8 @@ def _averaging(sizes: Sizes, node: fx.Node, given: Given) -> Size:
         result = result if maker is node else result[node.args[1]]
         columns = torch.autograd.grad(result.sum(), list(ones.values()), materialize_grads=True)
     row = float(result.detach().max())
-    squares = sum(times(row * float(sums.max()), sizes[x].squares) for x, sums in zip(parts, columns, strict=True))
+    most = (of_fixed(sums).largest for sums in columns)
+    squares = sum(times(row * column, sizes[x].squares) for x, column in zip(parts, most, strict=True))
     return Size(_count(node), np.asarray(squares), row * max(sizes[x].largest for x in parts))
 
 

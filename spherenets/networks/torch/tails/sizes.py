@@ -48,8 +48,10 @@ class Size(NamedTuple):
 
 
 def of_fixed(value: torch.Tensor | float) -> Size:
-    sizes = torch.as_tensor(value).double().abs()
-    return Size(sizes.numel(), np.full(len(ORDERS), float(sizes.square().sum())), float(sizes.max()))
+    entries = torch.as_tensor(value)
+    sizes = entries.to(torch.promote_types(entries.dtype, torch.float64)).abs()
+    largest = float(sizes.max()) if sizes.numel() else 0.0
+    return Size(sizes.numel(), np.full(len(ORDERS), float(sizes.square().sum())), largest)
 
 
 def of_fresh(count: int, fresh: Fresh) -> Size:
