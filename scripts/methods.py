@@ -16,7 +16,8 @@ does not mention it. Any other failure is in `skipped`. Statistical methods need
 run on request. A name with plus signs lists parts, and a bound keeps the names of those that gave it.
 
 A `Network` has *a neuron*. A `DeepNetwork` has *layers*, and so has a `Network` with Gaussian weights. A
-`FeatureNetwork` has neither. A `TorchNetwork` has *layers* if it is a plain multilayer perceptron, and otherwise *a graph*.
+`FeatureNetwork` has neither. A `TorchNetwork` has *layers* if it is a plain multilayer perceptron,
+and otherwise *a graph*.
 """
 
 # Each table maps a method's name to its section under docs/theory/.

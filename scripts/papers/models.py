@@ -15,6 +15,11 @@ def normalised(width: int) -> nn.Module:
     )
 
 
+def dropping(width: int) -> nn.Module:
+    first, _, second, _, last = plain(width).children()
+    return nn.Sequential(first, nn.GELU(), nn.Dropout(0.2), second, nn.GELU(), nn.Dropout(0.2), last)
+
+
 class Residual(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)

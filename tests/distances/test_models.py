@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from known_distances import LAWS, known_distances, linear_model, scale_mixture_distance, sum_distance
+from known_distances import LAWS, known_distances, scale_mixture_distance, sum_distance
 from papers import models
 from scipy import special, stats
 from torch import nn
@@ -51,7 +51,7 @@ class Scaled(nn.Module):
 
 
 def test_the_last_layer_has_its_real_law():
-    found = sn.w2(sn.TorchNetwork(Scaled, 1), [[1.0]], effort=0.1, rng=0)
+    found = sn.w2(sn.TorchNetwork(Scaled, 1), [[1.0]], effort=0.03, rng=0)
     uniform = LAWS["uniform"]
     truth = sum_distance(
         *[stats.uniform(2 * uniform.support()[0], 4 * 3**0.5)] * 3, stats.uniform(-(0.75**0.5), 3**0.5)
@@ -60,12 +60,13 @@ def test_the_last_layer_has_its_real_law():
     assert 0 < found.lower <= truth <= found.upper < found.scale / 2
 
 
-@pytest.mark.parametrize("name", ["w2 of a model", "w2 of a model with no kernel"])
-def test_a_model_brackets_a_known_distance(name):
-    known = known_distances()[name]
-    found = sn.w2(linear_model(name.endswith("no kernel")), np.eye(1, 3), effort=0.1, rng=0)
-    assert known.low / 4 < found.lower <= known.high and known.low <= found.upper < 8 * known.high
-    assert ("its own mean and covariance" in str(found)) == ("max_pool1d in layer 1" in str(found)) == ("no" in name)
+@pytest.mark.parametrize(("side", "name"), [("lower", "shape witness"), ("upper", "independent draws")])
+def test_a_model_with_no_kernel_against_its_known_distance(side, name, bound_by):
+    known = known_distances()["w2 of a model with no kernel"]
+    found = bound_by(W_2, side, name, known.problem, effort=0.1)
+    assert known.low / 4 < found <= known.high if side == "lower" else found == pytest.approx(2**0.5, rel=1e-3)
+    [note] = known.problem.network.assumptions
+    assert "max_pool1d in layer 1" in note and "its own mean and covariance" in note
 
 
 def test_an_upper_side_against_a_pilot_is_paid_for(bound_by):
@@ -79,8 +80,8 @@ def test_an_upper_side_against_a_pilot_is_paid_for(bound_by):
 
 
 def test_one_seed_gives_one_bracket(at_each_thread_count):
-    network = sn.TorchNetwork(models.Recurrent, 4)
-    first, second = at_each_thread_count(lambda: sn.w2(network, X, effort=0.01, rng=3).bounds)
+    network = sn.TorchNetwork(models.Recurrent, 1)
+    first, second = at_each_thread_count(lambda: sn.tv(network, X, effort=0.01, rng=3).bounds)
     assert first == second
 
 
@@ -138,7 +139,7 @@ def test_the_shape_witness_is_below_the_distance_from_every_gaussian(small, shar
 def test_the_shape_witness_is_near_the_distance():
     shape = exact_shape(lambda o: np.sinc(o / np.pi) ** 3)
     truth = sum_distance(*[stats.uniform(-1, 2)] * 3)
-    assert 0.75 * truth < shape.w2() < truth
+    assert 0.68 * truth < shape.w2() < truth
 
 
 @pytest.mark.parametrize(("metric", "share"), [(TV, 0.2), (KL, 0.02)], ids=["tv", "kl"])

@@ -25,13 +25,14 @@ from spherenets.distances.points.last_layer import mixture_at
 
 _STEP = 0.25
 _FREQUENCIES = _STEP * np.arange(1, 21)  # so psi has the period 2 pi / _STEP
+_DIFFERENCES_AND_SUMS = np.subtract.outer(_FREQUENCIES, _FREQUENCIES), np.add.outer(_FREQUENCIES, _FREQUENCIES)
 _COSINE = 3  # the place of frequency 1
 _SHARE, _LEAST_DRAWS, _MOST_DRAWS = 3.0, 64, 40_000  # of the budget; and at effort 1
 _PILOT = 0.2  # of the draws
 _SCALE_NOISE = 0.02  # of s^2; the fit takes it for noise, and so makes psi blind to s
 _DIRECTIONS, _RESOLVED = 6, 1e-8  # the latter of the largest variance
 _PRICE = 7  # about what a limit by betting pays, in ranges over draws
-_GROUP, _GRID = 8, 4096
+_GROUP, _GRID, _SCALES = 8, 4096, 512
 
 
 class Sample(NamedTuple):
@@ -54,27 +55,41 @@ class Shape(NamedTuple):
     least: float
     cosine: tuple[float, float]
 
-    def gap(self, slack: float) -> tuple[float, float]:
-        """The least E psi(Y) - E psi(s Z) and the largest |s - 1|, if E cos(s Z) is within `slack` of E cos(Y)."""
-        low, high = self.cosine[0] - slack, min(self.cosine[1] + slack, 1.0)
-        if low <= 0:
-            return 0.0, 0.0
-        s, step = np.linspace(*np.sqrt(-2 * np.log([high, low])), _GRID, retstep=True)
-        means = np.exp(-np.outer(s**2, _FREQUENCIES**2) / 2) @ self.psi.coefficients
-        between = self.psi.bend * step**2 / 8  # |d^2 / ds^2 E psi(s Z)| <= H
-        return self.least - float(means.max()) - between - 1e-13 * self.psi.size, float(np.abs(s - 1).max())
+    def _scales(self, slack: float) -> tuple[Array, float]:
+        """A grid, and its step, on the s whose E cos(s Z) is within `slack` of E cos(Y)."""
+        ends = np.clip([self.cosine[1] + slack, self.cosine[0] - slack], 1e-300, 1)
+        return np.linspace(*np.sqrt(-2 * np.log(ends)), _SCALES, retstep=True)
+
+    def _gaps(self, s: Array) -> tuple[Array, Array]:
+        """By how much each s Z misses Y, in the means of psi and of cos."""
+        means = np.exp(-np.outer(s**2, _FREQUENCIES**2) / 2)
+        misses = np.maximum(self.cosine[0] - means[:, _COSINE], means[:, _COSINE] - self.cosine[1])
+        return self.least - means @ self.psi.coefficients - 1e-13 * self.psi.size, misses
+
+    def _distances(self, s: Array) -> Array:
+        (gaps, misses), slopes = self._gaps(s), self.psi.coefficients * _FREQUENCIES
+        near, far = (np.exp(-np.multiply.outer(s**2, o**2) / 2) for o in _DIFFERENCES_AND_SUMS)
+        slope = np.sqrt((near - far) @ slopes @ slopes / 2 + 1e-13 * np.abs(slopes).sum() ** 2)
+        gaps = gaps.clip(min=0)
+        return np.maximum(2 * gaps / (slope + np.sqrt(slope**2 + 2 * self.psi.bend * gaps)), misses)
 
     def w2(self) -> float:
-        """If W_2 is below `most`, then E cos(s Z) is within that of E cos(Y). The slope at s is within H |s - 1|."""
-        most = self.psi.distance(self.gap(0.0)[0])
-        gap, reach = self.gap(most)
-        return min(most, self.psi._replace(slope=self.psi.slope + self.psi.bend * reach).distance(gap))
+        """The least over s. Off the grid the cosine gives more than `most`, and W_2 is 1-Lipschitz in s."""
+        most = min(float(self._distances(self._scales(0)[0]).min()), self.cosine[0] / 2)
+        s, step = self._scales(most := max(most, 0.0))
+        return max(min(most, float(self._distances(s).min()) - step / 2), 0.0)
 
     def tv(self) -> float:
         """A function with a range of length r has means within r TV of each other."""
         length = float(np.ptp(_range(self.psi)))
-        most = max(self.gap(0.0)[0], 0.0) / length if length else 0.0
-        return most and min(most, max(self.gap(2 * most)[0], 0.0) / length)
+        most = min(
+            float(self._gaps(self._scales(0)[0])[0].min()) / length, self.cosine[0] / 4, (1 - self.cosine[1]) / 4
+        )
+        if most <= 0:
+            return 0.0
+        s, step = self._scales(2 * most)
+        gaps, misses = self._gaps(s)
+        return max(min(most, float(np.maximum(gaps / length, misses / 2).min()) - step / s[0] / 4), 0.0)
 
 
 def _range(psi: witness.Witness) -> tuple[float, float]:

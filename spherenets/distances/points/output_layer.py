@@ -12,10 +12,10 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import Limits, upper_limits
+from spherenets.distances.confidence import Limits, upper_limit, upper_limits
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import witness
-from spherenets.distances.mixture.budget import draws_within, least_draws
+from spherenets.distances.mixture.budget import BUDGET, draws_within, least_draws
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.monte_carlo import WITNESS_COORDINATES, flow_sizes
 from spherenets.distances.mixture.unseen import Watch
@@ -23,9 +23,12 @@ from spherenets.distances.points import limit
 from spherenets.distances.points.blurred import blurred_gap, plain_gap
 from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, KERNEL, SAMPLEABLE
 from spherenets.distances.points.last_layer import mixture_at
-from spherenets.networks.laws import Law
+from spherenets.distances.points.uniform_readouts import cost_of, squared_lengths, start_for
+from spherenets.networks.laws import UNIFORM, Law
+from spherenets.networks.layers import Layer
 
 _LEAST_DRAWS, _MOST_DRAWS = 64, 20_000  # the latter at effort 1
+_CHAINS_SHARE, _MOST_CHAINED, _NEURONS_TO_A_ROW = 0.5, 2000, 3
 _RIDGE = 1e-12  # of the trace
 _RANDOM_FREQUENCIES, _RADII = 80, np.linspace(0.25, 5, 20)  # the latter along each of two chosen directions
 _CHARACTERISTIC_COST = 5  # in draws of the law
@@ -68,13 +71,36 @@ def weights_upper(problem: Problem[Any], draws: Draws) -> Limits:
     if (last := limit.output_layer(problem)).weights.is_gaussian:
         return Limits(0.0, 0.0)
     mixture = _by_neuron(problem, draws)[0]
-    rank = min(len(mixture.variances), last.fan_in)
+    rank, most = min(len(mixture.variances), last.fan_in), plain_gap(last.weights) ** 2  # the latter of tr C
+    chained = _chained_draws(mixture, last, draws.effort)
     cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
-    share = 0.1 if limit.has_layers(problem) else 0.4  # without layers, few draws pay much for what they may miss
+    share = 0.1 if chained or limit.has_layers(problem) else 0.4  # without layers, few draws pay much for the unseen
     found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, share, draws)
-    most = plain_gap(last.weights) ** 2  # of tr C
-    squares = upper_limits(found, draws.risk, most * mixture.traces, most * mixture.unseen(len(found)))
+    risk = draws.risk / (2 if chained else 1)
+    squares = upper_limits(found, risk, most * mixture.traces, most * mixture.unseen(len(found)))
+    if chained:
+        square = _by_chains(mixture, last, chained, risk, draws) + most * mixture.unseen(chained)
+        squares = squares._replace(asymptotic=min(squares.asymptotic, square))
     return squares.map(lambda square: math.sqrt(mixture.outputs * square))
+
+
+def _chained_draws(mixture: Mixture, last: Layer, effort: float) -> int:
+    """It is 0 where the chains do not apply, could not gain, or are too dear."""
+    if last.weights is not UNIFORM or _NEURONS_TO_A_ROW * (size := len(mixture.variances)) > last.fan_in:
+        return 0
+    count = int(effort * min(_CHAINS_SHARE * BUDGET / (mixture.cost + cost_of(size, last.fan_in)), _MOST_CHAINED))
+    return count * (count >= _LEAST_DRAWS)
+
+
+def _by_chains(mixture: Mixture, last: Layer, count: int, risk: float, draws: Draws) -> float:
+    """An asymptotic limit on the mean squared length of the path."""
+
+    def drawn(part: slice, rng: np.random.Generator) -> Array:
+        return mixture.map(lambda fs: np.array([squared_lengths(f[:-1], rng) for f in fs]), part.stop - part.start, rng)
+
+    speeds, rest = np.concatenate(seeded_map(drawn, blocks(count, count // 16), draws.rng)).T
+    before = start_for(len(mixture.variances), last.fan_in) * math.sqrt(upper_limit(speeds, risk / 10))
+    return (before + math.sqrt(max(upper_limit(rest, 0.9 * risk), 0))) ** 2
 
 
 def with_bias_upper(problem: Problem[Any], without: float) -> float:

@@ -1,6 +1,7 @@
 """Fresh modules from a user's `build`, and the checks that make them independent draws of one law."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -77,7 +78,7 @@ class Builder:
     def outline(self, width: int) -> nn.Module | None:
         """A module that takes no memory, or None if `build` cannot make one."""
         try:
-            with seeded(0), torch.device("meta"):
+            with seeded(0), torch.device("meta"), warnings.catch_warnings(action="ignore"):
                 return self._built(width)
         except ValueError:
             return None
