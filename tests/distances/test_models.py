@@ -17,7 +17,7 @@ import spherenets as sn
 from spherenets.distances.method import Problem
 from spherenets.distances.metrics import KL, TV, W_2
 from spherenets.distances.mixture.unseen import Watch
-from spherenets.distances.points import any_gaussian
+from spherenets.distances.points import any_gaussian, last_layer
 from spherenets.distances.points.last_layer import mixture_at
 from spherenets.distances.points.limit import principal
 from spherenets.networks.domains import Points
@@ -50,7 +50,8 @@ class Scaled(nn.Module):
         return (x @ self.s) @ self.a * 2 + self.b / 2
 
 
-def test_the_last_layer_has_its_real_law():
+def test_the_last_layer_has_its_real_law(monkeypatch):
+    monkeypatch.setattr(last_layer, "is_rigid", lambda features: False)  # C is constant, so there is no rare network
     found = sn.w2(sn.TorchNetwork(Scaled, 1), [[1.0]], effort=0.03, rng=0)
     uniform = LAWS["uniform"]
     truth = sum_distance(

@@ -32,7 +32,7 @@ def squared_lengths(features: Array, generator: np.random.Generator) -> Array:
     """E |U|^2, and a number whose mean is at least the squared length beyond the start. A row is a neuron."""
     rows, roots, _ = np.linalg.svd(features, full_matrices=False)
     (width, size), values = rows.shape, roots**2 + 1e-300
-    weights, start = 2 * roots[:, None] / (1 + values[:, None] / values), start_for(size, width)
+    weights, start = 2 * roots[:, None] * (values / (values[:, None] + values)), start_for(size, width)
     total = 0.0
     for s in start + (1 - start) * (np.arange(_TIMES) + generator.random(_TIMES)) / _TIMES:
         state = UNIFORM.draw(generator, width), generator.standard_normal(size), math.sqrt(1 - s * s) / s
