@@ -139,7 +139,7 @@ def is_rigid(features: Iterable[Array]) -> bool:
     A limit then has no margin for a rare network, such as one whose neurons are all zero. The median ignores those.
     """
     few = np.array([h[:: math.ceil(len(h) / _STEADY_INPUTS)].copy() for h in features])
-    roots = np.linalg.qr(few.mT, mode="r")
+    roots = np.asarray(np.linalg.qr(few.mT, mode="r"))
     traces = np.sum(roots**2, axis=(1, 2))
     squares = traces[1:] + traces[:-1] - 2 * np.linalg.svdvals(roots[1:] @ roots[:-1].mT).sum(axis=1)
     return bool(np.median(squares) * few.shape[2] <= _RIGID * np.median(traces))
