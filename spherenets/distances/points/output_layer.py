@@ -12,7 +12,7 @@ import numpy as np
 
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
-from spherenets.distances.confidence import Limits, upper_limit, upper_limits
+from spherenets.distances.confidence import Limits, long_tailed_limit, upper_limit, upper_limits
 from spherenets.distances.method import Draws, Method, Need, Problem
 from spherenets.distances.mixture import witness
 from spherenets.distances.mixture.budget import BUDGET, draws_within, least_draws
@@ -100,7 +100,7 @@ def _by_chains(mixture: Mixture, last: Layer, count: int, risk: float, draws: Dr
 
     speeds, rest = np.concatenate(seeded_map(drawn, blocks(count, count // 16), draws.rng)).T
     before = start_for(len(mixture.variances), last.fan_in) * math.sqrt(upper_limit(speeds, risk / 10))
-    return (before + math.sqrt(max(upper_limit(rest, 0.9 * risk), 0))) ** 2
+    return (before + math.sqrt(max(long_tailed_limit(rest, 0.9 * risk), 0))) ** 2
 
 
 def with_bias_upper(problem: Problem[Any], without: float) -> float:
