@@ -1,6 +1,7 @@
 """Fresh modules from a user's `build`, and the checks that make them independent draws of one law."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -56,9 +57,12 @@ class Builder:
         with seeded(1), Recorder() as recorder:
             other = tensors_of(self._built(width))
         self._require_fresh(other)
+        states = self.recorder.states + recorder.states
         self.irregular = (
             "build draws from NumPy or Python, whose laws are not read"
             if elsewhere
+            else "build seeds or rewinds a generator, so its draws are not independent"
+            if len(set(states)) < len(states)
             else "build looks at its own draws, so its steps may vary"
             if self.recorder.branches or not self._alike(other, recorder)
             else None
@@ -77,7 +81,7 @@ class Builder:
     def outline(self, width: int) -> nn.Module | None:
         """A module that takes no memory, or None if `build` cannot make one."""
         try:
-            with seeded(0), torch.device("meta"):
+            with seeded(0), torch.device("meta"), warnings.catch_warnings(action="ignore"):
                 return self._built(width)
         except ValueError:
             return None
