@@ -60,9 +60,9 @@ def in_jax(width: int) -> dict[str, Callable[[Any], tuple[Any, Any]]]:
 
     def images(x: Any) -> tuple[Any, Any]:
         kernel = jnp.einsum("nchw,mcij->nmhiwj", x, x) / x.shape[1]
-        tangent, channels = jnp.zeros_like(kernel), x.shape[1]
-        for _ in range(CONVOLUTIONS):
-            kernel, tangent = layer(window(kernel), window(tangent), 9 * channels)
+        tangent, channels = 0, x.shape[1]
+        for index in range(CONVOLUTIONS):
+            kernel, tangent = layer(window(kernel), window(tangent) if index else 0, 9 * channels)
             variances, channels = jnp.einsum("nnhhww->nhw", kernel), width
             kernel, tangent = relu(kernel, tangent, jnp.einsum("nhw,mij->nmhiwj", variances, variances))
         return layer(kernel.mean((2, 3, 4, 5)), tangent.mean((2, 3, 4, 5)), width)

@@ -101,7 +101,8 @@ def convolutions(k):
         return m.out(torch.cat([F.adaptive_avg_pool2d(h, 1).flatten(1), h[:, :, 0].sum(2) / 3], 1))
 
     return Model(
-        forward, a=he(nn.Conv2d(2, k, 3, padding=1, padding_mode="reflect")), norm=nn.GroupNorm(1, k),
+        forward, a=he(nn.Conv2d(2, k, 3, padding=1, padding_mode="reflect")),
+        norm=nn.GroupNorm(1, k).requires_grad_(False),
         b=he(nn.Conv2d(k, k, 2, stride=(2, 1), dilation=(1, 2), padding=1)), out=he(nn.Linear(2 * k, 16)),
         c=he(nn.Conv2d(k, k, (1, 3), padding="same", padding_mode="replicate")),
     )  # fmt: skip
