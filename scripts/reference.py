@@ -21,7 +21,7 @@ TASKS = {
     "HarmonicSeries harmonics Grid supremum Supremum",
     "Condition on data": "posterior Posterior PosteriorGap CouplingEstimate PosteriorBound Predictive "
     "StableKernelRegressor ShallowStableRegressor BayesianGPRegressor InverseWishartRegressor StableProcess "
-    "PositiveStable",
+    "PositiveStable NetworkKernel",
 }
 PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenets.proofs", "Use tensors": "tensors"}
 # Members that other packages use, and so have no underscore, but that are no promise to users.

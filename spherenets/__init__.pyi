@@ -8,6 +8,7 @@ from .bayes.posterior.predictive import Predictive as Predictive
 from .bayes.posterior.public import Posterior as Posterior
 from .bayes.posterior.public import posterior as posterior
 from .bayes.regressors.matern.bayesian import BayesianGPRegressor as BayesianGPRegressor
+from .bayes.regressors.network_kernel import NetworkKernel as NetworkKernel
 from .bayes.regressors.shallow.regressor import ShallowStableRegressor as ShallowStableRegressor
 from .bayes.regressors.stable.law import PositiveStable as PositiveStable
 from .bayes.regressors.stable.process import StableProcess as StableProcess
