@@ -24,6 +24,8 @@ from .distances.empirical.sampled import sampled_wf_inf as sampled_wf_inf
 from .distances.empirical.sampled import sampled_wp as sampled_wp
 from .distances.empirical.twins import Twins as Twins
 from .distances.empirical.twins import twins as twins
+from .distances.estimate.public import estimate as estimate
+from .distances.estimate.result import Estimate as Estimate
 from .distances.public import kl as kl
 from .distances.public import tv as tv
 from .distances.public import w2 as w2
