@@ -13,6 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 TASKS = {
     "Describe a network": "Activation Network DeepNetwork FeatureNetwork",
     "Bracket its distance from the limit": "wf2 wf_inf w2 tv kl Bracket Bound Skipped",
+    "Estimate it, and find the layer that causes it": "estimate Estimate shares_figure",
     "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row Certified PublishedRate "
     "compare run_study load_study Study",
     "Estimate and couple by sampling": "sampled_wf2 sampled_wf_inf sampled_wp SampledDistance twins Twins "
@@ -28,6 +29,7 @@ PACKAGES = {"Get exact results": "spherenets.exact", "Prove a claim": "spherenet
 INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
+    about_estimates beside columns from_columns limit_moves shares_text
     has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """

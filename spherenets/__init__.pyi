@@ -46,6 +46,7 @@ from .sphere.series import TensorSeries as TensorSeries
 from .sphere.supremum import Supremum as Supremum
 from .sphere.supremum import supremum as supremum
 from .studies.certified import Certified as Certified
+from .studies.figures.shares import shares_figure as shares_figure
 from .studies.functional import FunctionalLimit as FunctionalLimit
 from .studies.functional import PathSummary as PathSummary
 from .studies.functional import functional_limit as functional_limit

@@ -105,12 +105,20 @@ class RandomNetwork(ABC):
         return self.options
 
 
+class Nested(NamedTuple):
+    """`factors` draws an F for each of the `parts`. Each shares with the last just the parts up to its own."""
+
+    parts: tuple[str, ...]
+    factors: Callable[[np.random.Generator], list[Array]]
+
+
 class FeatureDraws(NamedTuple):
     """`factor` draws F, of shape (width, m), such that the output is a @ F for the readouts a."""
 
     width: int
     factor: Callable[[np.random.Generator], Array]
     cost: float | None = None  # of one, in about nanoseconds, if that is known
+    nested: Nested | None = None  # if the hidden layers can be drawn apart
 
 
 class LinearLastLayer(RandomNetwork):

@@ -190,7 +190,7 @@ def test_one_seed_gives_one_estimate_on_any_number_of_threads():
 
     with one_thread():
         alone = found()
-    assert alone == found() == sn.Estimate.from_dict(json.loads(json.dumps(alone.to_dict())))
+    assert alone == found() == sn.Estimate.from_columns(json.loads(json.dumps(alone.columns())), "W_2", 16)
 
 
 @pytest.mark.parametrize(

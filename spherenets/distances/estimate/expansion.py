@@ -86,12 +86,13 @@ class Expansion:
         excess = sizes[:, None] * terms.radial * (self.dimensions + 8) / (self.dimensions + 2)
         weights = self.weights * self.rule.factor(excess.sum(axis=1).clip(min=_LEAST_X))
         by_kind = np.einsum("gat,gt->ga", quartic, weights)
-        totals = by_kind.sum(axis=1) + shift
-        total, error = max(totals[0], 0.0), math.sqrt((GROUPS - 1) * np.var(totals[1:]))
+        error = math.sqrt((GROUPS - 1) * np.var((by_kind.sum(axis=1) + shift)[1:]))
+        shifted = max(shift[0], 0.0)  # each is a squared norm, which only noise takes below 0
+        total = max(by_kind[0].sum(), 0.0) + shifted
         value = self.rule.relative(total, self.outputs)
 
-        stays = terms.shifts[0, 1].T @ moves @ self.weights if shift[0] > 0 else 0.0
-        falls = max(shift[0], 0.0) - stays
+        stays = terms.shifts[0, 1].T @ moves @ self.weights if shifted else 0.0
+        falls = shifted - stays
         # A layer's fluctuation shifts the kernel at each activation above it.
         curved = hidden * np.arange(len(hidden))[::-1] if hidden[:-1].any() else hidden
         shares = by_kind[0, 0] * hidden / hidden.sum() + falls * curved / curved.sum() + stays * terms.staying_parts
@@ -100,11 +101,11 @@ class Expansion:
         where = np.einsum("a,aat->t", sizes**2, terms.quartic[0]).clip(min=0) * weights[0]
         where = where / where.sum() if where.any() else self.weights / self.weights.sum()
         bends = np.abs(excess[0]).sum(axis=0)
-        moved = math.sqrt(2 * max(shift[0], 0.0) / (self.weights @ self.dimensions))
+        moved = math.sqrt(2 * shifted / (self.weights @ self.dimensions))
         return Sum(
             value,
             self.rule.relative(total + error, self.outputs) - value,
-            self.rule.relative(max(quartic[0].sum(axis=0) @ self.weights + shift[0], 0.0), self.outputs),
+            self.rule.relative(max(quartic[0].sum(axis=0) @ self.weights, 0.0) + shifted, self.outputs),
             tuple(map(float, shares / shares.sum() if shares.sum() > 0 else np.append(hidden / hidden.sum(), 0))),
             max(float(where @ (2 * bends / (self.dimensions + 8))), moved),
             float(where @ bends),

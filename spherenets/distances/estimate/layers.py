@@ -48,7 +48,6 @@ def layer_source(problem: Problem[Any]) -> Source:
     return Source(
         partial(_draw, drawn, first, kernels, slopes),
         drawn.layers[-1],
-        min(stack.hidden_widths),
         draw_cost(drawn.layers, first) + sum(drawn.hidden_widths) * count * (4 + count / 25),
         sum(drawn.hidden_widths) * count + _weights_held(drawn, len(first)),
         tuple(f"hidden layer {number}" for number in range(1, stack.depth + 1)),

@@ -2,7 +2,7 @@
 
 import html
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from spherenets.distances.bracket import Bracket, outward
@@ -14,8 +14,13 @@ OUTPUT = "output layer"
 MOST_PARAMETER, MOST_BEND = 0.25, 8.0
 _MOST_JUMP = 1.0  # of a variance, by one neuron
 _MOST_ERROR, _ROUNDING = 0.2, 1e-12  # of the estimate, and of the limit's size
+_NEAR = 1.5  # the ratio of two widths, within which a limit that moves is taken to be the same
 _NOTICED = 0.1  # a share that stays
 _MOVES = "the network's variances change with its width, so estimate it again at this width"
+
+
+def are_near(width: int, other: int) -> bool:
+    return 1 / _NEAR < width / other < _NEAR
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Basis:
             f"its standard error is above {_MOST_ERROR:.0%} of it; more effort would help": (
                 found.standard_error > _MOST_ERROR * found.value + _ROUNDING
             ),
-            _MOVES: self.moves and width != self.width,
+            _MOVES: self.moves and not are_near(width, self.width),
         }
         stays = [f"About {min(found.staying, 1):.0%} of it does not fall with the width."] * (found.staying > _NOTICED)
         return Estimate(
@@ -54,6 +59,7 @@ class Basis:
             found.parameter,
             found.by_layer,
             (*self.parts, OUTPUT),
+            self.expansion.terms.part_error,
             (*self.doubts, *(reason for reason, holds in reasons.items() if holds)),
             (*stays, *self.notes),
             self,
@@ -71,6 +77,7 @@ class Estimate:
     `by_layer` holds a share for each of `layers`, and they sum to 1. Widening a hidden layer by 1% lowers W_2 by about
     its share of 1%. The output layer has a share if it is not Gaussian, and that can be negative, since light tails
     offset what the hidden layers add. Hidden layers that cannot be told apart have one share together.
+    `share_error` is the largest standard error in how the hidden layers divide their part.
     """
 
     metric: str
@@ -82,6 +89,7 @@ class Estimate:
     parameter: float
     by_layer: tuple[float, ...]
     layers: tuple[str, ...]
+    share_error: float
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     _basis: Basis | None = field(default=None, compare=False)
@@ -138,16 +146,30 @@ class Estimate:
         own = {name: list(x) if isinstance(x, tuple) else x for name, x in vars(self).items() if name != "_basis"}
         return own | {"reliable": self.reliable}
 
+    def columns(self) -> dict[str, Any]:
+        """For a row that has its own metric and width."""
+        own = {f"estimate_{name}": x for name, x in self.to_dict().items() if name not in ("metric", "width")}
+        return {"estimate": own.pop("estimate_value")} | own
+
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> Self:
-        own: dict[str, Any] = {name: tuple(x) if isinstance(x, list) else x for name, x in stored.items()}
-        return cls(**{name: x for name, x in own.items() if name != "reliable"})
+    def from_columns(cls, row: dict[str, Any], metric: str, width: int) -> Self | None:
+        if "estimate" not in row:
+            return None
+        stored = (row[f"estimate_{own.name}"] for own in fields(cls)[3:-1])
+        rest: list[Any] = [tuple(x) if isinstance(x, list) else x for x in stored]
+        return cls(metric, width, row["estimate"], *rest)
+
+    @property
+    def text(self) -> str:
+        """For a table."""
+        return f"{self.value:.3g} +- {self.standard_error:.2g}" + " (unreliable)" * (not self.reliable)
 
     @property
     def shares_text(self) -> str:
         """Without the output layer's share where that is 0."""
         shares = zip(self.layers, self.by_layer, strict=True)
-        return ", ".join(f"{name} {share:.0%}" for name, share in shares if share or name != OUTPUT)
+        text = ", ".join(f"{name} {share:.0%}" for name, share in shares if share or name != OUTPUT)
+        return text + f" (+- {self.share_error:.0%})" * (self.share_error > 0.005)
 
     def _lines(self) -> list[str]:
         lines = [f"{self.metric} is about {self.value:.3g} +- {self.standard_error:.2g} (an estimate, not a bound)"]

@@ -1,6 +1,5 @@
 """Draws of the output's covariance, with what is needed to tell which layer moved it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,8 +9,10 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.method import Problem
 from spherenets.distances.points import limit
-from spherenets.networks.layers import Layer
+from spherenets.networks.interface import Nested
+from spherenets.networks.layers import Layer, with_bias
 
+HIDDEN = "the hidden layers"
 _CALL, _PER_FEATURE = 4e5, 30  # guesses at the cost of a user's function, since effort never counts time
 
 
@@ -36,7 +37,6 @@ class Source:
 
     draw: Callable[[int, np.random.Generator], Batch]
     output: Layer  # with the fan-in of the draws
-    width: int  # the narrowest hidden layer of the network that is asked about
     cost: float  # of one draw, in about nanoseconds
     held: int  # values that one draw holds
     parts: tuple[str, ...]  # of the hidden layers, in order
@@ -48,20 +48,28 @@ class Source:
 
 def feature_source(problem: Problem[Any], generator: np.random.Generator) -> Source:
     """For a network that is known through the draws of its last hidden layer."""
-    gaussian, count, network = limit.gaussian(problem), problem.domain.count, problem.network
-    draws, output = network.draws(limit.rows(problem), gaussian, generator), limit.output_layer(problem)
+    gaussian, count = limit.gaussian(problem), problem.domain.count
+    draws, output = problem.network.draws(limit.rows(problem), gaussian, generator), limit.output_layer(problem)
+    nested = draws.nested or Nested((HIDDEN,), lambda rng: [draws.factor(rng)])
 
     def draw(size: int, rng: np.random.Generator) -> Batch:
-        found = np.array([draws.factor(rng) for _ in range(size)])
-        return Batch(np.concatenate([found, np.full((size, 1, count), math.sqrt(output.bias_var))], axis=1))
+        found = with_bias(np.array([nested.factors(rng) for _ in range(size)]), output.gain, output.bias_var)
+
+        def along(weights: Array) -> Array:
+            """Given the parts up to one, C has the mean of a network that shares just those."""
+            up_to = np.einsum("npri,npri->p", found @ weights[:, None], found)
+            return np.diff(up_to - np.vdot(weights.sum(axis=0), gaussian.covariance), prepend=0)
+
+        return Batch(found[:, -1], along if draws.nested else None)
+
+    values, parts = draws.width * count, len(nested.parts)
 
     return Source(
         draw,
         output._replace(fan_in=draws.width),
-        min(network.hidden_widths, default=draws.width),
-        _CALL + _PER_FEATURE * draws.width * count,
-        draws.width * count,
-        ("the hidden layers",),
-        (1.0,),
-        falling_shift=True,
+        (draws.cost or _CALL + _PER_FEATURE * values) * (1 + parts) / 2 + (parts - 1) * values * count / 12,
+        values * parts,
+        nested.parts,
+        (1.0,) * parts,
+        falling_shift=not gaussian.is_pilot,
     )

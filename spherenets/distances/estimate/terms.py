@@ -37,7 +37,8 @@ class Terms:
     radial: Array  # (1 + groups, 3, nodes)
     shifts: Array  # (1 + groups, 2, 2, nodes)
     parts: Array  # each hidden part's share of the first cumulant
-    staying_parts: Array  # and of the shift that stays
+    part_error: float  # the largest standard error of those
+    staying_parts: Array  # each part's share of the shift that stays
     spread: float  # the variance of tr C over the square of tr K, in the draws
     jump: float  # the typical step of that ratio: its third cumulant over its variance
     drift: float  # how far the mean of that ratio is from 1, beyond five standard errors
@@ -90,12 +91,13 @@ def sampled_terms(
     groups = seeded_map(group, range(GROUPS), generator, progress)
     quartic, radial, means, parts, staying, traces = (np.array(field) for field in zip(*groups, strict=True))
     whole, inside = traces.swapaxes(0, 1).reshape(2, -1)
-    gaps = whole - whole.mean()
+    gaps, shares = whole - whole.mean(), np.array([_as_shares(own) for own in _leaving_out(parts)])
     return Terms(
         _leaving_out(quartic),
         _leaving_out(radial),
         source.output.width / 2 * _between_groups(means, frame.decays),
-        _as_shares(parts.sum(axis=0)),
+        shares[0],
+        math.sqrt((GROUPS - 1) * shares[1:].var(axis=0).max()),
         _as_shares(staying.sum(axis=0)),
         float(np.mean(gaps**2)),
         float(abs(np.mean(gaps**3)) / (np.mean(gaps**2) or 1)),

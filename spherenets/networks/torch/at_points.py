@@ -15,6 +15,7 @@ from spherenets.networks.torch.dense import Dense, last_layer, plain_stack
 from spherenets.networks.torch.graph import Unreadable, shape_of
 from spherenets.networks.torch.model import Model
 from spherenets.networks.torch.operands import Operands, applied
+from spherenets.networks.torch.parts import parts_of
 from spherenets.networks.torch.running import Runner
 from spherenets.networks.torch.tails.rules import Sizes
 from spherenets.networks.torch.views import Headed, Layered, Sampled
@@ -77,7 +78,7 @@ def _established(runner: Runner, operands: Operands, notes: tuple[str, ...]) -> 
     return Headed(
         **known, mean_square=count * (layer.gain * norms[0] + layer.bias_var), outputs=layer.width, layer=layer,
         why_no_tails=_unknown(sizes, dense.input), last_hidden=_last_hidden(runner, operands, dense),
-        feature_norms=norms,
+        feature_norms=norms, parts=parts_of(graph, dense.parameters),
     )  # fmt: skip
 
 

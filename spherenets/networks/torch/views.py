@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +11,10 @@ import torch
 from spherenets._support.types import Array, Seed
 from spherenets.activations.activation import Activation
 from spherenets.networks.deep.stack import Stack
-from spherenets.networks.interface import FeatureDraws, Limit, LinearLastLayer, RandomNetwork, by_output
+from spherenets.networks.interface import FeatureDraws, Limit, LinearLastLayer, Nested, RandomNetwork, by_output
 from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
+from spherenets.networks.torch.parts import Parts, copy_part
 from spherenets.networks.torch.running import Runner, finite
 from spherenets.networks.torch.seeding import next_seed
 from tensors.checks import as_generator
@@ -72,14 +73,29 @@ class Headed(LinearLastLayer, Sampled):
     last_hidden: Callable[[torch.nn.Module], torch.Tensor]
     feature_norms: Array
     activations: list[tuple[Activation, Array]] | None = None
+    parts: Parts = field(default_factory=dict)
 
     def features(self, points: Any, rng: np.random.Generator) -> Array:
         with self.runner.builder.fresh(next_seed(rng)) as module:
-            return finite(self.last_hidden(module).reshape(-1, self.layer.fan_in))
+            return self._features_of(module)
+
+    def _features_of(self, module: torch.nn.Module) -> Array:
+        return finite(self.last_hidden(module).reshape(-1, self.layer.fan_in))
 
     def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
-        root = math.sqrt(self.layer.fan_in)
-        return FeatureDraws(self.layer.fan_in, lambda generator: self.features(points, generator).T / root, self.cost)
+        width, nested = self.layer.fan_in, Nested(tuple(self.parts), self._nested) if self.parts else None
+        root = math.sqrt(width)
+        return FeatureDraws(width, lambda generator: self.features(points, generator).T / root, self.cost, nested)
+
+    def _nested(self, rng: np.random.Generator) -> list[Array]:
+        """A second module takes over the parts of the first, one after another."""
+        with self.runner.builder.fresh(next_seed(rng)) as own:
+            found = [self._features_of(own)]
+        with self.runner.builder.fresh(next_seed(rng)) as other:
+            for names in list(self.parts.values())[:-1]:
+                copy_part(names, own, other)
+                found.insert(-1, self._features_of(other).copy())
+        return [features.T / math.sqrt(self.layer.fan_in) for features in found]
 
     def with_gaussian_output(self) -> Self:
         lost = self.layer.bias_var * (not self.layer.biases.is_gaussian)

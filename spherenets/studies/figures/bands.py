@@ -12,13 +12,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from spherenets.distances.bracket import Bracket
+from spherenets.distances.estimate.result import Estimate
 from spherenets.studies.certified import Certified
-from spherenets.studies.figures.loglog import DOTTED, certified_guide, cross_out, guide, width_axis
+from spherenets.studies.figures.loglog import DOTTED, certified_guide, cross_out, estimate_line, guide, width_axis
 from spherenets.studies.figures.style import GREY, PALETTE, SYMBOLS, WIDTH, legend_below, new_figure, tidy, typeset
 from spherenets.studies.trust import at_least_level, may_be_wrong, sides
 
 _Bands = Mapping[str, Mapping[int, Bracket]]
 _Certified = Mapping[str, Certified]
+_Estimates = Mapping[str, Mapping[int, Estimate]]
 _DASHES = ("-", "--", ":", "-.")  # for when the colours run out
 _GUIDES = ((-0.5, "--", "slope of $k^{-1/2}$"), (-1, "-.", "slope of $k^{-1}$"))
 _CERTIFIED = r"slope certified as $k \to \infty$"
@@ -29,11 +31,12 @@ _FEW_WIDTHS = 12  # more markers would hide the lines
 def bands_figure(
     title: str, panels: Mapping[str, _Bands], by_dimension: Collection[str] = (),
     certified: Mapping[str, _Certified] | None = None, formulas: Mapping[str, str] | None = None,
+    estimates: Mapping[str, _Estimates] | None = None,
 ) -> Figure:  # fmt: skip
     """Each panel holds labelled series, and each series a bracket for each width. A label has one colour throughout.
 
-    The panels named in `by_dimension` have a bracket for each dimension instead. `certified` is by panel and label,
-    and `formulas` has the TeX of names.
+    The panels named in `by_dimension` have a bracket for each dimension instead. `certified` and `estimates` are by
+    panel and label, and `formulas` has the TeX of names.
     """
     brackets = [b for bands in panels.values() for band in bands.values() for b in band.values()]
     trust = "proved " * all(side.trust == "proved" for side in sides(brackets))
@@ -50,6 +53,10 @@ def bands_figure(
     guides: dict[str, Any] = {}
     for index, (heading, bands) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, index)
+        width_axis(axes, {width for band in bands.values() for width in band})
+        axes.set_yscale("log")
+        for label, own in (estimates or {}).get(heading, {}).items():
+            guides |= {name: _in_grey(line) for name, line in estimate_line(axes, own, styles[label][0]).items()}
         _draw_bands(axes, bands, styles)
         guides |= cross_out(axes, (point for band in bands.values() for point in band.items()))
         axes.set_title(typeset(heading, formulas), fontsize=10)
@@ -65,9 +72,14 @@ def bands_figure(
     return figure
 
 
+def _in_grey(line: Line2D) -> Line2D:
+    """For a legend's entry that stands for every colour."""
+    (copy := Line2D([], [])).update_from(line)
+    copy.set_color(GREY)
+    return copy
+
+
 def _draw_bands(axes: Any, bands: _Bands, styles: Mapping[str, tuple[str, str]]) -> None:
-    width_axis(axes, {width for band in bands.values() for width in band})
-    axes.set_yscale("log")
     both = {label: np.array([(b.lower, b.upper) for b in band.values()]).T for label, band in bands.items()}
     seen = {label: np.where((ends > 0) & (ends < np.inf), ends, np.nan) for label, ends in both.items()}
     if all(np.isnan(ends).all() for ends in seen.values()):

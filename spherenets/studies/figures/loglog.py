@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from spherenets.distances.bracket import Bracket
+from spherenets.distances.estimate.result import Estimate
 from spherenets.studies.certified import Certified
 from spherenets.studies.figures.style import GREY, ORANGE
 from spherenets.studies.trust import WHY_DOUBT, may_be_wrong
@@ -40,6 +41,18 @@ def cross_out(axes: Any, brackets: Iterable[tuple[float, Bracket]]) -> dict[str,
     widths, ends = zip(*((width, end if 0 < end < math.inf else math.nan) for width, end in points), strict=True)
     label = WHY_DOUBT.replace(" that", "\nthat")
     return {label: axes.plot(widths, ends, "x", color=ORANGE, markersize=10, markeredgewidth=1.5, label=label)[0]}
+
+
+def estimate_line(axes: Any, estimates: Mapping[int, Estimate], colour: str) -> dict[str, Line2D]:
+    """With a dot at each width, which is hollow if the estimate is unreliable. Returns the legend's entries."""
+    if not (shown := {width: found for width, found in estimates.items() if found.value}):
+        return {}
+    style = {"color": colour, "marker": "o", "markersize": 3.5, "linewidth": 0.8}
+    lines = axes.plot(list(shown), [found.value for found in shown.values()], **style, label="estimate (not a bound)")
+    if doubted := {width: found.value for width, found in shown.items() if not found.reliable}:
+        hollow = style | {"linestyle": "", "markerfacecolor": "white", "markersize": 5}
+        lines += axes.plot(list(doubted), list(doubted.values()), **hollow, label="unreliable estimate")
+    return {line.get_label(): line for line in lines}
 
 
 def guide(axes: Any, widths: Collection[float], start: float, slope: float, dashes: str, label: str) -> Line2D:

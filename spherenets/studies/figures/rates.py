@@ -11,8 +11,10 @@ from matplotlib.ticker import NullFormatter
 from spherenets._support.types import Array
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.distances.estimate.result import Estimate
 from spherenets.studies.certified import Certified
-from spherenets.studies.figures.loglog import certified_guide, cross_out, guide, width_axis
+from spherenets.studies.figures.loglog import certified_guide, cross_out, estimate_line, guide, width_axis
+from spherenets.studies.figures.shares import draw_shares
 from spherenets.studies.figures.style import (
     BLUE,
     GREEN,
@@ -28,22 +30,25 @@ from spherenets.studies.figures.style import (
 from spherenets.studies.notation import with_powers
 from spherenets.studies.trust import at_least_level, may_be_wrong
 
-_HEIGHT = 4.4  # inches, without the legend
+_HEIGHT, _SHARES = 4.4, 2.2  # inches: without the legend, and across the panel of shares
 _LEGEND_COLUMNS = 44  # characters, so that two entries fit side by side
 
 
 def rates_figure(
     title: str, widths: Array, brackets: Sequence[Bracket], slopes: Mapping[str, Sequence[str]],
-    explicit: Sequence[float | None], estimates: Sequence[SampledDistance], published: Sequence[tuple[str, str, float]],
-    scale: float | None, certified: Certified | None, formulas: Mapping[str, str],
+    explicit: Sequence[float | None], samples: Sequence[SampledDistance], published: Sequence[tuple[str, str, float]],
+    scale: float | None, certified: Certified | None, formulas: Mapping[str, str], estimates: Mapping[int, Estimate],
 ) -> Figure:  # fmt: skip
     """`explicit` is Basteri and Trevisan's bound at each width, and `published` holds (source, order, slope).
 
-    `slopes` has each side's slope as lines of text. With a `scale`, a second axis shows the relative error.
+    `slopes` has each side's slope as lines of text. With a `scale`, a second axis shows the relative error. With
+    `estimates`, a second panel shows the layers' shares at the last width.
     """
-    metric = brackets[0].metric
-    figure = new_figure(title.removeprefix(f"{metric} for "), 6.4, _HEIGHT, formulas)
-    axes = figure.subplots()
+    metric, last = brackets[0].metric, next((x for x in reversed([*estimates.values()]) if x.value), None)
+    figure = new_figure(title.removeprefix(f"{metric} for "), 6.4 + _SHARES * bool(last), _HEIGHT, formulas)
+    axes, *beside = figure.subplots(1, 2, width_ratios=(4, 1)) if last else [figure.subplots()]
+    if last:
+        draw_shares(beside[0], last)
     sides = {side: np.array([getattr(bracket, side) for bracket in brackets]) for side in ("upper", "lower")}
     width_axis(axes, widths)
     if logarithmic := sides["upper"].min() > 0 and any(0 < x < np.inf for x in np.concatenate(list(sides.values()))):
@@ -80,16 +85,11 @@ def rates_figure(
         axes.plot(widths, line, color=ORANGE, linewidth=1, marker="_", label="floor: it tends to this or more")
     if not scale and len({bracket.scale for bracket in brackets}) > 1:
         axes.plot(widths, [b.scale or np.nan for b in brackets], color=GREY, linewidth=2, label="the limit's own size")
-    if estimates:
-        axes.plot(
-            widths,
-            [e.value for e in estimates],
-            "o",
-            color=ORANGE,
-            markersize=4,
-            label=f"sampled {estimates[0].metric}",
-        )
-        axes.plot(widths, [e.noise_floor for e in estimates], color=ORANGE, linewidth=0.8, label="its noise floor")
+    estimate_line(axes, estimates, "black")
+    if samples:
+        values, label = np.array([e.value for e in samples]), f"sampled {samples[0].metric}"
+        axes.plot(widths, values, "o", color=ORANGE, markersize=4, label=label)
+        axes.plot(widths, [e.noise_floor for e in samples], color=ORANGE, linewidth=0.8, label="its noise floor")
     if certified:
         for dots in certified_guide(axes, dict(zip(widths, brackets, strict=True)), certified, "black"):
             dots.set_label(f"{dots.get_label()}, slope only\ncertified as $k \\to \\infty$")
@@ -116,8 +116,10 @@ def _side_label(name: str, slope: Sequence[str]) -> str:
     return "\n".join(textwrap.fill(line, _LEGEND_COLUMNS + 4, subsequent_indent="    ") for line in lines)
 
 
-def mark_widths(figure: Figure, targets: Mapping[int, float], too_narrow: int, enough: int | None) -> Figure:
-    """Adds the distance that is wanted at each width, and the two widths that were found."""
+def mark_widths(
+    figure: Figure, targets: Mapping[int, float], too_narrow: int, enough: int | None, likely: int | None
+) -> Figure:
+    """Adds the distance that is wanted at each width, and the widths that were found."""
     axes = figure.axes[0]
     axes.xaxis.set(major_formatter="{x:,.0f}", minor_formatter=NullFormatter())
     axes.set_xticks(sorted({too_narrow or min(targets), enough or max(targets)}))
@@ -125,6 +127,8 @@ def mark_widths(figure: Figure, targets: Mapping[int, float], too_narrow: int, e
     for width, label, colour in ((too_narrow, "too narrow", ORANGE), (enough, "enough", GREEN)):
         if width:
             axes.axvline(width, color=colour, linewidth=1, label=f"{label}: {width:,}")
+    if likely:
+        axes.axvline(likely, color=GREY, linewidth=1, linestyle=":", label=f"likely: {likely:,} (an estimate)")
     figure.legends.clear()
     figure.set_figheight(_HEIGHT)
     legend_below(figure, *axes.get_legend_handles_labels(), columns=2)

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from spherenets import __version__
+from spherenets._support.streams import named_streams
 from spherenets._support.threads import one_thread, serial_blas
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import DEFAULT_LEVEL
+from spherenets.distances.estimate.public import estimate_if_any
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
 from spherenets.distances.public import at_points
@@ -96,6 +98,12 @@ class Cell:
         own, generator = DEFAULTS | self.parameters, np.random.default_rng(int(self.key, 16))
         return run(self.metric, self.problem(), effort=own["effort"], level=own["level"], rng=generator)
 
+    def result(self) -> dict[str, Any]:
+        """The bracket, and the estimate beside it if there is one."""
+        bracket, generator = self.bracket(), named_streams(int(self.key, 16))("estimate")
+        found = estimate_if_any(self.metric, self.problem(), self.parameters["effort"], generator)
+        return bracket.to_dict() | (found.beside(bracket).columns() if found else {})
+
     def record(self, result: dict[str, Any] | None, error: str | None = None) -> Record:
         return {
             "spherenets": __version__,
@@ -113,7 +121,7 @@ def compute(cells: list[Cell]) -> list[Record]:
     with _one_at_a_time, serial_blas(), one_thread():
         for cell in cells:
             try:
-                records.append(cell.record(cell.bracket().to_dict()))
+                records.append(cell.record(cell.result()))
             except Exception as error:
                 records.append(cell.record(None, f"{type(error).__name__}: {error}"))
     return records

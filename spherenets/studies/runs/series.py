@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from spherenets.distances.bracket import Bound, Bracket, Skipped
+from spherenets.distances.estimate.result import Estimate
 from spherenets.distances.metrics import METRICS
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
@@ -96,6 +97,7 @@ def _row(record: Record) -> Row:
     return Row(
         own["width"],
         Bracket(name, tuple(bounds), result["asymptote"], notes, skipped, *map(result.get, ("scale", "floor"))),
+        estimate=Estimate.from_columns(result, name, own["width"]),
     )
 
 

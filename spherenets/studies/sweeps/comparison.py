@@ -35,7 +35,8 @@ class Comparison:
         bands = {name: {label: r.brackets for label, r in own.items()} for name, own in panels.items()}
         certified = {name: {x: r.certified for x, r in own.items() if r.certified} for name, own in panels.items()}
         formulas = _formulas(self.results.values()) | {heading: heading for heading in headings.values()}
-        return bands_figure(self.title, bands, certified=certified, formulas=formulas)
+        estimates = {name: {label: r.estimates for label, r in own.items()} for name, own in panels.items()}
+        return bands_figure(self.title, bands, certified=certified, formulas=formulas, estimates=estimates)
 
     def latex(self) -> str:
         """One table for each result. If the dimensions differ, the table of exponents comes first."""

@@ -8,6 +8,7 @@ from typing import Any
 from spherenets.distances.advice import is_advice
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.distances.estimate.result import Estimate
 from spherenets.io.latex import Table, escape, number
 from spherenets.studies.certified import Certified
 from spherenets.studies.notation import width_text, with_powers
@@ -22,7 +23,8 @@ _HINT = r" Give a formula.*"  # like advice, it is for whoever runs it, and not 
 
 def paper_table(
     title: str, settings: Mapping[str, Any], brackets: Mapping[int, Bracket], exponent: Exponent,
-    certified: Certified | None, estimates: Sequence[SampledDistance], notes: Sequence[str],
+    certified: Certified | None, sampled: Sequence[SampledDistance], estimates: Mapping[int, Estimate],
+    notes: Sequence[str],
 ) -> Table:  # fmt: skip
     """A letter stands for each method, whose name would make the table too wide."""
     first = next(iter(brackets.values()))
@@ -38,9 +40,16 @@ def paper_table(
         header.append(rf"\multicolumn{{2}}{{c}}{{{side} bound}}")
     under = ["; ".join(f"{letter}~{escape(method)}" for method, letter in letters.items()) + "."]
     if estimates:
-        columns += [[number(f"{getattr(e, name):.2g}") for e in estimates] for name in ("value", "noise_floor")]
+        found = [estimates.get(width) for width in brackets]
+        columns.append([number(f"{e.value:.3g}") if e else "" for e in found])
+        columns.append([r"$^?$" if e and not e.reliable else "" for e in found])
+        layout, header = layout + "r@{}l", [*header, r"\multicolumn{2}{c}{estimate}"]
+        doubted = " One marked $^?$ is unreliable." * any(columns[-1])
+        under.append(f"The estimate, by the expansion in $1/k$, is not a bound.{doubted}")
+    if sampled:
+        columns += [[number(f"{getattr(e, name):.2g}") for e in sampled] for name in ("value", "noise_floor")]
         layout, header = layout + "rr", [*header, "sampled", "noise floor"]
-        under.append(f"The sampled ${_symbol(estimates[0].metric)}$ is an estimate, not a bound.")
+        under.append(f"The sampled ${_symbol(sampled[0].metric)}$ is an estimate, not a bound.")
     for side in SIDES:
         if words := fit(brackets, side).words(2):
             typed = re.sub(r"-\d+\.\d+", r"$\g<0>$", with_powers(escape(words)))

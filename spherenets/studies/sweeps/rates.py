@@ -10,6 +10,7 @@ import sympy as sp
 
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.distances.estimate.result import Estimate
 from spherenets.distances.metrics import KL, METRICS, TV, W_2
 from spherenets.distances.points.basteri_trevisan import BASTERI_TREVISAN
 from spherenets.io.latex import Table, document
@@ -25,11 +26,12 @@ from spherenets.studies.trust import DOUBT, may_be_wrong
 
 @dataclass(frozen=True)
 class Row:
-    """The bracket at one width, and the sampled estimate if it was asked for."""
+    """The bracket at one width, the sampled distance if it was asked for, and at points the `estimate`."""
 
     width: int
     bracket: Bracket
     sampled: SampledDistance | None = None
+    estimate: Estimate | None = None
 
     @property
     def basteri_trevisan(self) -> float | None:
@@ -38,7 +40,7 @@ class Row:
 
     def to_dict(self) -> dict[str, Any]:
         published = {"basteri_trevisan": self.basteri_trevisan} if self.bracket.metric == W_2.name else {}
-        estimate = (
+        sampled = (
             {
                 "sampled_metric": self.sampled.metric,
                 "sampled": self.sampled.value,
@@ -47,7 +49,8 @@ class Row:
             if self.sampled
             else {}
         )
-        return {"width": self.width} | self.bracket.to_dict() | published | estimate
+        estimate = self.estimate.columns() if self.estimate else {}
+        return {"width": self.width} | self.bracket.to_dict() | published | sampled | estimate
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,6 +98,25 @@ class Rates:
     def brackets(self) -> dict[int, Bracket]:
         """By width."""
         return {row.width: row.bracket for row in self.rows}
+
+    @property
+    def estimates(self) -> dict[int, Estimate]:
+        """By width, where there is one. They are no bounds."""
+        return {row.width: row.estimate for row in self.rows if row.estimate}
+
+    @property
+    def about_estimates(self) -> list[str]:
+        """The layers' shares at the last width, and each reason for doubt."""
+        lines = [
+            f"by layer, in the estimate at width {width_text(width)}: {found.shares_text}"
+            for width, found in list(self.estimates.items())[-1:]
+            if found.value
+        ]
+        doubted = {width: found.doubts[0] for width, found in self.estimates.items() if found.doubts}
+        for doubt in dict.fromkeys(doubted.values()):
+            widths = ", ".join(width_text(width) for width, own in doubted.items() if own == doubt)
+            lines.append(f"the estimate is unreliable at width {widths}: {doubt}")
+        return lines
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -178,6 +200,7 @@ class Rates:
             self._scale,
             self.certified,
             self.formulas,
+            self.estimates,
         )
 
     def latex(self, label: str | None = None) -> str:
@@ -188,9 +211,9 @@ class Rates:
         return document([replace(table, label=label or table.label)])
 
     def latex_table(self) -> Table:
-        estimates = [row.sampled for row in self.rows if row.sampled]
+        sampled = [row.sampled for row in self.rows if row.sampled]
         exponents = self.exponent_range, self.certified
-        return paper_table(self.title, self.settings, self.brackets, *exponents, estimates, self.notes)
+        return paper_table(self.title, self.settings, self.brackets, *exponents, sampled, self.estimates, self.notes)
 
     def __repr__(self) -> str:
         brackets = [row.bracket for row in self.rows]
@@ -198,6 +221,7 @@ class Rates:
             "width": [width_text(row.width) for row in self.rows],
             "lower": [outward(bracket.lower, "lower") for bracket in brackets],
             "upper": [outward(bracket.upper, "upper") for bracket in brackets],
+            "estimate": [row.estimate.text if row.estimate else "" for row in self.rows],
             "relative": [
                 " .. ".join(outward(x, side, 3) for side, x in self._relative(row).items()) for row in self.rows
             ],
@@ -213,7 +237,7 @@ class Rates:
             "upper by": [bracket.upper_bound.label for bracket in brackets],
             "warning": [DOUBT * may_be_wrong(bracket) for bracket in brackets],
         }
-        lines = [self.title, "", text_table(columns, left=("lower by", "upper by")), ""]
+        lines = [self.title, "", text_table(columns, left=("estimate", "lower by", "upper by")), ""]
         if self.certified:
             lines += [f"certified: {self.certified}", f"  for the certificate: {self.certified.source}"]
         if exponent := str(self.exponent_range):
@@ -227,6 +251,9 @@ class Rates:
             lines.append(
                 f"published: {rate.order}" + (f", slope {rate.slope:.3f}" if rate.slope else "") + f" ({rate.credit})"
             )
+        if self.estimates:
+            lines += ["estimate: by the expansion in 1 / width, with its standard error; not a bound"]
+            lines += self.about_estimates
         if any(columns["asymptote"]) or any(columns["noise floor"]):
             lines.append("An asymptote or a sampled estimate is not a bound.")
         return "\n".join(lines + [f"note: {note}" for note in self.notes]).rstrip()

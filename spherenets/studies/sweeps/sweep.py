@@ -10,6 +10,7 @@ from spherenets._support.progress import part_of
 from spherenets._support.streams import named_streams
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.empirical.sampled import SampledDistance
+from spherenets.distances.estimate.public import estimate_if_any
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.runner import run
 from spherenets.networks.domains import Domain
@@ -42,10 +43,12 @@ class Sweep:
         stream, result = named_streams(rng), self.empty
         for index, width in enumerate(self.widths):
             problem, within = self.problem(width), part_of(progress, index, len(self.widths))
-            estimate = self.sampled(problem.network, rng=stream(f"samples at {width}")) if self.sampled else None
+            sampled = self.sampled(problem.network, rng=stream(f"samples at {width}")) if self.sampled else None
             generator = stream(f"bounds at {width}")
             bracket = run(self.metric, problem, effort=self.effort, rng=generator, progress=within, proved=self.proved)
-            result = replace(result, rows=(*result.rows, Row(width, bracket, estimate)))
+            estimate = estimate_if_any(self.metric, problem, self.effort, stream(f"estimate at {width}"))
+            row = Row(width, bracket, sampled, estimate and estimate.beside(bracket))
+            result = replace(result, rows=(*result.rows, row))
             within(1, 1)
             yield result
 

@@ -10,6 +10,7 @@ from spherenets._support.progress import part_of
 from spherenets._support.streams import named_streams
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket, outward
+from spherenets.distances.estimate.result import Estimate
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.points import floor as floors
 from spherenets.distances.points import limit
@@ -17,6 +18,7 @@ from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
 from spherenets.networks.interface import RandomNetwork, offers, require
 from spherenets.studies.sweeps.deep import deep_sweep
+from spherenets.studies.sweeps.likely import Guess, guess_width
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
 from spherenets.studies.sweeps.sweep import Sweep
@@ -39,6 +41,10 @@ class WidthNeeded:
     If the network does not tend to its Gaussian, the relative error tends to `floor` or more. `rates` holds every
     bracket of the search, and these hold together with probability `level`, which is asymptotic unless
     `finite_sample` is true.
+
+    `likely` is the width from which the error is estimated to be met, and is no bound. `estimate` is the `Estimate`
+    there, which says whether it is reliable. Both are None on the sphere and at effort 0, and `likely` is None if the
+    estimate never falls that far.
     """
 
     error: float
@@ -49,6 +55,8 @@ class WidthNeeded:
     rates: Rates
     notes: tuple[str, ...] = ()
     _floor_is_sampled: bool = False
+    likely: int | None = None
+    estimate: Estimate | None = None
 
     @property
     def brackets(self) -> dict[int, Bracket]:
@@ -61,8 +69,9 @@ class WidthNeeded:
         return all_finite_sample(sides(self.brackets.values())) and not self._floor_is_sampled
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("error", "level", "finite_sample", "too_narrow", "enough", "floor")
+        names = ("error", "level", "finite_sample", "too_narrow", "enough", "likely", "floor")
         own = {name: getattr(self, name) for name in names}
+        own["estimate"] = self.estimate.to_dict() if self.estimate else None
         return own | {"notes": list(self.notes)} | self.rates.to_dict()
 
     def figure(self) -> Any:
@@ -70,7 +79,7 @@ class WidthNeeded:
         from spherenets.studies.figures.rates import mark_widths
 
         targets = {width: self.error * (bracket.scale or 0) for width, bracket in self.brackets.items()}
-        return mark_widths(self.rates.figure_with([]), targets, self.too_narrow, self.enough)
+        return mark_widths(self.rates.figure_with([]), targets, self.too_narrow, self.enough, self.likely)
 
     def __repr__(self) -> str:
         sampled = any(bound.trust == "statistical" for b in self.brackets.values() for bound in b.bounds)
@@ -86,6 +95,11 @@ class WidthNeeded:
                 lines.append(f"{label}: width {width}, where the relative error is {ends} ({method})")
             else:
                 lines.append(f"{label}: no width is shown to be")
+        if found := self.estimate:
+            where = f"width {self.likely}" if self.likely else "no width"
+            lines.append(f"likely: {where} (an estimate, not a bound)")
+            lines += [f"by layer, at width {found.width}: {found.shares_text}"] * bool(found.value)
+            lines += [f"the estimate is unreliable: {doubt}" for doubt in found.doubts[:1]]
         return "\n  ".join(lines + [f"note: {note}" for note in self.notes])
 
 
@@ -101,8 +115,9 @@ def width_needed(
 ) -> WidthNeeded:  # fmt: skip
     """Scale all the widths together, to find one too narrow for a relative `error` and one that is enough.
 
-    Give `points`, or `dim` for the unit sphere; a `Network` needs neither. The search starts at the network's own
-    width. An `effort` of 1 is about a minute, and is the default where brackets are sampled by default.
+    Give `points`, or `dim` for the unit sphere; a `Network` needs neither. At points the search starts at the width
+    that is `likely`, and otherwise at the network's own. An `effort` of 1 is about a minute, and is the
+    default where brackets are sampled by default.
     """
     *_, found = width_steps(network, points, error, dim, metric, effort, level, rng, progress)
     return found
@@ -118,9 +133,9 @@ def width_steps(
     # Each bracket takes a share of the risk, and so does its floor.
     risk = (1 - level) / _SAMPLED_STEPS / (2 if floors.remark(sweep.problem(sweep.widths[0])) else 1)
 
-    def search(work: float, steps: int, widest: int) -> Iterator[dict[int, Bracket]]:
+    def search(work: float, steps: int, start: int, widest: int) -> Iterator[dict[int, Bracket]]:
         widest = sweep.network.nearest_width(widest)
-        tried, width = dict[int, Bracket](), min(sweep.widths[0], widest)
+        tried, width = dict[int, Bracket](), min(start, widest)
         for step in range(steps):
             generator, within = stream(f"bounds at {width}"), part_of(progress if work else None, step, steps)
             tried[width] = run(
@@ -134,15 +149,18 @@ def width_steps(
                 break
 
     found: dict[int, Bracket] = {}
+    guess = Guess()
     if sweep.effort:
         layers = limit.stack(problem).layers if limit.has_layers(problem := sweep.problem(sweep.widths[0])) else ()
-        gaussian = all(layer.is_gaussian for layer in layers[1:-1])
-        for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, _WIDEST_SAMPLED[gaussian]):
-            yield _result(sweep, found, error, level)
+        widest = _WIDEST_SAMPLED[all(layer.is_gaussian for layer in layers[1:-1])]
+        guess = guess_width(sweep, error, widest, stream)
+        start = sweep.network.nearest_width(min(guess.likely, widest)) if guess.likely else sweep.widths[0]
+        for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, start, widest):
+            yield _result(sweep, found, error, level, guess)
     if (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
-        for sure in search(0, _SURE_STEPS, _WIDEST):
+        for sure in search(0, _SURE_STEPS, sweep.widths[0], _WIDEST):
             if not found or _enough(sure, error):
-                yield _result(sweep, sure | found, error, level)
+                yield _result(sweep, sure | found, error, level, guess)
 
 
 def _sweep(network: Any, points: Any, dim: int | None, metric: str | None, effort: float | None) -> Sweep:
@@ -193,7 +211,7 @@ def _next_width(tried: dict[int, Bracket], side: str, error: float, close: float
     return max(min(width, widest, (wide or widest + 1) - 1), (narrow or 0) + 1)
 
 
-def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float) -> WidthNeeded:
+def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float, guess: Guess) -> WidthNeeded:
     enough, floor = _enough(found, error), _floor(sweep, found)
     notes = list(dict.fromkeys(note for bracket in found.values() for note in bracket.assumptions))
     narrow = (width for width, b in found.items() if _relative(b, "lower") > error and width < (enough or math.inf))
@@ -208,6 +226,11 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float)
         notes.append(f"No upper bound came within the error, up to width {max(found):,}.{advice}")
     if (floor or 0) <= error and (remark := floors.remark(sweep.problem(sweep.widths[0]))):
         notes.append(remark.note)
-    rows = tuple(Row(width, found[width]) for width in sorted(found))
+    estimates = {width: own.beside(found[width]) for width in found if (own := guess.at(width))}
+    rows = tuple(Row(width, found[width], estimate=estimates.get(width)) for width in sorted(found))
     rates = replace(sweep.empty, published=(), rows=rows, certified=None, _joint_level=level)
-    return WidthNeeded(error, level, max(narrow, default=0), enough, floor, rates, tuple(notes), sampled)
+    too_narrow, (likely, estimate, _) = max(narrow, default=0), guess
+    estimate = estimate and estimates.get(estimate.width, estimate)
+    if estimate and not too_narrow < (likely or math.inf) <= (enough or math.inf):
+        estimate = replace(estimate, doubts=("the brackets of the search contradict it", *estimate.doubts))
+    return WidthNeeded(error, level, too_narrow, enough, floor, rates, tuple(notes), sampled, likely, estimate)
