@@ -11,7 +11,7 @@ import spherenets
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 TASKS = {
-    "Describe a network": "Activation Network DeepNetwork FeatureNetwork",
+    "Describe a network": "Activation Network DeepNetwork FeatureNetwork TorchNetwork",
     "Bracket its distance from the limit": "wf2 wf_inf w2 tv kl Bracket Bound Skipped",
     "Estimate it, and find the layer that causes it": "estimate Estimate shares_figure",
     "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row Certified PublishedRate "

@@ -152,7 +152,7 @@ class LinearLastLayer(RandomNetwork):
         """Outputs of `size` networks, of shape (size, m)."""
         count, size, generator = count_of(points), whole_number("size", size, 1), as_generator(rng)
         reserve(f"{size:,} networks at {count:,} points", 2 * size * count)
-        width, factor = self.draws(self.checked(points), None, generator)
+        width, factor, *_ = self.draws(self.checked(points), None, generator)
         factors = (factor(generator) for _ in range(size))
         return np.array([self.readout_law.from_normals(generator.standard_normal(width)) @ own for own in factors])
 

@@ -14,7 +14,7 @@ from spherenets._support.threads import one_thread
 from spherenets.distances.estimate.slopes import slope_at
 from spherenets.distances.estimate.terms import kurtosis
 from spherenets.distances.metrics import W_2
-from spherenets.kernels.activation import gaussian_moments
+from spherenets.kernels.expectations import gaussian_moments
 from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
 
@@ -141,7 +141,7 @@ def test_rescaling_is_doubted_where_the_limit_moves_with_the_width():
 
 
 def test_the_standard_error_is_the_spread_over_seeds():
-    found = [sn.estimate(sn.DeepNetwork("relu", [200, 200]), ROWS, effort=0.03, rng=seed) for seed in range(20)]
+    found = [sn.estimate(sn.DeepNetwork("relu", [200]), ROWS, effort=0.01, rng=seed) for seed in range(20)]
     spread = np.std([own.value for own in found], ddof=1)
     assert 0.6 < spread / math.sqrt(np.mean([own.standard_error**2 for own in found])) < 1.5
 

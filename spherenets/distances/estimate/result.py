@@ -73,6 +73,7 @@ class Estimate:
     `standard_error` is that of the sampling alone. `leading` is the leading term, which `value` corrects for the next
     order. `scale` is the limit's own size, and `width` that of the narrowest hidden layer. `parameter` is the relative
     change of a variance that the expansion takes to be small. `doubts` says why the estimate is not `reliable`.
+    `at_width(k)` gives the estimate at another width, with the layers in proportion and no new draws.
 
     `by_layer` holds a share for each of `layers`, and they sum to 1. Widening a hidden layer by 1% lowers W_2 by about
     its share of 1%. The output layer has a share if it is not Gaussian, and that can be negative, since light tails

@@ -10,7 +10,7 @@ import numpy as np
 
 from spherenets._support.types import Array
 from spherenets.activations.activation import Activation
-from spherenets.kernels.activation import correlations, gaussian_moments
+from spherenets.kernels.expectations import correlations, expectations
 
 _STEP = 1e-6  # far above the error of a kernel, and small beside the gaps between its correlations and 1
 
@@ -33,12 +33,15 @@ class Slope(NamedTuple):
 
 def slope_at(activation: Activation, gain: float, kernel: Array) -> Slope:
     """Of K -> gain E sigma(Z) sigma(Z)^T. Between parallel inputs the correlation cannot move to first order."""
-    (deviations, rho), count, wider = correlations(kernel), len(kernel), 1 + _STEP
-    safe = np.where(deviations > 0, deviations, np.inf)
-    both = gaussian_moments(activation, np.block([[kernel, wider * kernel], [wider * kernel, wider**2 * kernel]]))
-    here, stretched = both[:count, :count], both[count:, :count]
-    steps = np.where(rho < 0, _STEP, -_STEP)
-    turned = gaussian_moments(activation, kernel + (np.abs(rho) < 1) * steps * np.outer(deviations, deviations))
-    by_rho = (np.abs(rho) < 1) * (turned - here) / steps
-    by_variance = ((stretched - here) / _STEP - rho * by_rho) / (2 * safe[:, None] ** 2)
-    return Slope(gain * by_rho / np.outer(safe, safe), gain * by_variance)
+    deviations, (i, j) = np.sqrt(np.diag(kernel).clip(min=0)), np.indices(kernel.shape).reshape(2, -1)
+    safe, rho = np.where(deviations > 0, deviations, np.inf), correlations(kernel, np.outer(deviations, deviations))
+
+    def moments(first: Array, at: Array) -> Array:
+        covariances = (at * np.outer(first, deviations)).ravel()
+        found, _ = expectations(activation, first, deviations, lambda u, v: (u[i], v[j]), covariances)
+        return found.reshape(kernel.shape)
+
+    here, steps, free = moments(deviations, rho), np.where(rho < 0, _STEP, -_STEP), np.abs(rho) < 1
+    by_rho = (moments(deviations, rho + free * steps) - here) / steps
+    by_deviation = (moments((1 + _STEP) * deviations, rho) - here) / _STEP
+    return Slope(gain * by_rho / np.outer(safe, safe), gain * (by_deviation - rho * by_rho) / (2 * safe[:, None] ** 2))
