@@ -12,6 +12,7 @@ A method asks what a network can do, and never what class it is. A capability is
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -121,6 +122,7 @@ class FeatureDraws(NamedTuple):
     width: int
     factor: Callable[[np.random.Generator], Array]
     cost: float | None = None  # of one, in about nanoseconds, if that is known
+    batch: Callable[[], AbstractContextManager[None]] = nullcontext  # within which many draws are cheaper
     nested: Nested | None = None  # if the hidden layers can be drawn apart
 
 

@@ -53,7 +53,8 @@ def feature_source(problem: Problem[Any], generator: np.random.Generator) -> Sou
     nested = draws.nested or Nested((HIDDEN,), lambda rng: [draws.factor(rng)])
 
     def draw(size: int, rng: np.random.Generator) -> Batch:
-        found = with_bias(np.array([nested.factors(rng) for _ in range(size)]), output.gain, output.bias_var)
+        with draws.batch():
+            found = with_bias(np.array([nested.factors(rng) for _ in range(size)]), output.gain, output.bias_var)
 
         def along(weights: Array) -> Array:
             """Given the parts up to one, C has the mean of a network that shares just those."""

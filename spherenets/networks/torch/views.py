@@ -16,7 +16,7 @@ from spherenets.networks.laws import GAUSSIAN, Law
 from spherenets.networks.layers import Layer
 from spherenets.networks.torch.parts import Parts, copy_part
 from spherenets.networks.torch.running import Runner, finite
-from spherenets.networks.torch.seeding import next_seed
+from spherenets.networks.torch.seeding import borrowed, next_seed
 from tensors.checks import as_generator
 
 
@@ -85,7 +85,7 @@ class Headed(LinearLastLayer, Sampled):
     def draws(self, points: Any, limit: Limit | None, rng: np.random.Generator) -> FeatureDraws:
         width, nested = self.layer.fan_in, Nested(tuple(self.parts), self._nested) if self.parts else None
         root = math.sqrt(width)
-        return FeatureDraws(width, lambda generator: self.features(points, generator).T / root, self.cost, nested)
+        return FeatureDraws(width, lambda rng: self.features(points, rng).T / root, self.cost, borrowed, nested)
 
     def _nested(self, rng: np.random.Generator) -> list[Array]:
         """A second module takes over the parts of the first, one after another."""
