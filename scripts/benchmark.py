@@ -3,6 +3,7 @@
 import sys
 
 from benchmarks.brackets import digits, flow, laws, suprema, tightness
+from benchmarks.estimates import estimates
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.models import models
@@ -20,6 +21,7 @@ SECTIONS = {
         transport,
         deep,
         digits,
+        estimates,
         laws,
         models,
         stable,

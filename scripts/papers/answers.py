@@ -1,4 +1,4 @@
-"""The answers of the three headline studies, each as tables and figures."""
+"""The answers of the headline studies on the sphere, each as tables and figures."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,8 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from spherenets.activations.activation import as_activation
-from spherenets.distances.bracket import outward
-from spherenets.distances.metrics import W_2, WF_2, WF_INF
+from spherenets.distances.metrics import WF_2, WF_INF
 from spherenets.io.output import text_table
 from spherenets.studies.figures.bands import bands_figure
 from spherenets.studies.runs.series import with_certified, with_published
@@ -73,25 +72,6 @@ def relu_and_tanh(groups: list[Rates]) -> Answer:
     ]
     shown = [rates for rates in sure if rates.settings["dim"] in (2, 3, 10, 784)]
     return "\n\n".join(tables), {"answer": compare(shown).figure()}
-
-
-def depth(groups: list[Rates]) -> Answer:
-    last = [rates.rows[-1].bracket for rates in groups]
-    columns = (
-        _exponents(groups, "metric", "dim", "inputs", "depth")
-        | _slopes(groups)
-        | {
-            "relative, at the last width": [
-                " .. ".join(outward(getattr(b, side) / (b.scale or 1), side, 2) for side in ("lower", "upper"))
-                for b in last
-            ]
-        }
-    )
-    widest = max(rates.settings["dim"] for rates in groups)
-    shown = [rates for rates in groups if (rates.settings["dim"], rates.settings["metric"]) == (widest, W_2.key)]
-    return text_table(columns), {
-        "answer": _panels("ReLU networks on digits", shown, "inputs", lambda own: f"depth {own['depth']}")
-    }
 
 
 def _by_effort(groups: list[Rates]) -> tuple[list[Rates], list[Rates]]:

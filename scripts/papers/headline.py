@@ -27,6 +27,8 @@ def main(plan_file: Path, answer: Callable[[list[Any]], Answer], **tables: Any) 
     arguments, plan = parser.parse_args(), tomllib.loads(plan_file.read_text(encoding="utf-8"))
     for block in plan.get("deep", ()):
         block["points"] = tables.get(str(block["points"]), block["points"])
+        if "models" in block:
+            block["models"] = [str(plan_file.parent / model) for model in block["models"]]
     plan = _shrunk(plan) if arguments.quick else plan
     if status := exit_status(lambda: _run(plan, arguments, answer)):
         raise SystemExit(status)

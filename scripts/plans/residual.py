@@ -28,5 +28,5 @@ class Residual(nn.Module):
         return self.head(torch.relu(h))
 
 
-plain_2, plain_4, plain_8, plain_16 = (partial(Residual, depth=depth, scaled=False) for depth in (2, 4, 8, 16))
-scaled_2, scaled_4, scaled_8, scaled_16 = (partial(Residual, depth=depth, scaled=True) for depth in (2, 4, 8, 16))
+plain_2, plain_4, plain_8 = (partial(Residual, depth=depth, scaled=False) for depth in (2, 4, 8))
+scaled_2, scaled_4, scaled_8 = (partial(Residual, depth=depth, scaled=True) for depth in (2, 4, 8))
