@@ -5,6 +5,7 @@ import sys
 from benchmarks.brackets import digits, flow, laws, suprema, tightness
 from benchmarks.estimates import estimates
 from benchmarks.jobs import rates, stable, studies
+from benchmarks.limits import network_kernels
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.models import models
 from benchmarks.reading import tables
@@ -17,6 +18,7 @@ SECTIONS = {
         rates,
         evaluate,
         kernels,
+        network_kernels,
         targets,
         transport,
         deep,
