@@ -25,6 +25,8 @@ from .distances.empirical.sampled import sampled_wf_inf as sampled_wf_inf
 from .distances.empirical.sampled import sampled_wp as sampled_wp
 from .distances.empirical.twins import Twins as Twins
 from .distances.empirical.twins import twins as twins
+from .distances.estimate.public import estimate as estimate
+from .distances.estimate.result import Estimate as Estimate
 from .distances.public import kl as kl
 from .distances.public import tv as tv
 from .distances.public import w2 as w2
@@ -45,6 +47,7 @@ from .sphere.series import TensorSeries as TensorSeries
 from .sphere.supremum import Supremum as Supremum
 from .sphere.supremum import supremum as supremum
 from .studies.certified import Certified as Certified
+from .studies.figures.shares import shares_figure as shares_figure
 from .studies.functional import FunctionalLimit as FunctionalLimit
 from .studies.functional import PathSummary as PathSummary
 from .studies.functional import functional_limit as functional_limit
