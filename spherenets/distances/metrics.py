@@ -42,6 +42,7 @@ from spherenets.distances.points import (
 )
 from spherenets.distances.points.adaptor import METHODS as THROUGH_MIXTURES
 from spherenets.distances.points.hypotheses import LAST_LAYER, LAYERS
+from spherenets.distances.points.posterior_flow.bound import POSTERIOR_FLOW as FLOW_AT_POINTS
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import linear, spikes
 from spherenets.distances.sup import lower as sup_lower
@@ -139,7 +140,7 @@ W_2 = Metric(
         ),
         *given(NEURON, *from_sphere.methods(WF_2)),
         moments.FROM_MEAN_SQUARE,
-        *given(LAST_LAYER, *THROUGH_MIXTURES.values(), output_layer.PRODUCT_WITNESS),
+        *given(LAST_LAYER, *THROUGH_MIXTURES.values(), FLOW_AT_POINTS, output_layer.PRODUCT_WITNESS),
         any_gaussian.FOR_W_2,
     ),
     floor=floor.floor,

@@ -39,7 +39,7 @@ def pilot_traces(mixture: Mixture, generator: np.random.Generator) -> Array:
     )[0]
 
 
-def _draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
+def draws_needed(mixture: Mixture, generator: np.random.Generator) -> int:
     """A mean is near normal only once the draws far outnumber the squared skew."""
     traces = pilot_traces(mixture, generator)
     if traces.std() <= 1e-12 * traces.mean():
@@ -51,7 +51,7 @@ def bures_upper(mixture: Mixture, draws: Draws) -> Limits:
     cost = bures_cost(mixture)
     least = least_draws(cost, LEAST_DRAWS)
     if least == LEAST_DRAWS:
-        least = max(least, _draws_needed(mixture, draws.rng))
+        least = max(least, draws_needed(mixture, draws.rng))
     count = max(bures_draws(mixture, draws.effort), draws_within(mixture, cost, 0, least, draws.effort))
     squares = bures_square(mixture, count, draws.risk, draws.rng, draws.progress)
     if not min(squares) < _USELESS * mixture.outputs * mixture.variances.sum():
@@ -88,7 +88,7 @@ def best_flow(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[
         replicate, [options[index] for index in usable for _ in range(2 * (len(usable) > 1))], generator
     )
     best = usable[int(np.argmin(np.reshape(pilots, (-1, 2)).sum(axis=1))) if pilots else 0]
-    if replicates * components(*options[best][:2]) < _draws_needed(options[best][0], generator):
+    if replicates * components(*options[best][:2]) < draws_needed(options[best][0], generator):
         raise StepAside("at this effort its draws would miss the tail")
     squares, mixture = seeded_map(replicate, [options[best]] * replicates, generator, draws.progress), options[best][0]
     rare = mixture.outputs * unseen(mixture, replicates * components(*options[best][:2]))
