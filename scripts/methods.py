@@ -89,6 +89,7 @@ W_2 = {
     **MIXTURES,
     **LAYERS,
     **dict.fromkeys(["one-point projection", "whole sphere"], "points.md#one-point-projection-and-whole-sphere"),
+    "posterior flow": "flow-at-points.md",
     "product witness": "other-laws.md#product-witness",
 }
 DIVERGENCES = {

@@ -34,6 +34,8 @@ def to_narrow(
     sharpens = any(method.sharpens and method.name == bracket.upper_bound.method for method in sampling)
     one_sided = not bracket.lower or bracket.upper_bound.trust != "statistical"
     more = 1 if not effort else asked if asked and one_sided else 4 * effort if sharpens else None
+    if starts := [least for _, least in _least_efforts(sampling, problem, bracket) if effort < least < math.inf]:
+        more = max(min(starts), 1)
     if more:
         return f"The bracket is wide. An effort of {more:g} would narrow it." if more <= MAX_EFFORT else None
     rows = problem.domain.count

@@ -29,6 +29,7 @@ from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
 from spherenets.distances.method import Metric, Need, Problem, given
+from spherenets.distances.mixture.bounds import FLOW as MIXTURE_FLOW
 from spherenets.distances.needs import NEURON
 from spherenets.distances.points import (
     any_gaussian,
@@ -128,6 +129,7 @@ WF_INF = Metric(
     vanishes=equals_its_limit,
 )
 _AT_POINTS = ("a Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork", "stack", "draws", "at_points")
+_SAMPLED_AT_POINTS = THROUGH_MIXTURES | {MIXTURE_FLOW: FLOW_AT_POINTS}  # at points, one flow stands in for the other
 W_2 = Metric(
     "w2",
     "W_2",
@@ -140,7 +142,7 @@ W_2 = Metric(
         ),
         *given(NEURON, *from_sphere.methods(WF_2)),
         moments.FROM_MEAN_SQUARE,
-        *given(LAST_LAYER, *THROUGH_MIXTURES.values(), FLOW_AT_POINTS, output_layer.PRODUCT_WITNESS),
+        *given(LAST_LAYER, *_SAMPLED_AT_POINTS.values(), output_layer.PRODUCT_WITNESS),
         any_gaussian.FOR_W_2,
     ),
     floor=floor.floor,

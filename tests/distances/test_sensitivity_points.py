@@ -24,7 +24,7 @@ RELU, CONSTANT = "w2 ('relu', [16], 2, 0.1) at 1", "w2 of a constant with signs"
         ("lower", "one-point projection", CONSTANT),
         ("upper", "whole sphere", CONSTANT),
         ("upper", "Bures", "w2 ('1+30*step(t-3)', [4], 1, 0) at 1"),
-        ("upper", "mixture flow", RELU),
+        ("upper", "posterior flow", RELU),
         ("lower", "witness", RELU),
         ("lower", "marginal witnesses", RELU),
         ("lower", "norm witnesses", "w2 linear, width 8, 3 x 1 values"),

@@ -70,7 +70,8 @@ def test_the_limit_keeps_its_level_on_skewed_samples():
 def test_known_distances_are_bracketed_closely(name):
     known = known_distances()[name]
     bracket = run(known.metric, known.problem, effort=0.01, rng=0)
-    assert bracket.upper_bound.label == "mixture flow, statistical at 99%, asymptotic"
+    flow = "mixture flow" if name.startswith("wf2") else "posterior flow"
+    assert bracket.upper_bound.label == f"{flow}, statistical at 99%, asymptotic"
     assert 0.5 * known.low < bracket.lower <= known.high and known.low <= bracket.upper < 2.5 * known.low
 
 

@@ -86,7 +86,7 @@ def test_exact_second_moments_against_expanding_every_neuron():
 def test_a_deep_polynomial_network_gets_a_bracket_and_a_deeper_one_a_lower_side():
     six, ten = (sn.w2(sn.DeepNetwork("t^2", [64] * depth, 0.5, 0.1), [[0.2]], rng=0) for depth in (6, 10))
     assert (six.lower, six.upper) == pytest.approx((3.876, 4.241), rel=1e-3)
-    assert "rare networks" in dict(six.skipped)["mixture flow"]
+    assert "rare networks" in dict(six.skipped)["posterior flow"]
     assert ten.lower > 1e30 and ten.upper == math.inf
 
 

@@ -22,7 +22,7 @@ _RESOLVED = 1e-9  # of the largest variance
 _MOST_POOLED = 48  # directions; in more, the Gaussians of a pool no longer overlap
 _MOST_VALUES, _MOST_DOUBLES = 5000, 4e6  # of one point y, over all outputs; and of one pool
 _POOL_STRATUM, _MOST_POOL_STRATA = 0.5, 12  # the former on the clock
-_REPLICATES, _LEAST_MEMBERS = 40, 4  # the former at effort 1
+_REPLICATES, _LEAST_MEMBERS = 40, 6  # the former at effort 1
 _MOST_MEMORY, _HANDOVER_RATIO = 0.2, 1.5  # of a pool where it takes over; and between the times that are tried
 
 _CHAIN_STRATA = 4
@@ -32,7 +32,7 @@ _WIDTH_PER_DIRECTION = 7  # times the depth; in wider layers the entropy bound d
 _CHAIN_SHARE, _POOL_SHARE = 6, 0.3  # of the budget, and of what the chains cost
 _LEAST_REPLICATES, _LEAST_WORK = 20, 42  # the latter of one chain, in gradients
 _LEAST_STEPS, _MOST_STEPS = _LEAST_REPLICATES * 2 * _CHAIN_STRATA * _LEAST_WORK, 24_000  # the latter at effort 1
-_MOST_PARAMETERS = 5e6  # a chain holds about 80 bytes for each
+_MOST_PARAMETERS = 2.5e6  # a chain holds about 80 bytes for each
 
 
 class Plan(NamedTuple):

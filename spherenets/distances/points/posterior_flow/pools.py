@@ -54,7 +54,8 @@ def pooled_square(whitened: Array, moment: Moment, outputs: int, generator: np.r
     y, each = roots[makers] @ normals, np.arange(len(makers))
     chances = -(y @ y.mT).reshape(len(y), -1) / 2 @ excesses.T - log_volumes
     own = chances[each, makers]
-    chances[each, makers] = -np.inf
+    # The maker's counterpart in the other half is left out too, so that both halves have the same law.
+    chances[each, makers] = chances[each, (makers + count // 2) % count] = -np.inf
 
     means, memory = [], 0.0
     for half in (slice(count // 2), slice(count // 2, count)):
