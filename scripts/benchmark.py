@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks.brackets import digits, flow, laws, suprema, tightness
+from benchmarks.brackets import data_sets, digits, flow, laws, suprema, tightness
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport
 from benchmarks.reading import tables
@@ -19,6 +19,7 @@ SECTIONS = {
         transport,
         deep,
         digits,
+        data_sets,
         laws,
         stable,
         flow,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,6 +131,17 @@ def radial_distances(variances: Array, masses: Array, dim: int) -> dict[Metric, 
             special.xlogy(own, own) - own * stats.chi.logpdf(r, dim, scale=spread) - own + limit, r
         ),
     }
+
+
+def deep_linear(rows: int, width: int, depth: int) -> Known:
+    """At orthonormal inputs each layer multiplies the variance by its own chi^2 / width, so the logarithms convolve."""
+    step = math.sqrt(2 / width) / 4
+    logs = np.arange(-80, 32) * step
+    one = special.softmax(stats.chi2.logpdf(width * np.exp(logs), width) + logs)
+    masses = reduce(np.convolve, [one] * depth)
+    value = radial_distances(np.exp(depth * logs[0] + step * np.arange(len(masses))), masses, rows)[W_2]
+    network = sn.DeepNetwork("t", [width] * depth, 1, 0, first_layer="unscaled")
+    return Known(W_2, Problem(network, Points(np.eye(rows))), 0.995 * value, 1.005 * value)
 
 
 def _at_many_inputs() -> dict[str, Known]:

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from known_distances import deep_linear
 from papers.digits import standardised_digits
 from sklearn.datasets import load_digits
 
@@ -17,6 +18,8 @@ import spherenets as sn
 from benchmarks.timing import report, seconds
 from spherenets._support.threads import thread_map
 from spherenets.distances.bracket import outward
+from spherenets.distances.points.posterior_flow.plan import effort_for_chains
+from spherenets.distances.public import at_points
 from spherenets.sphere.grids import healpy
 from spherenets.sphere.rings import rings
 
@@ -43,6 +46,19 @@ def digits() -> None:
             found, taken, memory = pool.submit(one_bracket, *case).result()
         relative = relative_range(found)
         report(f"{case}: {relative}, {taken:.0f} s, {memory:.2f} GB: upper / lower", found.upper / found.lower)
+
+
+def data_sets() -> None:
+    """Where the posterior flow runs chains, at the least effort from 1 on at which it does."""
+    shapes = ((80, 40, 2), (200, 256, 2), (500, 256, 3))
+    cases = [(sn.DeepNetwork("relu", [width] * depth), standardised_digits(rows)) for rows, width, depth in shapes]
+    linear = deep_linear(500, 256, 3).problem
+    for (network, points), target in zip([*cases, (linear.network, np.eye(500))], (3.5, 5, 8, 3), strict=True):
+        effort, start = max(effort_for_chains(at_points(network, points)), 1), time.process_time()
+        found = sn.w2(network, points, effort=effort, rng=0)
+        others = {bound.method: round(bound.value / found.scale, 4) for bound in found.bounds if bound.level}
+        label = f"{len(points)} rows, {network.hidden_widths}, effort {effort:g}: {relative_range(found)}, {others}"
+        report(f"{label}, {time.process_time() - start:.0f} CPU s: ratio", found.upper / found.lower, f"<= {target}")
 
 
 def laws() -> None:
