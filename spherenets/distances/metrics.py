@@ -129,7 +129,16 @@ WF_INF = Metric(
     vanishes=equals_its_limit,
 )
 _AT_POINTS = ("a Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork", "stack", "draws", "at_points")
-_SAMPLED_AT_POINTS = THROUGH_MIXTURES | {MIXTURE_FLOW: FLOW_AT_POINTS}  # at points, one flow stands in for the other
+# The two flows cost the same, so a problem at points gets the one that does better on it.
+_TINY = Need(
+    "at most 2 inputs, and a layer narrower than 16",
+    lambda p: p.domain.count <= 2 and min(p.network.hidden_widths, default=16) < 16,
+)
+_SAMPLED_AT_POINTS = (
+    *(method for bound, method in THROUGH_MIXTURES.items() if bound is not MIXTURE_FLOW),
+    *given(_TINY, THROUGH_MIXTURES[MIXTURE_FLOW]),
+    *given(Need("more than 2 inputs, or no layer narrower than 16", lambda p: not _TINY.holds(p)), FLOW_AT_POINTS),
+)
 W_2 = Metric(
     "w2",
     "W_2",
@@ -142,7 +151,7 @@ W_2 = Metric(
         ),
         *given(NEURON, *from_sphere.methods(WF_2)),
         moments.FROM_MEAN_SQUARE,
-        *given(LAST_LAYER, *_SAMPLED_AT_POINTS.values(), output_layer.PRODUCT_WITNESS),
+        *given(LAST_LAYER, *_SAMPLED_AT_POINTS, output_layer.PRODUCT_WITNESS),
         any_gaussian.FOR_W_2,
     ),
     floor=floor.floor,

@@ -116,6 +116,14 @@ def test_the_potential_and_its_gradient(rng):
     assert likelihood.gradient(start.parameters, 0.01) == pytest.approx(slopes, abs=2e-3 * np.abs(slopes).max())
 
 
+def test_chains_still_move_where_single_precision_would_fail(rng):
+    problem = at_points(sn.DeepNetwork("relu", [10]), POINTS)
+    variances, hidden = limit.principal(problem)[0], hidden_layers(problem, 40)
+    moment = Path(variances / variances[0], True).at(1e-4)
+    gains = [next(chains.trajectory(*planted(hidden, moment, rng), 1e-6, [12], rng))[1] for _ in range(9)]
+    assert np.median(np.abs(gains)) < 0.1
+
+
 def test_chains_start_at_networks_of_the_right_law(rng):
     network = sn.DeepNetwork("relu", [5, 3], [1.5, 2, 1], [0.1, 0.5, 0.3])
     hidden = hidden_layers(problem := at_points(network, POINTS[:3]), 3)

@@ -80,7 +80,7 @@ def test_repeated_rows_and_a_singular_kernel_get_both_sides():
 
 @pytest.mark.parametrize(
     ("width", "rows", "effort", "word"),
-    [(64, 3, 0, "effort"), (512, 3, 0.003, "effort"), (10**5, 1, 0.0001, "effort"), (64, 60, 0.02, "rows")],
+    [(64, 3, 0, "effort"), (512, 3, 0.003, "effort"), (10**5, 1, 0.0001, "effort"), (64, 15, 0.003, "rows")],
 )
 def test_following_the_advice_narrows_the_bracket(width, rows, effort, word):
     network, points = sn.DeepNetwork("relu", [width]), standardised_digits(rows)

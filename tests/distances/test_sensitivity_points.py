@@ -24,6 +24,7 @@ RELU, CONSTANT = "w2 ('relu', [16], 2, 0.1) at 1", "w2 of a constant with signs"
         ("lower", "one-point projection", CONSTANT),
         ("upper", "whole sphere", CONSTANT),
         ("upper", "Bures", "w2 ('1+30*step(t-3)', [4], 1, 0) at 1"),
+        ("upper", "mixture flow", "w2 ('t', [4, 4], 1, 0) at 1"),
         ("upper", "posterior flow", RELU),
         ("lower", "witness", RELU),
         ("lower", "marginal witnesses", RELU),

@@ -39,6 +39,11 @@ def replicates(mixture: Mixture, chosen: plan.Plan, draws: Draws) -> Array:
     return unit * np.array(seeded_map(replicate, range(chosen.replicates), draws.rng, draws.progress))
 
 
+def mean_limit(squares: Array, risk: float) -> float:
+    """A sample of products can have a negative mean. The margin is then counted from zero."""
+    return long_tailed_limit(squares, risk) - min(float(squares.mean()), 0)
+
+
 def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
     """An asymptotic limit on W_2^2, for the problem's twin."""
     if draws.effort >= plan.effort_for_chains(problem):
@@ -50,8 +55,7 @@ def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
     squares = replicates(mixture, chosen, draws)
     rare = unseen(mixture, chosen.replicates * chosen.members)
     rare += chosen.chains.unseen(chosen.replicates) if chosen.chains else 0.0
-    # A sample of products can have a negative mean. The margin is then counted from zero.
-    return Limits(long_tailed_limit(squares, draws.risk) - min(squares.mean(), 0) + mixture.outputs * rare, math.inf)
+    return Limits(mean_limit(squares, draws.risk) + mixture.outputs * rare, math.inf)
 
 
 def _limits(problem: Problem[Any], draws: Draws) -> Limits:

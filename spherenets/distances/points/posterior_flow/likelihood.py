@@ -18,6 +18,7 @@ from spherenets.networks.deep.hidden import See
 from spherenets.networks.deep.stack import Stack
 
 _REACH = 0.8  # of what a neuron typically moves in one step, on each side of a secant
+_SINGLE_FROM = 1e-3  # the least variance of y at which single precision steers well
 
 
 @dataclass(frozen=True)
@@ -91,32 +92,33 @@ class Likelihood:
         return State(parameters, float(potential), solved - self.y)
 
     @cached_property
-    def _single(self) -> list[Array]:
-        return [part.astype(np.float32) for part in (self.hidden.first, self.view, np.diag(self.noise), self.y)]
+    def _rounded(self) -> list[Array]:
+        """In single precision, unless S is too nearly singular. Beyond the rank of C, only the noise holds it up."""
+        least = self.noise[min(*self.hidden.stack.hidden_widths, len(self.noise) - 1)]
+        kind = np.float32 if least > _SINGLE_FROM else np.float64
+        return [part.astype(kind) for part in (self.hidden.first, self.view, np.diag(self.noise), self.y)]
 
     def gradient(self, parameters: Array, angle: float) -> Array:
-        """Of the potential, roughly, and in single precision. It only steers the proposals, so any function is valid.
+        """Of the potential, roughly. It only steers the proposals, so any function of the parameters is valid.
 
         The activation's slope is that of a secant over a step of that angle, which keeps the energy across kinks.
         """
-        (factor, view, noise, y), hidden = self._single, self.hidden
-        matrices, sigma = hidden.matrices(parameters.astype(np.float32)), hidden.stack.activation.function
-        factors, slopes = [], []
-        reaches = (_REACH * angle * hidden.speeds).astype(np.float32)
+        (factor, view, noise, y), hidden = self._rounded, self.hidden
+        matrices, sigma = hidden.matrices(parameters.astype(y.dtype)), hidden.stack.activation.function
+        factors, slopes, reaches = [], [], (_REACH * angle * hidden.speeds).astype(y.dtype)
         for matrix, above, reach in zip(matrices, hidden.stack.layers[1:], reaches, strict=True):
             factors.append(factor)
             before, scale = matrix @ factor, math.sqrt(above.gain / above.fan_in)
-            factor = np.empty((len(before) + 1, before.shape[1]), np.float32)
+            factor = np.empty((len(before) + 1, before.shape[1]), y.dtype)
             factor[:-1], factor[-1] = scale * sigma(before), math.sqrt(above.bias_var)
-            slopes.append(
-                ((sigma(before + reach) - sigma(before - reach)) * (scale / 2 / reach)).astype(np.float32, copy=False)
-            )
+            slopes.append((sigma(before + reach) - sigma(before - reach)) * (scale / 2 / reach))
 
-        seen, found = factor @ view, np.zeros(len(parameters), np.float32)
-        root, failed = lapack.spotrf((seen.T @ seen + noise).T, overwrite_a=True)
+        seen, found = factor @ view, np.zeros(len(parameters), y.dtype)
+        cholesky, invert = lapack.get_lapack_funcs(("potrf", "trtri"), dtype=y.dtype)
+        root, failed = cholesky((seen.T @ seen + noise).T, overwrite_a=True)
         if failed:
             return found
-        inverse_root = lapack.strtri(root, overwrite_c=True)[0]
+        inverse_root = invert(root, overwrite_c=True)[0]
         solved = inverse_root @ (inverse_root.T @ y)
         pull = (y.shape[1] * (seen[:-1] @ inverse_root) @ inverse_root.T - (seen[:-1] @ solved) @ solved.T) @ view.T
         for index, part in reversed(list(enumerate(hidden.matrices(found)))):
