@@ -19,6 +19,7 @@ from spherenets.networks.deep.stack import Stack
 
 _REACH = 0.8  # of what a neuron typically moves in one step, on each side of a secant
 _SINGLE_FROM = 1e-3  # the least variance of y at which single precision steers well
+_SINGLE_DIGITS = 20  # of a neuron's size, either way, that leave room in its range
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ class Likelihood:
     def _rounded(self) -> list[Array]:
         """In single precision, unless S is too nearly singular. Beyond the rank of C, only the noise holds it up."""
         least = self.noise[min(*self.hidden.stack.hidden_widths, len(self.noise) - 1)]
-        kind = np.float32 if least > _SINGLE_FROM else np.float64
+        fits = np.abs(np.log10(self.hidden.speeds)).max() < _SINGLE_DIGITS
+        kind = np.float32 if least > _SINGLE_FROM and fits else np.float64
         return [part.astype(kind) for part in (self.hidden.first, self.view, np.diag(self.noise), self.y)]
 
     def gradient(self, parameters: Array, angle: float) -> Array:
