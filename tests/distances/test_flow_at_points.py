@@ -140,6 +140,15 @@ def test_with_twice_as_many_rows_as_neurons_it_is_within_twice_the_distance():
     assert known.low <= upper < 2 * known.low
 
 
+def test_a_rare_member_of_a_large_pool_is_paid_for(rng):
+    """One member in 20,000 has 900 times the variance. Far out it is alone, so its whole speed counts."""
+    whitened, moment = np.ones((20_000, 1, 1)), Path(np.ones(1), False).at(0.4)
+    whitened[7] = 900
+    own = moment.decays[0] ** 2 * 900 + moment.noise[0]
+    found = [pooled_square(whitened, moment, 1, rng).square for _ in range(5)]
+    assert found == pytest.approx([moment.weights[0] * (own - 1) ** 2 / own / 20_000] * 5, rel=0.5)
+
+
 def test_one_seed_gives_one_result_and_reports_progress(at_each_thread_count):
     problem, reports = at_points(sn.DeepNetwork("relu", [8, 8]), POINTS), []
 

@@ -14,7 +14,7 @@ from spherenets._support.types import Array
 from spherenets.distances.confidence import Limits, long_tailed_limit
 from spherenets.distances.method import Draws, Method, Problem, StepAside
 from spherenets.distances.mixture.bounds import MixtureBound
-from spherenets.distances.mixture.budget import unseen
+from spherenets.distances.mixture.budget import RARE
 from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.monte_carlo import draws_needed
 from spherenets.distances.points import adaptor, limit
@@ -50,11 +50,13 @@ def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
         chosen = plan.with_chains(limit.twin(problem), mixture, draws.effort, draws.rng)
     else:
         chosen = plan.with_pools_alone(mixture, draws.effort)
-        if chosen.replicates * chosen.members < draws_needed(mixture, draws.rng):
-            raise StepAside("at this effort its draws would miss the tail")
+    if chosen.replicates * chosen.members < draws_needed(mixture, draws.rng):
+        raise StepAside("at this effort its draws would miss the tail")
     squares = replicates(mixture, chosen, draws)
-    rare = unseen(mixture, chosen.replicates * chosen.members)
+    rare = mixture.unseen(chosen.replicates * chosen.members)
     rare += chosen.chains.unseen(chosen.replicates) if chosen.chains else 0.0
+    if not rare < mixture.variances.sum():
+        raise StepAside(RARE)
     return Limits(mean_limit(squares, draws.risk) + mixture.outputs * rare, math.inf)
 
 

@@ -42,13 +42,15 @@ class Chains:
             clock, moment = self.path.within(stratum, generator)
             angle = math.exp(np.interp(math.log(clock), np.log(self.clocks), np.log(self.angles)))
             angle *= min(clock / self.clocks[0], 1)  # the likelihood's width falls with the clock
-            start = planted(self.hidden, moment, generator, self.watch.see)
-            one, other = (chain_mean(*start, angle, self.work, generator) for _ in range(2))
+            likelihood, start = planted(self.hidden, moment, generator, self.watch.see)
+            angle /= math.sqrt(max(np.mean(likelihood.y**2), 1))  # and as y grows; a move may depend on y
+            one, other = (chain_mean(likelihood, start, angle, self.work, generator) for _ in range(2))
             total += float(moment.weights @ np.sum(one * other, axis=1))
         return total
 
     def unseen(self, replicates: int) -> float:
-        return self.watch.unseen(replicates * len(self.strata))
+        """Each stratum must meet an event for itself, and it has one start in a replicate."""
+        return self.watch.unseen(replicates)
 
 
 def trajectory(

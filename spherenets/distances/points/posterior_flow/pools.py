@@ -49,8 +49,12 @@ def pooled_square(whitened: Array, moment: Moment, outputs: int, generator: np.r
     log_volumes = outputs * np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
     excesses = (np.linalg.inv(covariances) - np.eye(size)).reshape(count, -1)
 
-    makers = generator.integers(count, size=points_for(size))
-    normals, importance = _widened_normals(len(makers), size, outputs, generator)
+    # An extreme member shows its cost only if it makes a y. So half are chosen by their own E |S^-1 y - y|^2.
+    costs = (np.diagonal(covariances, axis1=1, axis2=2) - 1 + excesses[:, :: size + 1]).clip(min=0) @ moment.weights
+    odds = (1 + (costs + 1e-100) / (costs.mean() + 1e-100)) / 2
+    makers = generator.choice(count, points_for(size), p=odds / odds.sum())
+    normals, widened = _widened_normals(len(makers), size, outputs, generator)
+    importance = widened / odds[makers]
     y, each = roots[makers] @ normals, np.arange(len(makers))
     chances = -(y @ y.mT).reshape(len(y), -1) / 2 @ excesses.T - log_volumes
     own = chances[each, makers]
