@@ -29,6 +29,7 @@ from spherenets.distances.l2.posterior_flow.bound import POSTERIOR_FLOW
 from spherenets.distances.l2.second_order.bound import SECOND_ORDER
 from spherenets.distances.l2.spectra import bounds as spectra
 from spherenets.distances.method import Metric, Need, Problem, given
+from spherenets.distances.mixture.bounds import FLOW as MIXTURE_FLOW
 from spherenets.distances.needs import NEURON
 from spherenets.distances.points import (
     any_gaussian,
@@ -42,6 +43,7 @@ from spherenets.distances.points import (
 )
 from spherenets.distances.points.adaptor import METHODS as THROUGH_MIXTURES
 from spherenets.distances.points.hypotheses import LAST_LAYER, LAYERS
+from spherenets.distances.points.posterior_flow.bound import POSTERIOR_FLOW as FLOW_AT_POINTS
 from spherenets.distances.sup import independent as sup_independent
 from spherenets.distances.sup import linear, spikes
 from spherenets.distances.sup import lower as sup_lower
@@ -127,6 +129,16 @@ WF_INF = Metric(
     vanishes=equals_its_limit,
 )
 _AT_POINTS = ("a Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork", "stack", "draws", "at_points")
+# The two flows cost the same, so a problem at points gets the one that does better on it.
+_TINY = Need(
+    "at most 2 inputs, and a layer narrower than 16",
+    lambda p: p.domain.count <= 2 and min(p.network.hidden_widths, default=16) < 16,
+)
+_SAMPLED_AT_POINTS = (
+    *(method for bound, method in THROUGH_MIXTURES.items() if bound is not MIXTURE_FLOW),
+    *given(_TINY, THROUGH_MIXTURES[MIXTURE_FLOW]),
+    *given(Need("more than 2 inputs, or no layer narrower than 16", lambda p: not _TINY.holds(p)), FLOW_AT_POINTS),
+)
 W_2 = Metric(
     "w2",
     "W_2",
@@ -139,7 +151,7 @@ W_2 = Metric(
         ),
         *given(NEURON, *from_sphere.methods(WF_2)),
         moments.FROM_MEAN_SQUARE,
-        *given(LAST_LAYER, *THROUGH_MIXTURES.values(), output_layer.PRODUCT_WITNESS),
+        *given(LAST_LAYER, *_SAMPLED_AT_POINTS, output_layer.PRODUCT_WITNESS),
         any_gaussian.FOR_W_2,
     ),
     floor=floor.floor,
