@@ -25,13 +25,17 @@ from .distances.empirical.sampled import sampled_wp as sampled_wp
 from .distances.empirical.twins import Twins as Twins
 from .distances.empirical.twins import twins as twins
 from .distances.public import kl as kl
+from .distances.public import linearisation_gap as linearisation_gap
 from .distances.public import tv as tv
 from .distances.public import w2 as w2
 from .distances.public import wf2 as wf2
 from .distances.public import wf_inf as wf_inf
+from .distances.trained.gap import LinearisationGap as LinearisationGap
 from .networks.deep.network import DeepNetwork as DeepNetwork
 from .networks.features.network import FeatureNetwork as FeatureNetwork
 from .networks.torch.network import TorchNetwork as TorchNetwork
+from .networks.trained.network import Trained as Trained
+from .networks.trained.prediction import TrainedLimit as TrainedLimit
 from .networks.two_layer.embeddings import embed_harmonics as embed_harmonics
 from .networks.two_layer.embeddings import embed_hermite as embed_hermite
 from .networks.two_layer.embeddings import embed_powers as embed_powers

@@ -116,3 +116,5 @@ class Metric:
     floor: Callable[[Problem[Any], Callable[[], Draws]], Finding | None] = lambda problem, draws: None
     # What would narrow a bracket, given the effort spent and the least that a method asked for
     advice: Callable[[Problem[Any], "Metric", Bracket, float, float | None], str | None] = lambda *known: None
+    # The metric and the problem that stand in for these, where a kind of network has a table of its own
+    instead: Callable[[Problem[Any]], "tuple[Metric, Problem[Any]] | None"] = lambda problem: None

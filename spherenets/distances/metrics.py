@@ -48,7 +48,11 @@ from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup.paths import SUP_LOCAL, SUP_SECOND_ORDER
 from spherenets.distances.sup.sampled import flat, flow, suprema, velocity
 from spherenets.distances.sup.sampled import spectra as sup_spectra
+from spherenets.distances.trained import course, gap, start
+from spherenets.distances.trained.readout import READOUT_MIXTURE
+from spherenets.distances.trained.witness import SPREAD, WAVES
 from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.interface import offers
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
@@ -127,11 +131,19 @@ WF_INF = Metric(
     vanishes=equals_its_limit,
 )
 _AT_POINTS = ("a Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork", "stack", "draws", "at_points")
+
+
+def _if_trained(problem: Problem[Any]) -> tuple[Metric, Problem[Any]] | None:
+    if not offers(trained := problem.network, "linearisation"):
+        return None
+    return (TRAINED_W_2, problem) if trained.steps else (W_2, Problem(trained.network, problem.domain))
+
+
 W_2 = Metric(
     "w2",
     "W_2",
     Points,
-    _AT_POINTS,
+    (*_AT_POINTS, "linearisation"),
     methods=(
         moments.NO_WITNESS,
         *given(
@@ -146,7 +158,19 @@ W_2 = Metric(
     scale=limit.scale,
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
+    instead=_if_trained,
 )
+TRAINED_W_2 = Metric(
+    W_2.key,
+    W_2.name,
+    Points,
+    ("a Trained network", "linearisation"),
+    methods=(moments.NO_WITNESS, start.method(W_2), READOUT_MIXTURE, WAVES, SPREAD),
+    scale=lambda problem: course.prediction(problem).scale,
+    default_effort=lambda readout: 1.0,
+    floor=lambda problem, draws: floor.remark(course.course_of(problem).start),
+)
+GAP = replace(TRAINED_W_2, key="gap", name="gap", methods=(moments.NO_WITNESS, *gap.METHODS))
 TV = Metric(
     "tv",
     "TV",
@@ -177,7 +201,7 @@ KL = replace(
         any_gaussian.FOR_KL,
     ),
 )
-METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}
+METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL, GAP)}
 
 
 def metric_named(name: Any, *domains: type) -> Metric:

@@ -1,16 +1,23 @@
 """The public functions, one for each metric."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, overload
 
+from spherenets._support.progress import Shown, part_of, reporting
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket
+from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import KL, TV, W_2, WF_2, WF_INF
+from spherenets.distances.metrics import GAP, KL, TV, W_2, WF_2, WF_INF
 from spherenets.distances.runner import run
+from spherenets.distances.trained.course import FOR_THE_GAP, course_of, sharing_a_course
+from spherenets.distances.trained.gap import LinearisationGap, summary
 from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.interface import RandomNetwork, count_of, require
+from spherenets.networks.interface import RandomNetwork, count_of, offers, require
+from spherenets.networks.trained.copies import WATCHED
+from spherenets.networks.trained.network import Trained
 from spherenets.networks.two_layer.network import MAX_DIM, Network
-from tensors.checks import whole_number
+from tensors.checks import as_generator, whole_number
 
 
 def wf2(
@@ -38,17 +45,72 @@ def wf_inf(
     return run(WF_INF, on_sphere(network, metric=WF_INF), effort=effort, level=level, rng=rng, progress=progress)
 
 
+@overload
+def w2(
+    network: RandomNetwork, points: Any, *, effort: float = ..., level: float = ..., rng: Seed = ...,
+    progress: Shown = ..., steps: None = ...,
+) -> Bracket: ...  # fmt: skip
+@overload
+def w2(
+    network: RandomNetwork, points: Any, *, effort: float = ..., level: float = ..., rng: Seed = ...,
+    progress: Shown = ..., steps: Iterable[float],
+) -> list[Bracket]: ...  # fmt: skip
 def w2(
     network: RandomNetwork, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None,
-    progress: Progress | None = None,
-) -> Bracket:  # fmt: skip
+    progress: Shown = None, steps: Iterable[float] | None = None,
+) -> Bracket | list[Bracket]:  # fmt: skip
     """Bracket W_2 = inf (E |X - G|^2)^(1/2), where the squares are summed over the rows of `points` and the outputs.
 
     It takes a `DeepNetwork`, a `FeatureNetwork`, or a `Network` with points on its sphere. `effort` scales the Monte
     Carlo work: 0 is none, and 1 is seconds. The statistical bounds share the risk, and hold together with probability
     `level`, which is asymptotic for a bound whose `finite_sample` is False.
+
+    A `Trained` network is compared with its trained limit, and an effort of 1 is then most of a minute. With a list of
+    `steps` it gives a bracket for each, at that level each, from one course of training.
     """
-    return run(W_2, at_points(network, points), effort=effort, level=level, rng=rng, progress=progress)
+    if steps is None and not offers(network, "linearisation"):
+        with reporting("W_2", progress or False) as update:
+            return run(W_2, at_points(network, points), effort=effort, level=level, rng=rng, progress=update)
+    problems, generator = _after_steps("w2 with steps", network, points, steps), as_generator(rng)
+    brackets = []
+    with reporting("training", progress) as update:
+        for index, problem in enumerate(problems):
+            within = part_of(update, index, len(problems))
+            brackets.append(run(W_2, problem, effort=effort, level=level, rng=generator, progress=within))
+    return brackets[0] if steps is None else brackets
+
+
+@overload
+def linearisation_gap(
+    trained: Trained, points: Any, *, effort: float = ..., level: float = ..., rng: Seed = ..., progress: Shown = ...,
+    steps: None = ...,
+) -> LinearisationGap: ...  # fmt: skip
+@overload
+def linearisation_gap(
+    trained: Trained, points: Any, *, effort: float = ..., level: float = ..., rng: Seed = ..., progress: Shown = ...,
+    steps: Iterable[float],
+) -> list[LinearisationGap]: ...  # fmt: skip
+def linearisation_gap(
+    trained: Trained, points: Any, *, effort: float = 1, level: float = 0.99, rng: Seed = None, progress: Shown = None,
+    steps: Iterable[float] | None = None,
+) -> LinearisationGap | list[LinearisationGap]:  # fmt: skip
+    """Estimate (E |f_trained - P f_start|^2)^(1/2), where P f_start is the tangent kernel's prediction from f's start.
+
+    Squares are summed over the rows of `points` and the outputs. `effort` scales the number of trained copies: 1 is
+    about ten seconds, and there are 64 at least. With a list of `steps` it gives a result for each, at that level each,
+    from one course of training.
+    """
+    effort, level, generator = checked_effort(effort), checked_level(level), as_generator(rng)
+    problems = _after_steps("linearisation_gap", trained, points, steps)
+    with reporting("training", progress) as update:
+        course_of(problems[0]).train(FOR_THE_GAP, effort, generator, update, WATCHED)
+    gaps = [summary(problem, level) for problem in problems]
+    return gaps[0] if steps is None else gaps
+
+
+def _after_steps(caller: str, trained: Any, points: Any, steps: Iterable[float] | None) -> list[Problem[Trained]]:
+    require(caller, trained, *GAP.takes)
+    return sharing_a_course(trained, points, [trained.steps] if steps is None else steps)
 
 
 def tv(

@@ -25,6 +25,7 @@ def run(
     rng: Seed = None, progress: Progress | None = None, proved: bool = False,
 ) -> Bracket:  # fmt: skip
     """Run the metric's methods. With `proved`, a bound in ball arithmetic stands in for the others of its side."""
+    metric, given = metric.instead(given) or (metric, given)
     effort = metric.default_effort(given.network.readout_law) if effort is None else checked_effort(effort)
     level, generator = checked_level(level), as_generator(rng)
     streams = cache(lambda: named_streams(generator))  # a deterministic bracket leaves the generator as it was

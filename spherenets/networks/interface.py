@@ -7,6 +7,8 @@ A method asks what a network can do, and never what class it is. A capability is
 - `draws(points, limit, rng)`: it has a linear last layer. `LinearLastLayer` makes this from `features`.
 - `at_points(rows, generator, effort)`: what it can do depends on its inputs. This gives the network that the methods
   see there, with its points.
+- `tangent_kernel(points)`: it can be trained, through its `stack` or else through `in_training(rows)`.
+- `linearisation(points)`: it is a trained network, and has a limit whose mean is not 0.
 """
 
 import math

@@ -234,6 +234,9 @@ class OnSphere:
     def from_normals(self, normals: Array) -> Array:
         return normals / np.sqrt(np.mean(normals**2, axis=-1, keepdims=True))
 
+    def draw(self, generator: np.random.Generator, *shape: int) -> Array:
+        return self.from_normals(normals(generator, *shape))
+
 
 SIGNS, GAUSSIAN, UNIFORM, TRUNCATED = _Signs(), _Gaussian(), _Uniform(), Truncated()
 LAWS: dict[str, Law] = {law.name: law for law in (GAUSSIAN, UNIFORM, TRUNCATED, SIGNS, _Laplace())}

@@ -23,8 +23,13 @@ def flow_cost(mixture: Mixture, size: int) -> float:
     return mixture.cost + 1500 + 100 * size**2 + _TIMES * (300 + size**3 / 5 + draws_for(size) * (3 + size**2 / 8))
 
 
-def flow_square(covariances: Array, variances: Array, outputs: int, generator: np.random.Generator) -> float:
-    """An unbiased estimate of the flow's cost from N(0, diag(variances)) to the even mixture of N(0, covariances)."""
+def flow_square(
+    covariances: Array, variances: Array, outputs: int, generator: np.random.Generator, means: Array | None = None
+) -> float:
+    """An unbiased estimate of the flow's cost from N(0, diag(variances)) to the even mixture of N(means, covariances).
+
+    `means` has shape (components, coordinates, outputs). Component j then moves by t mu_j as well.
+    """
     size, roots = len(variances), np.sqrt(variances)
     scale = np.outer(roots, roots)
     squares, bases = np.linalg.eigh(covariances * scale / variances[0] ** 2)
@@ -42,12 +47,22 @@ def flow_square(covariances: Array, variances: Array, outputs: int, generator: n
         chosen = generator.integers(len(axes), size=draws_for(size))
         start = roots[:, None] * generator.standard_normal((len(chosen), size, outputs))
         points = axes[chosen] @ (growth[chosen, :, None] * (axes[chosen].mT @ start))
+        if means is not None:
+            points += time * means[chosen]
+            pulls = (time * precisions.reshape(-1, size, size) @ means).reshape(len(axes), -1)
+            log_volumes += time / 2 * np.sum(pulls * means.reshape(len(axes), -1), axis=1)
+            drifts = (means - time * velocities.reshape(-1, size, size) @ means).reshape(len(axes), -1)
         scatter = -(points @ points.mT).reshape(len(chosen), -1) / 2
         for part in blocks(len(chosen), max(32, 200_000 // len(axes))):
             weights = scatter[part] @ precisions.T
             weights -= log_volumes
+            if means is not None:
+                weights += points[part].reshape(len(weights), -1) @ pulls.T
             weights -= weights.max(axis=1, keepdims=True)
             np.exp(np.maximum(weights, -300, out=weights), out=weights)  # denormal numbers are slow
-            mean = (weights @ velocities / weights.sum(axis=1, keepdims=True)).reshape(-1, size, size)
-            costs.append(np.sum((mean @ points[part]) ** 2, axis=(1, 2)))
+            totals = weights.sum(axis=1, keepdims=True)
+            speeds = (weights @ velocities / totals).reshape(-1, size, size) @ points[part]
+            if means is not None:
+                speeds += (weights @ drifts / totals).reshape(speeds.shape)
+            costs.append(np.sum(speeds**2, axis=(1, 2)))
     return float(np.concatenate(costs).mean())

@@ -63,7 +63,15 @@ def flow_upper(mixture: Mixture, draws: Draws) -> Limits:
     return Limits(best_flow([(mixture, size, 0.0) for size in flow_sizes(mixture.variances)], draws)[0], math.inf)
 
 
-def best_flow(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[float, int]:
+def _replicate(mixture: Mixture, size: int, count: int, rng: np.random.Generator) -> float:
+    covariances, rest = mixture.leading(size, count, rng)
+    return flow_square(covariances, mixture.variances[:size], mixture.outputs, rng) + mixture.outputs * rest
+
+
+def best_flow(
+    options: list[tuple[Mixture, int, float]], draws: Draws,
+    square: Callable[[Mixture, int, int, np.random.Generator], float] = _replicate,
+) -> tuple[float, int]:  # fmt: skip
     """A limit on W_2^2 by the flow, and the option a pilot chose. Each is (mixture, coordinates moved, fixed cost)."""
     effort, generator = draws.effort, draws.rng
     replicates = round(_REPLICATES * min(max(math.sqrt(effort), 0.6), 8))
@@ -74,8 +82,7 @@ def best_flow(options: list[tuple[Mixture, int, float]], draws: Draws) -> tuple[
 
     def replicate(option: tuple[Mixture, int, float], rng: np.random.Generator) -> float:
         mixture, size, fixed = option
-        covariances, rest = mixture.leading(size, components(mixture, size), rng)
-        return flow_square(covariances, mixture.variances[:size], mixture.outputs, rng) + mixture.outputs * rest + fixed
+        return square(mixture, size, components(mixture, size), rng) + fixed
 
     usable = [
         index

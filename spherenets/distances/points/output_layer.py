@@ -63,11 +63,11 @@ def conditional_squares(features: Array, law: Law) -> Array:
     return np.minimum(a * (np.arcsinh(excess) / excess) ** 2 * (1 + 1e-9), each_alone)
 
 
-def weights_upper(problem: Problem[Any], draws: Draws) -> Limits:
-    """Limits on what it costs to make the output weights Gaussian."""
+def weights_upper(problem: Problem[Any], draws: Draws, mapped: Mixture | None = None) -> Limits:
+    """Limits on what it costs to make the output weights Gaussian, for the values or for a linear map of them."""
     if (last := limit.output_layer(problem)).weights.is_gaussian:
         return Limits(0.0, 0.0)
-    mixture = _by_neuron(problem, draws)[0]
+    mixture = mapped or _by_neuron(problem, draws)[0]
     rank = min(len(mixture.variances), last.fan_in)
     cost = 5000 + last.fan_in * len(mixture.variances) * (60 + 2 * rank)
     found = _sampled(mixture, lambda factors: conditional_squares(factors[:, :-1], last.weights), cost, 0.1, draws)

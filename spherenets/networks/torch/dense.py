@@ -1,5 +1,6 @@
 """Fully connected layers in a graph: the last one, which makes the output a mixture, and a plain stack of them."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from spherenets.networks.deep.stack import Stack
 from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.layers import Layer
 from spherenets.networks.torch.elementwise import activation_at
-from spherenets.networks.torch.graph import Unreadable, arguments, name_of, shape_of, where
+from spherenets.networks.torch.graph import Unreadable, ancestors, arguments, name_of, shape_of, where
 from spherenets.networks.torch.operands import RESHAPES, Operands
 
 # The arguments that hold the input, the weights and the bias.
@@ -30,7 +31,7 @@ class Dense(NamedTuple):
     layer: Layer
     poolings: tuple[fx.Node, ...]  # means and selections over other axes, which commute with the layer
     is_centred: bool
-    parameters: tuple[str, ...]
+    rates: tuple[float, float]  # the squared factors between its trainable parameters and its weights and biases
 
 
 def last_layer(operands: Operands) -> Dense:
@@ -75,8 +76,18 @@ def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:
     )
     layer = Layer(width, fan_in, gain, bias_var, weights.law, biases.law if biases else GAUSSIAN)
     shifted = biases.mean if biases else bias is not None and operands.number(bias) != 0
-    leaves = (operands.graph.leaves.get(operands.source(part)[0]) for part in (matrix, bias) if part is not None)
-    return Dense(source, layer, tuple(poolings), not shifted, tuple(leaf.name for leaf in leaves if leaf))
+    rates = _rate(operands, matrix, factor), 0.0 if bias is None else _rate(operands, bias, bias_factor)
+    return Dense(source, layer, tuple(poolings), not shifted, rates)
+
+
+def _rate(operands: Operands, node: fx.Node, factor: float) -> float:
+    """It is NaN if the node depends on a trainable parameter in another way than by a factor."""
+    leaves = operands.graph.leaves
+    while step := operands.passed_on(node):
+        node, factor = step[0], factor * step[1]
+    if node in leaves:
+        return factor**2 * leaves[node].trainable
+    return math.nan if any(leaves[part].trainable for part in ancestors(node) if part in leaves) else 0.0
 
 
 def _pools(node: fx.Node) -> bool:

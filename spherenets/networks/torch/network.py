@@ -13,6 +13,7 @@ from tensors.checks import as_generator, finite_array, reserve, whole_number
 
 if TYPE_CHECKING:
     from spherenets.networks.torch.model import Model
+    from spherenets.networks.torch.training import InTraining
 
 
 def require_torch() -> None:
@@ -82,6 +83,11 @@ class TorchNetwork(RandomNetwork):
         from spherenets.networks.torch.at_points import view
 
         return view(self._model, self.checked(rows), generator, effort)
+
+    def in_training(self, rows: Array) -> "InTraining":
+        from spherenets.networks.torch.training import InTraining
+
+        return InTraining(self._model, rows)
 
     def nearest_width(self, width: int) -> int:
         return self._model.builder.nearest_width(width)

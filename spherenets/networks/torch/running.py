@@ -65,11 +65,16 @@ class Runner:
         self.outputs = self.by_row(output).shape[1]
 
     @cached_property
-    def cost(self) -> float:
-        """Of a draw, in about nanoseconds. It is a count, since effort never depends on time."""
+    def flops(self) -> int:
+        """Of a forward pass."""
         with self.builder.fresh(0) as module, FlopCounterMode(display=False) as counter:
             self.values(module)
-        return _CALL + _PER_LAYER * len(list(module.modules())) + 6 * self.builder.size + counter.get_total_flops() / 20
+        return counter.get_total_flops()
+
+    @cached_property
+    def cost(self) -> float:
+        """Of a draw, in about nanoseconds. It is a count, since effort never depends on time."""
+        return _CALL + _PER_LAYER * len(list(self.builder.module.modules())) + 6 * self.builder.size + self.flops / 20
 
     def ignores_the_batch(self) -> bool:
         """Whether one more row leaves the outputs as they were."""

@@ -1,0 +1,127 @@
+"""One course of training, shared by the methods of a bracket and by the brackets at several numbers of steps."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spherenets._support.types import Array, Progress
+from spherenets.distances.method import Draws, Problem, StepAside
+from spherenets.networks.domains import Points
+from spherenets.networks.trained.copies import MOST_WORK, Copies, require_affordable, stored, train_copies
+from spherenets.networks.trained.network import Trained, checked_steps
+from spherenets.networks.trained.prediction import Prediction
+from tensors.checks import MEMORY_LIMIT, unmasked
+
+LEAST_COPIES = 64
+_MOST_STOPS = 1000
+_ROUNDING = 1000  # times the learner's epsilon, of the size of the values that a prediction adds up
+_FAR = 1000  # times that size; where a lower limit needs numbers, a copy further off counts as this far
+
+
+class Budget(NamedTuple):
+    """At effort 1."""
+
+    operations: float
+    copies: int
+
+
+FOR_W_2, FOR_THE_GAP = Budget(2.8e10, 60_000), Budget(1e10, 10_000)
+
+
+class Outcome(NamedTuple):
+    """Trained copies and their predictions, each of shape (copies, points, outputs)."""
+
+    values: Array
+    predicted: Array
+    diverged: int
+    drifts: Array
+    rounding: float  # allowed for in the values
+    far: float
+
+    def squares(self, centres: Array) -> Array:
+        """Each copy's squared distance. It is infinite for one that overflowed."""
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(np.sum((self.values - centres) ** 2, axis=(1, 2)), nan=np.inf, posinf=np.inf)
+
+    def require_steady(self) -> None:
+        if self.diverged:
+            raise StepAside(diverged_in_words(self.diverged, len(self.values)))
+
+
+def diverged_in_words(diverged: int, count: int) -> str:
+    return f"{diverged:,} of {count:,} trained copies diverged"
+
+
+class Course:
+    def __init__(self, trained: Trained, points: Any, steps: Iterable[float]) -> None:
+        self.trained, self.steps = trained, sorted(set(steps))
+        self.linearisation = trained.linearisation(points)
+        self.predictions = {count: self.linearisation.after(count) for count in self.steps}
+        self._copies: Copies | None = None
+
+    @cached_property
+    def learner(self) -> Any:
+        found = self.trained.learner(self.linearisation.task, self.steps)
+        require_affordable(found, self.linearisation.task, LEAST_COPIES, self.steps, MOST_WORK)
+        return found
+
+    @cached_property
+    def start(self) -> Problem[Any]:
+        """The untrained network at the distinct rows. It has a kernel, so its view takes no draws."""
+        rows = self.linearisation.task.rows[self.linearisation.places]
+        return Problem(self.trained.network, Points(rows)).as_seen(np.random.default_rng)
+
+    def train(
+        self, budget: Budget, effort: float, rng: np.random.Generator, progress: Progress, watched: int = 0
+    ) -> None:
+        """Only the first call trains. The number of copies never depends on what they do."""
+        if self._copies is None:
+            task, learner = self.linearisation.task, self.learner
+            wanted = effort * min(budget.operations / learner.cost(self.steps), budget.copies)
+            count = max(int(min(wanted, MEMORY_LIMIT / 32 / stored(task, self.steps))), LEAST_COPIES)
+            loss = self.linearisation.usual_loss
+            self._copies = train_copies(learner, task, count, self.steps, loss, rng, progress, watched)
+
+    def outcome(self, steps: float) -> Outcome:
+        assert self._copies is not None
+        copies, index, own = self._copies, self.steps.index(steps), self.predictions[steps]
+        predicted = own.linear @ copies.start[:, self.linearisation.places] + own.fitted
+        size, diverged = self.size(steps), int(copies.diverged[index].sum())
+        rounding = _ROUNDING * self.learner.precision * size * (steps > 0)
+        return Outcome(copies.values[index], predicted, diverged, copies.drifts[index], rounding, _FAR * size)
+
+    def size(self, steps: float) -> float:
+        """That of the values that go into a prediction, before anything cancels."""
+        known = self.linearisation
+        own = np.diag(known.kernel)[known.kinds].sum() + len(known.kinds) * known.offset**2
+        return math.sqrt(self.trained.outputs * own + np.sum(known.task.targets**2)) + self.predictions[steps].scale
+
+
+def course_of(problem: Problem[Trained]) -> Course:
+    return problem.shared(_alone)
+
+
+def _alone(problem: Problem[Any]) -> Course:
+    return Course(problem.network, problem.domain.rows, [problem.network.steps])  # type: ignore[union-attr]
+
+
+def prediction(problem: Problem[Trained]) -> Prediction:
+    return course_of(problem).predictions[problem.network.steps]
+
+
+def outcome(problem: Problem[Trained], draws: Draws, budget: Budget = FOR_W_2) -> Outcome:
+    course_of(problem).train(budget, draws.effort, draws.rng, draws.progress)
+    return course_of(problem).outcome(problem.network.steps)
+
+
+def sharing_a_course(trained: Trained, points: Any, steps: Any) -> list[Problem[Trained]]:
+    """A problem for each number of steps, in the order given."""
+    listed = np.ravel(np.array(unmasked("steps", list(steps) if isinstance(steps, range) else steps), object))
+    if not 1 <= len(listed) <= _MOST_STOPS:
+        raise ValueError(f"steps must hold from 1 to {_MOST_STOPS} numbers, not {len(listed):,}")
+    counts, domain = [checked_steps(count) for count in listed], Points(trained.checked(points))
+    course = Course(trained, domain.rows, counts)
+    return [Problem(trained.after(count), domain, {_alone: course}) for count in counts]
