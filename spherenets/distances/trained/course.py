@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
 from spherenets.distances.method import Draws, Problem, StepAside
 from spherenets.networks.domains import Points
 from spherenets.networks.trained.copies import MOST_WORK, Copies, require_affordable, stored, train_copies
+from spherenets.networks.trained.linearised import Linearised
 from spherenets.networks.trained.network import Trained, checked_steps
 from spherenets.networks.trained.prediction import Prediction
 from tensors.checks import MEMORY_LIMIT, unmasked
 
 LEAST_COPIES = 64
+_WORTHWHILE = 5  # how many times cheaper than a trained copy a linearised one must be
 _MOST_STOPS = 1000
 _ROUNDING = 1000  # times the learner's epsilon, of the size of the values that a prediction adds up
 _FAR = 1000  # times that size; where a lower limit needs numbers, a copy further off counts as this far
@@ -26,9 +29,10 @@ class Budget(NamedTuple):
 
     operations: float
     copies: int
+    linearised: float = 0  # operations for copies that are trained under their own kernel
 
 
-FOR_W_2, FOR_THE_GAP = Budget(2.8e10, 60_000), Budget(1e10, 10_000)
+FOR_W_2, FOR_THE_GAP = Budget(2e10, 60_000, 1.2e10), Budget(1e10, 10_000)
 
 
 class Outcome(NamedTuple):
@@ -37,6 +41,7 @@ class Outcome(NamedTuple):
     values: Array
     predicted: Array
     diverged: int
+    linearised: tuple[Array, Array] | None  # those and more under their own kernels, and their predictions
     drifts: Array
     rounding: float  # allowed for in the values
     far: float
@@ -61,6 +66,7 @@ class Course:
         self.linearisation = trained.linearisation(points)
         self.predictions = {count: self.linearisation.after(count) for count in self.steps}
         self._copies: Copies | None = None
+        self._linearised: Copies | None = None
 
     @cached_property
     def learner(self) -> Any:
@@ -78,20 +84,34 @@ class Course:
         self, budget: Budget, effort: float, rng: np.random.Generator, progress: Progress, watched: int = 0
     ) -> None:
         """Only the first call trains. The number of copies never depends on what they do."""
-        if self._copies is None:
-            task, learner = self.linearisation.task, self.learner
-            wanted = effort * min(budget.operations / learner.cost(self.steps), budget.copies)
-            count = max(int(min(wanted, MEMORY_LIMIT / 32 / stored(task, self.steps))), LEAST_COPIES)
-            loss = self.linearisation.usual_loss
-            self._copies = train_copies(learner, task, count, self.steps, loss, rng, progress, watched)
+        if self._copies is not None:
+            return
+        task, learner, loss = self.linearisation.task, self.learner, self.linearisation.usual_loss
+        linearised, seed = Linearised(learner, task), rng.integers(2**63)
+
+        def affordable(operations: float, cost: float) -> int:
+            wanted = min(effort * min(operations / cost, budget.copies), MEMORY_LIMIT / 64 / stored(task, self.steps))
+            return learner.batch * math.ceil(max(wanted, LEAST_COPIES) / learner.batch)
+
+        count = affordable(budget.operations, learner.cost(self.steps))
+        parts = 1 + bool(budget.linearised and _WORTHWHILE * linearised.cost(self.steps) < learner.cost(self.steps))
+        self._copies = train_copies(learner, task, count, self.steps, loss, seed, part_of(progress, 0, parts), watched)
+        if parts > 1:  # with whole batches and one seed, the first of these are the same networks
+            count += affordable(budget.linearised, linearised.cost(self.steps))
+            self._linearised = train_copies(linearised, task, count, self.steps, loss, seed, part_of(progress, 1, parts))
 
     def outcome(self, steps: float) -> Outcome:
         assert self._copies is not None
-        copies, index, own = self._copies, self.steps.index(steps), self.predictions[steps]
-        predicted = own.linear @ copies.start[:, self.linearisation.places] + own.fitted
-        size, diverged = self.size(steps), int(copies.diverged[index].sum())
-        rounding = _ROUNDING * self.learner.precision * size * (steps > 0)
-        return Outcome(copies.values[index], predicted, diverged, copies.drifts[index], rounding, _FAR * size)
+        index, own, size = self.steps.index(steps), self.predictions[steps], self.size(steps)
+
+        def with_predictions(copies: Copies) -> tuple[Array, Array]:
+            return copies.values[index], own.linear @ copies.start[:, self.linearisation.places] + own.fitted
+
+        return Outcome(
+            *with_predictions(self._copies), int(self._copies.diverged[index].sum()),
+            with_predictions(self._linearised) if self._linearised else None, self._copies.drifts[index],
+            _ROUNDING * self.learner.precision * size * (steps > 0), _FAR * size,
+        )  # fmt: skip
 
     def size(self, steps: float) -> float:
         """That of the values that go into a prediction, before anything cancels."""

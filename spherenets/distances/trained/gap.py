@@ -39,7 +39,7 @@ def trimmed_upper(samples: Array, risk: float) -> float:
 def what_it_covers(share: float) -> str:
     return (
         f"No copy diverged. The upper side leaves out the rarest {outward(100 * share, 'upper', 2)}% of trained "
-        "networks, which the copies may have missed. If some of those diverge, a mean square over all can be far larger."
+        "networks, which the copies may have missed. If some of those diverge, the whole mean square is larger."
     )
 
 

@@ -1,10 +1,11 @@
-"""Lower sides for a trained network. Both are bounded where it matters, so their levels are finite-sample.
+"""Lower sides for a trained network. Their witnesses are bounded, so they hold whatever diverging copies do.
 
 The waves: along each principal axis j of the limit, and for each output, take psi_j(x) = Re(conj(a_j) exp(i o_j x)).
 With g_j^2 = E psi_j'(G)^2, H_j = |a_j| o_j^2 and the total gap D = sum_j E psi_j(X) - E psi_j(G),
 W_2^2 >= s D - sum_j s^2 g_j^2 / (4 - 2 s H_j) for every s with s H_j < 2.
 
-Each copy's own prediction is a control variate. The mean at the predictions comes from untrained networks alone.
+The gap is a telescoping sum: from each trained copy to the same network under its own fixed kernel, from that to its
+prediction, and from the predictions to the limit. Each term takes cheaper draws than the one before.
 """
 
 import math
@@ -16,19 +17,20 @@ import numpy as np
 from spherenets._support.threads import blocks, seeded_map
 from spherenets._support.types import Array
 from spherenets.distances.betting import betting_lower
-from spherenets.distances.confidence import Limits
+from spherenets.distances.confidence import Limits, lower_limit_of_sum
 from spherenets.distances.method import Draws, Method, Problem
+from spherenets.distances.mixture.unseen import MISSED
 from spherenets.distances.points import limit
 from spherenets.distances.points.hypotheses import LAST_LAYER, SAMPLEABLE
-from spherenets.distances.points.last_layer import mixture_at
-from spherenets.distances.trained.course import LEAST_COPIES, course_of, outcome, prediction
+from spherenets.distances.points.last_layer import has_steep_layer, mixture_at
+from spherenets.distances.trained.course import LEAST_COPIES, Outcome, course_of, outcome, prediction
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.trained.network import Trained
 
 _FREQUENCIES = np.array([0.7, 1.1, 1.6, 2.2])  # over the spread along an axis
 _PILOT = 0.25  # of the draws
 _START_BUDGET, _MOST_STARTS = 4e9, 200_000  # for the untrained networks, at effort 1
-_START_RISK = 0.2  # of the method's
+_MOST_WATCHED = 2000  # untrained draws, whose range decides which neurons are rare
 _SCALES = np.append(np.geomspace(1e-6, 0.5, 300), 1 - np.geomspace(0.5, 1e-9, 200))  # of the largest s
 _CHARACTERISTIC_COST = 5  # in draws of the law
 Waves = Callable[[Array, int, np.random.Generator], Array]
@@ -64,7 +66,7 @@ def _slopes(frequencies: Array, variances: Array) -> tuple[Array, Array]:
 def fit(frequencies: Array, variances: Array, gaps: Array, noises: Array, toll: float) -> Witness:
     """From a pilot's gaps at each frequency, and the variances of their real and imaginary parts.
 
-    `toll` is what a confidence limit will take from a gap, for the range of a wave of amplitude 1.
+    `toll` is what unseen networks will take from the gap of a wave of amplitude 1.
     """
     real, imaginary = (
         part * (1 - noise / (part**2 + 1e-300)).clip(min=0)
@@ -77,20 +79,46 @@ def fit(frequencies: Array, variances: Array, gaps: Array, noises: Array, toll: 
     return Witness(frequencies[best, axes], amplitudes[best, axes])
 
 
+class Level(NamedTuple):
+    """Pairs of values along the axes, about the limit's mean. The `coarse` ones have the law of the next level's fine."""
+
+    fine: Array
+    coarse: Array
+    is_lost: Array  # a trained copy that is far off, and counts as the worst that it could
+
+    @property
+    def pilot(self) -> slice:
+        return slice(0, int(_PILOT * len(self.fine)))
+
+    def waves(self, part: slice, frequencies: Array) -> Array:
+        return np.exp(1j * frequencies * self.fine[part]) - np.exp(1j * frequencies * self.coarse[part])
+
+
+def _levels(found: Outcome, mean: Array, axes: Array) -> list[Level]:
+    """From the trained copies down to their predictions, by way of the linearised copies if there are any."""
+
+    @np.errstate(all="ignore")
+    def along(values: Array) -> Array:
+        return np.nan_to_num(axes.T @ (values - mean), nan=0, posinf=0, neginf=0).clip(-1e50, 1e50)
+
+    count, is_lost = len(found.values), found.squares(mean) > found.far**2
+    trained = np.where(is_lost[:, None, None], 0, along(found.values))
+    if found.linearised is None:
+        return [Level(trained, along(found.predicted), is_lost)]
+    linearised, predicted = map(along, found.linearised)
+    return [
+        Level(trained, linearised[:count], is_lost),
+        Level(linearised[count:], predicted[count:], np.zeros(len(predicted) - count, bool)),
+    ]
+
+
 def _waves_lower(problem: Problem[Trained], draws: Draws) -> Limits:
     found, own, course = outcome(problem, draws), prediction(problem), course_of(problem)
-    (variances, axes), tried = eigen(own.covariance), int(_PILOT * len(found.values))
     if not (unit := course.size(problem.network.steps)):
         return Limits(0.0, 0.0)
-    with np.errstate(all="ignore"):
-        trained, predicted = (axes.T @ (values - own.mean) / unit for values in (found.values, found.predicted))
-        is_near = found.squares(own.mean) <= found.far**2
-    trained[~is_near], variances = 0, variances[:, None] / unit**2
-    spreads = np.sqrt(np.maximum(np.mean(trained[:tried] ** 2, axis=(0, 2))[:, None], variances) + 1e-24)
-    waves, count = _start_waves(problem, axes / unit, draws)
-
-    def moved(part: slice, frequencies: Array) -> Array:
-        return np.exp(1j * frequencies * trained[part]) - np.exp(1j * frequencies * predicted[part])
+    variances, axes = eigen(own.covariance)
+    variances, axes = variances[:, None] / unit**2, axes / unit
+    levels, (waves, count) = _levels(found, own.mean, axes), _start_waves(problem, axes, draws)
 
     def at_start(frequencies: Array, number: int, summary: Callable[[Array], Array]) -> Array:
         def some(part: slice, rng: np.random.Generator) -> Array:
@@ -98,20 +126,45 @@ def _waves_lower(problem: Problem[Trained], draws: Draws) -> Limits:
 
         return np.concatenate(seeded_map(some, blocks(number, min(math.ceil(number / 16), 1000)), draws.rng))
 
-    choices, starts = _FREQUENCIES[:, None, None] / spreads, max(int(_PILOT * count / len(_FREQUENCIES)), 16)
-    pilots = [(moved(slice(tried), o), at_start(o, starts, lambda gaps: gaps)) for o in choices]
-    gaps = np.array([sum(part.mean(axis=0) for part in pair) for pair in pilots])
-    noises = np.array([sum((x.real.var(axis=0) + 1j * x.imag.var(axis=0)) / len(x) for x in pair) for pair in pilots])
-    toll = 2 * math.log(2 / draws.risk) * (1 / (len(trained) - tried) + 1 / count)
-    if not (psi := fit(choices, variances, gaps, noises, toll)).size:
+    squares = np.mean(levels[0].fine[levels[0].pilot] ** 2, axis=(0, 2))[:, None]
+    choices = _FREQUENCIES[:, None, None] / np.sqrt(np.maximum(squares, variances) + 1e-24)
+    starts, gaps, noises = max(int(_PILOT * count / len(choices)), 16), [], []
+    for frequencies in choices:
+        pilots = [level.waves(level.pilot, frequencies) for level in levels]
+        pilots.append(at_start(frequencies, starts, lambda found: found))
+        gaps.append(sum(part.mean(axis=0) for part in pilots))
+        noises.append(sum((part.real.var(axis=0) + 1j * part.imag.var(axis=0)) / len(part) for part in pilots))
+    rare = _chance_of_the_unseen(course.start, len(found.values) - levels[0].pilot.stop, draws.rng)
+    if not (psi := fit(choices, variances, np.array(gaps), np.array(noises), 4 * rare)).size:
         return Limits(0.0, 0.0)
-    floor, fresh = -2 * psi.size * (1 + 1e-9), slice(tried, None)
-    by_training = np.where(is_near[fresh], psi.of(moved(fresh, psi.frequencies)), floor)
-    gap = betting_lower(by_training, floor, (1 - _START_RISK) * draws.risk)
-    gap += betting_lower(at_start(psi.frequencies, count, psi.of), floor, _START_RISK * draws.risk)
-    value = unit * math.sqrt(psi.square(gap - 1e-12 * psi.size, variances)) - found.rounding
-    value = max(value - np.linalg.norm(own.linear, 2) * limit.shift(course.start), 0.0)
-    return Limits(value, value)
+
+    floor, rest = -2 * psi.size * (1 + 1e-9), [slice(level.pilot.stop, None) for level in levels]
+    terms = [
+        np.where(level.is_lost[part], floor, psi.of(level.waves(part, psi.frequencies)))
+        for level, part in zip(levels, rest, strict=True)
+    ]
+    terms.append(at_start(psi.frequencies, count, psi.of))
+    finite = sum(betting_lower(term, floor, draws.risk / len(terms)) for term in terms)
+    asymptotic = lower_limit_of_sum(terms, draws.risk) - 4 * rare * psi.size
+    error = found.rounding + np.linalg.norm(own.linear, 2) * limit.shift(course.start)
+    return Limits(asymptotic, finite).map(
+        lambda gap: max(unit * math.sqrt(psi.square(gap - 1e-12 * psi.size, variances)) - error, 0.0)
+    )
+
+
+def _chance_of_the_unseen(start: Problem[Any], count: int, rng: np.random.Generator) -> float:
+    """That of the hidden layers which so many copies may miss, by the rule for untrained networks."""
+    missed = min(MISSED / count, 1.0)
+    if not all(need.holds(start) for need in (LAST_LAYER, *SAMPLEABLE)):
+        return missed
+    mixture, watch = mixture_at(start, limit.principal(start), rng)
+    if not limit.has_layers(start):
+        return watch.chance(count)
+    if start.shared(has_steep_layer):
+        return missed
+    parts = blocks(watched := min(count, _MOST_WATCHED), watched // 16)
+    seeded_map(lambda part, own: mixture.map(lambda factors: factors[:, 0, 0], part.stop - part.start, own), parts, rng)
+    return min(watch.chance(count), missed)
 
 
 def _start_waves(problem: Problem[Trained], axes: Array, draws: Draws) -> tuple[Waves, int]:

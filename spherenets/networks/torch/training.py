@@ -11,12 +11,13 @@ from torch import func, nn
 from spherenets._support.types import Array
 from spherenets.networks.torch.at_points import view
 from spherenets.networks.torch.building import in_one_line, tensors_of
-from spherenets.networks.torch.dense import last_layer
+from spherenets.networks.torch.dense import last_layer, plain_stack
 from spherenets.networks.torch.graph import Unreadable
 from spherenets.networks.torch.model import Model
 from spherenets.networks.torch.operands import Operands
 from spherenets.networks.torch.seeding import next_seed, seeded
-from spherenets.networks.trained.copies import Stop, Task
+from spherenets.networks.trained.copies import Learner, Stop, Task
+from spherenets.networks.trained.dense import DenseLearner
 from spherenets.networks.trained.readout import Readout, ReadoutLearner
 from tensors.checks import reserve
 
@@ -55,7 +56,14 @@ class InTraining:
             raise ValueError('layers="last" needs a last layer whose parameters are only scaled before they are used')
         return Readout(dense.layer, *dense.rates, self.offset)
 
-    def learner(self, task: Task) -> "ModuleLearner":
+    def learner(self, task: Task) -> Learner:
+        """A plain multilayer perceptron needs no modules, since its layers and their laws are known."""
+        runner = self.model.runner(task.rows)
+        graph = self.model.graph(runner)
+        if plain := plain_stack(Operands(graph, runner.inputs)):
+            rates = np.array(plain.rates)
+            if np.isfinite(rates).all() and np.count_nonzero(rates) == sum(x.trainable for x in graph.leaves.values()):
+                return DenseLearner(plain.stack.activation, plain.stack.layers, plain.rates, task._replace(rows=plain.rows))
         return ModuleLearner(self.model, task)
 
     def readout_learner(self, task: Task) -> ReadoutLearner:
@@ -64,7 +72,7 @@ class InTraining:
 
 
 class ModuleLearner:
-    """It computes in the module's own type. A model that `vmap` cannot run, or runs wrongly, is trained one at a time."""
+    """It computes in the module's own type. Where `vmap` fails or is wrong, it trains one module at a time."""
 
     def __init__(self, model: Model, task: Task) -> None:
         self.builder, self.pace, self.fitted = model.builder, task.pace, len(task.targets)
@@ -78,6 +86,7 @@ class ModuleLearner:
         self.values_per_row = sum(x.numel() for x in made if torch.is_tensor(x)) / len(probe.inputs)
         self.held = 2 * self.builder.size + self.values_per_row * len(task.rows)
         self.batch = int(np.clip(_BATCH_NUMBERS // self.held, 1, _MOST_BATCH))
+        self.kernel_cost = len(task.rows) * self.targets.shape[1] * (_CALL * len(self.trainable) / 2 + 3 * self.builder.size)
         if self.batch > 1 and not self._vmap_is_faithful():
             self.batch = 1
 
@@ -127,17 +136,17 @@ class ModuleLearner:
             raise ValueError(f"the model's forward pass raised {in_one_line(error)}") from error
 
     def _kernels(self, shell: nn.Module, tensors: Tensors, count: int) -> Array:
-        reserve(f"the gradients at {self.fitted:,} rows", self.fitted * self.builder.size)
-        found, size = np.zeros((count, self.fitted, self.fitted)), self.targets.shape[1]
+        reserve(f"the gradients at {len(self.runner.inputs):,} rows", len(self.runner.inputs) * self.builder.size)
+        found, size = np.zeros((count, len(self.runner.inputs), self.fitted)), self.targets.shape[1]
         with seeded(0), torch.enable_grad():
             for index in range(count):
                 own = {name: tensor.detach()[index : index + 1] for name, tensor in tensors.items()}
                 moving = [own[name].requires_grad_() for name in self.trainable]
-                outputs = [self._outputs(shell, own, row[None])[0, 0] for row in self.runner.inputs[: self.fitted]]
+                outputs = [self._outputs(shell, own, row[None])[0, 0] for row in self.runner.inputs]
                 for column in range(size):
                     rows = (torch.autograd.grad(x[column], moving, None, True, materialize_grads=True) for x in outputs)
                     jacobian = torch.stack([torch.cat([part.reshape(-1) for part in row]) for row in rows])
-                    found[index] += (jacobian @ jacobian.T).double().numpy() / size
+                    found[index] += (jacobian @ jacobian[: self.fitted].T).double().numpy() / size
         return found
 
     def _vmap_is_faithful(self) -> bool:

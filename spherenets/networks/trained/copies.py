@@ -23,7 +23,7 @@ class Task(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """A batch after some steps. `kernels` gives the tangent kernels of its first few copies at the training rows.
+    """A batch after some steps. `kernels` gives T(rows, training rows) for each of its first few copies.
 
     With several outputs, each is the mean of the outputs' own kernels.
     """
@@ -36,6 +36,7 @@ class Learner(Protocol):
     batch: int  # copies to train at once
     held: float  # doubles, for one copy
     precision: float  # of its arithmetic
+    kernel_cost: float  # of one copy's tangent kernel
 
     def cost(self, stops: Sequence[float]) -> float:
         """Of one copy, in about nanoseconds."""
@@ -82,12 +83,12 @@ def train_copies(
         size, followed = part.stop - part.start, max(min(watched, part.stop) - part.start, 0)
         stops, values, diverged, drifts = learner.train(size, [0, *steps], generator), [], [], []
         start, kernels = next(stops)
-        first = kernels(followed) if followed else None
+        first = kernels(followed)[:, :fitted] if followed else None
         for found, kernels in stops:
             values.append(found[:, fitted:])
             steady = loss(found) <= BLOW_UP * np.maximum(loss(start), usual_loss)
             diverged.append(~(steady & np.isfinite(found).all(axis=(1, 2))))
-            drifts.append(np.empty(0) if first is None else _drifts(first, kernels(followed)))
+            drifts.append(np.empty(0) if first is None else _drifts(first, kernels(followed)[:, :fitted]))
         return Copies(start, np.array(values), np.array(diverged), np.array(drifts))
 
     starts, *others = zip(*seeded_map(batch, blocks(count, learner.batch), rng, progress), strict=True)

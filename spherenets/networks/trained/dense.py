@@ -23,11 +23,12 @@ _CALLS = 25_000  # nanoseconds, for one layer's step of a batch
 
 
 class DenseLearner:
+    """`rates` are each layer's squared factors between its parameters and its weights and biases."""
+
     precision = float(np.finfo(np.float64).eps)
 
-    def __init__(self, activation: Activation, layers: Sequence[Layer], parametrisation: str, task: Task) -> None:
-        self.activation, self.layers, self.task = activation, layers, task
-        self.rates = [layer.rates(parametrisation) for layer in layers]
+    def __init__(self, activation: Activation, layers: Sequence[Layer], rates: Sequence[tuple[float, float]], task: Task) -> None:
+        self.activation, self.layers, self.rates, self.task = activation, layers, rates, task
         self.fitted, dim = len(task.targets), task.rows.shape[1]
         self.shapes = list(pairwise([dim, *(layer.width for layer in layers)]))
         self.held = sum(width * (2 * inputs + 4 * len(task.rows)) for inputs, width in self.shapes)
@@ -37,15 +38,17 @@ class DenseLearner:
         scaled = np.column_stack([task.rows, np.ones(len(task.rows))]) * np.sqrt(np.repeat(self.rates[0], [dim, 1]))
         own = scaled[: self.fitted].T
         self.left, self.right = (scaled, own) if 2 * len(own) < self.fitted else (scaled @ own, None)
+        self.kernel_cost = (1 + layers[-1].width) * self._step_cost(len(task.rows)) / 2
 
     def cost(self, stops: Sequence[float]) -> float:
-        def pass_at(rows: int) -> float:
-            each = 5 if self.activation.facts.homogeneity == 1 else 20
-            shapes = [(self.left.shape[1], self.layers[0].width), *self.shapes[1:]]
-            return sum(_CALLS / self.batch + out * (inputs * (1 + rows / 4) + rows * each) for inputs, out in shapes)
+        rows = len(self.task.rows)
+        drawing = sum(inputs * width * (6 + rows / 24) for inputs, width in self.shapes)
+        return drawing + max(stops) * self._step_cost(self.fitted) + len(stops) * self._step_cost(rows) / 2
 
-        drawing = sum(inputs * width * (8 + len(self.task.rows) / 12) for inputs, width in self.shapes)
-        return drawing + max(stops) * pass_at(self.fitted) + (1 + len(stops)) * pass_at(len(self.task.rows)) / 2
+    def _step_cost(self, rows: int) -> float:
+        each = 5 if self.activation.facts.homogeneity == 1 else 20
+        shapes = [(self.left.shape[1] / 3, self.layers[0].width), *self.shapes[1:]]
+        return sum(_CALLS / self.batch + width * (inputs * (0.6 + rows / 4) + rows * each) for inputs, width in shapes)
 
     def train(self, count: int, stops: Sequence[float], generator: np.random.Generator) -> Iterator[Stop]:
         return self.descend(self.drawn(count, generator), stops)
@@ -100,13 +103,17 @@ class DenseLearner:
     def _kernels(self, first: Array, upper: Parameters, count: int) -> Array:
         """Each layer adds the kernel of its inputs, times the Gram matrix of the output's gradients in its values."""
         few = [(weights[:count], biases[:count]) for weights, biases in upper]
-        (outputs, hidden), slope = self._forward(first[:count, : self.fitted], few), slope_of(self.activation)
-        inputs = [self.task.rows[: self.fitted], *(after for _, after in hidden)]
-        grams = [weight * own @ own.mT + bias for own, (weight, bias) in zip(inputs, self.rates, strict=True)]
+        (outputs, hidden), slope = self._forward(first[:count], few), slope_of(self.activation)
+
+        def gram(values: Array) -> Array:
+            return values @ values[..., : self.fitted, :].mT
+
+        inputs = [self.task.rows, *(after for _, after in hidden)]
+        grams = [weight * gram(own) + bias for own, (weight, bias) in zip(inputs, self.rates, strict=True)]
         total, size = grams[-1].copy(), outputs.shape[2]
         for output in np.eye(size):
             gradient = output[None]
             for index in reversed(range(len(few))):
                 gradient = gradient @ few[index][0].mT * slope(*hidden[index])
-                total += grams[index] * (gradient @ gradient.mT) / size
+                total += grams[index] * gram(gradient) / size
         return total

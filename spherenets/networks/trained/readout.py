@@ -11,6 +11,7 @@ from spherenets.networks.deep.hidden import BLOCK, draw_cost, neurons
 from spherenets.networks.interface import offers
 from spherenets.networks.layers import Layer, with_bias
 from spherenets.networks.trained.copies import BLOW_UP, Stop, Task
+from spherenets.networks.trained.linearised import closed_form_cost, under_fixed_kernels
 from spherenets.networks.trained.prediction import gains
 
 _MOST_BATCH = 256
@@ -35,6 +36,8 @@ class Readout(NamedTuple):
 class ReadoutLearner:
     """`network` has layers, or else draws of its features, at its own form of the task's `rows`."""
 
+    kernel_cost = 0.0
+
     def __init__(self, network: Any, rows: Array, readout: Readout, task: Task, precision: float) -> None:
         self.readout, self.task, self.precision, self.fitted = readout, task, precision, len(task.targets)
         self.factors, self._drawing = _factors(network, rows, readout.layer)
@@ -42,17 +45,12 @@ class ReadoutLearner:
         self.batch = min(math.ceil(4 * BLOCK / self.held), _MOST_BATCH)
 
     def cost(self, stops: Sequence[float]) -> float:
-        size, rows = self.fitted, len(self.task.rows)
-        return self._drawing + 3000 + size**2 * (130 + size) + len(stops) * size * rows * (3 + size / 4)
+        return self._drawing + closed_form_cost(self.task, len(stops))
 
     def train(self, count: int, stops: Sequence[float], generator: np.random.Generator) -> Iterator[Stop]:
         factors, last = self.factors(count, generator), self.readout.layer
         start = neurons(last, factors, count, last.width, generator).mT + self.readout.offset
-        across, values, vectors = self._kernel(factors)
-        residuals = start[:, : self.fitted] - self.task.targets
-        for steps in stops:
-            moved = gains(across, values, vectors, self.task.pace, steps) @ residuals if steps else 0
-            yield Stop(start - moved, lambda few: across[:few, : self.fitted])
+        return under_fixed_kernels(start, self._across(factors), self.task, stops)
 
     @np.errstate(all="ignore")
     def given_features(self, count: int, steps: float, generator: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -61,17 +59,17 @@ class ReadoutLearner:
         It returns the means, the factors F, and whether each copy diverges: its top mode's square has grown tenfold.
         """
         factors = self.factors(count, generator)
-        across, values, vectors = self._kernel(factors)
+        across = self._across(factors)
+        values, vectors = np.linalg.eigh(across[:, : self.fitted])
         gain = gains(across[:, self.fitted :], values, vectors, self.task.pace, steps)
         growth = np.abs(1 - self.task.pace * values[:, -1]) ** (2.0 * steps)
         remaining = factors[..., self.fitted :] - factors[..., : self.fitted] @ gain.mT
         means = self.readout.offset + gain @ (self.task.targets - self.readout.offset)
         return means, remaining, ~(growth <= BLOW_UP)
 
-    def _kernel(self, factors: Array) -> tuple[Array, Array, Array]:
-        """Each copy's own T(rows, X), and the eigenvalues and eigenvectors of its T(X, X)."""
-        across = self.readout.tangent(factors.mT @ factors[..., : self.fitted])
-        return across, *np.linalg.eigh(across[:, : self.fitted])
+    def _across(self, factors: Array) -> Array:
+        """Each copy's own T(rows, X)."""
+        return self.readout.tangent(factors.mT @ factors[..., : self.fitted])
 
 
 def _factors(network: Any, rows: Array, last: Layer) -> tuple[Callable[[int, np.random.Generator], Array], float]:

@@ -43,7 +43,8 @@ class _Layers:
         return Readout(self.layers[-1], *self.layers[-1].rates(self.network.parametrisation))
 
     def learner(self, task: Task) -> Learner:
-        return DenseLearner(self.network.activation, self.layers, self.network.parametrisation, task)
+        rates = [layer.rates(self.network.parametrisation) for layer in self.layers]
+        return DenseLearner(self.network.activation, self.layers, rates, task)
 
     def readout_learner(self, task: Task) -> ReadoutLearner:
         return ReadoutLearner(self.network, task.rows, self.readout, task, DenseLearner.precision)
