@@ -74,7 +74,9 @@ def lower_limit_of_sum(terms: list[Array], risk: float) -> float:
     """For a sum of means, each with its own independent draws. It takes the degrees of freedom of the fewest."""
     means, spreads, variances, thirds = np.transpose([_cumulants(-samples) for samples in terms])
     shares, freedom = spreads / spreads.max(), min(map(len, terms)) - 1
-    return -float(means.sum() + spreads.max() * skewed_limit(0.0, shares**2 @ variances, shares**3 @ thirds, freedom, risk))
+    return -float(
+        means.sum() + spreads.max() * skewed_limit(0.0, shares**2 @ variances, shares**3 @ thirds, freedom, risk)
+    )
 
 
 def upper_limits(samples: Array, risk: float, above: Array | float, unseen: float) -> Limits:

@@ -168,7 +168,7 @@ TRAINED_W_2 = Metric(
     methods=(moments.NO_WITNESS, start.method(W_2), READOUT_MIXTURE, WAVES, SPREAD),
     scale=lambda problem: course.prediction(problem).scale,
     default_effort=lambda readout: 1.0,
-    floor=lambda problem, draws: floor.remark(course.course_of(problem).start),
+    floor=lambda problem, draws: course.remark(problem),
 )
 GAP = replace(TRAINED_W_2, key="gap", name="gap", methods=(moments.NO_WITNESS, *gap.METHODS))
 TV = Metric(

@@ -9,7 +9,8 @@ import numpy as np
 
 from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
-from spherenets.distances.method import Draws, Problem, StepAside
+from spherenets.distances.method import Draws, Finding, Problem, StepAside
+from spherenets.distances.points import floor
 from spherenets.networks.domains import Points
 from spherenets.networks.trained.copies import MOST_WORK, Copies, require_affordable, stored, train_copies
 from spherenets.networks.trained.linearised import Linearised
@@ -98,7 +99,9 @@ class Course:
         self._copies = train_copies(learner, task, count, self.steps, loss, seed, part_of(progress, 0, parts), watched)
         if parts > 1:  # with whole batches and one seed, the first of these are the same networks
             count += affordable(budget.linearised, linearised.cost(self.steps))
-            self._linearised = train_copies(linearised, task, count, self.steps, loss, seed, part_of(progress, 1, parts))
+            self._linearised = train_copies(
+                linearised, task, count, self.steps, loss, seed, part_of(progress, 1, parts)
+            )
 
     def outcome(self, steps: float) -> Outcome:
         assert self._copies is not None
@@ -130,6 +133,13 @@ def _alone(problem: Problem[Any]) -> Course:
 
 def prediction(problem: Problem[Trained]) -> Prediction:
     return course_of(problem).predictions[problem.network.steps]
+
+
+def remark(problem: Problem[Trained]) -> Finding | None:
+    """Why the untrained network may not tend to its limit."""
+    start = course_of(problem).start
+    own = " ".join(note for note in start.network.assumptions if note not in problem.network.assumptions)
+    return floor.remark(start) or (Finding(0.0, "floor", own) if own else None)
 
 
 def outcome(problem: Problem[Trained], draws: Draws, budget: Budget = FOR_W_2) -> Outcome:

@@ -15,7 +15,15 @@ from spherenets.distances.betting import betting_lower
 from spherenets.distances.bracket import outward
 from spherenets.distances.confidence import Limits
 from spherenets.distances.method import Draws, Finding, Method, Problem
-from spherenets.distances.trained.course import FOR_THE_GAP, Outcome, course_of, diverged_in_words, outcome, prediction
+from spherenets.distances.trained.course import (
+    FOR_THE_GAP,
+    Outcome,
+    course_of,
+    diverged_in_words,
+    outcome,
+    prediction,
+    remark,
+)
 from spherenets.networks.trained.network import Trained
 
 NAME = "trained copies"
@@ -102,11 +110,12 @@ def summary(problem: Problem[Trained], level: float) -> LinearisationGap:
     squares, risk, count = found.squares(found.predicted), (1 - level) / 2, len(found.values)
     high, share = math.inf if found.diverged else gap_upper(found, risk), rare_share(count, risk)
     note = f"{diverged_in_words(found.diverged, count)}." if found.diverged else what_it_covers(share)
+    notes = [note] * bool(trained.steps) + ([floor.note] if (floor := remark(problem)) else [])
     with np.errstate(over="ignore"):
         value, drift = math.sqrt(squares.mean()), math.sqrt(np.mean(found.drifts**2))
     return LinearisationGap(
         value, (gap_lower(found, risk), high), scale, drift, math.sqrt(np.median(squares)), trained.steps, count,
-        found.diverged, level, share, (*[note] * bool(trained.steps), *trained.assumptions),
+        found.diverged, level, share, (*notes, *trained.assumptions),
     )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ Given its hidden layers L f_start has the covariance L C L^T, so the bounds on m
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,8 +29,8 @@ from spherenets.networks.trained.network import Trained
 
 NAME = "linearisation"
 WIDE = (
-    "This bracket is wide by its nature. The upper side holds the linearisation gap, which falls like width^(-1/2), "
-    "and the lower side falls like 1 / width."
+    "This bracket is wide by its nature. The upper side holds the linearisation gap, which usually falls like width^(-1/2), "
+    "while the lower side falls faster."
 )
 _EFFORT = 0.5  # of the bracket's, for the mixture bounds at all the numbers of steps together
 _NEGLIGIBLE = 0.02  # of the gap
@@ -41,13 +42,17 @@ def method(untrained: Metric) -> Method:
     other = replace(
         GAUSSIAN_READOUT, text=f"not {GAUSSIAN_READOUT.text}", holds=lambda p: not GAUSSIAN_READOUT.holds(p)
     )
-    return Method(NAME, "upper", (other,), partial(_upper, untrained), "statistical")
+
+    def unsampled(start: Problem[Any]) -> float:
+        return run(untrained, start, effort=0).upper
+
+    return Method(NAME, "upper", (other,), partial(_upper, unsampled), "statistical")
 
 
-def _upper(untrained: Metric, problem: Problem[Trained], draws: Draws) -> Finding:
+def _upper(unsampled: Callable[[Problem[Any]], float], problem: Problem[Trained], draws: Draws) -> Finding:
     found, course, linear = outcome(problem, draws), course_of(problem), prediction(problem).linear
     gap, norm = gap_upper(found, draws.risk / 2), float(np.linalg.norm(linear, 2))
-    start = norm and norm * run(untrained, course.start, effort=0).upper
+    start = norm and norm * course.start.shared(unsampled)
     if start > _NEGLIGIBLE * gap:
         own = replace(draws, effort=_EFFORT * draws.effort / len(course.steps), risk=draws.risk / 2)
         try:

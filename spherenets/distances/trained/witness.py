@@ -28,7 +28,8 @@ from spherenets.networks.gaussian import eigen
 from spherenets.networks.trained.network import Trained
 
 _FREQUENCIES = np.array([0.7, 1.1, 1.6, 2.2])  # over the spread along an axis
-_PILOT = 0.25  # of the draws
+_PILOT = 0.3  # of the draws
+_CLEAR = 25  # a squared gap over its variance, past which it says nothing more of the others
 _START_BUDGET, _MOST_STARTS = 4e9, 200_000  # for the untrained networks, at effort 1
 _MOST_WATCHED = 2000  # untrained draws, whose range decides which neurons are rare
 _SCALES = np.append(np.geomspace(1e-6, 0.5, 300), 1 - np.geomspace(0.5, 1e-9, 200))  # of the largest s
@@ -68,15 +69,22 @@ def fit(frequencies: Array, variances: Array, gaps: Array, noises: Array, toll: 
 
     `toll` is what unseen networks will take from the gap of a wave of amplitude 1.
     """
-    real, imaginary = (
-        part * (1 - noise / (part**2 + 1e-300)).clip(min=0)
-        for part, noise in ((gaps.real, noises.real), (gaps.imag, noises.imag))
-    )
-    kept = (real + 1j * imaginary) * (1 - toll / (np.hypot(real, imaginary) + 1e-300)).clip(min=0)
+    found = _shrunk(gaps.real, noises.real) + 1j * _shrunk(gaps.imag, noises.imag)
+    kept = found * (1 - toll / (np.abs(found) + 1e-300)).clip(min=0)
     (even, odd), bend = _slopes(frequencies, variances), frequencies**2 * (np.abs(kept) + 1e-100)
     amplitudes = 2 * kept.real / (even + bend) + 2j * kept.imag / (odd + bend)
-    best, axes = np.argmax((amplitudes.conj() * kept).real.sum(axis=2), axis=0), np.arange(len(variances))
-    return Witness(frequencies[best, axes], amplitudes[best, axes])
+    best = np.argmax((amplitudes.conj() * kept).real.sum(axis=(1, 2)))
+    return Witness(frequencies[best], amplitudes[best])
+
+
+def _shrunk(gaps: Array, noises: Array) -> Array:
+    """Towards their common mean, by the share of noise in a gap's own departure from it and in the typical one."""
+    weights = 1 / (noises + 1e-100)
+    common = np.average(gaps, axis=(1, 2), weights=weights, keepdims=True)
+    common *= (1 - 1 / (common**2 * weights.sum(axis=(1, 2), keepdims=True) + 1e-100)).clip(min=0)
+    ratios = (gaps - common) ** 2 * weights
+    typical = ratios.clip(max=_CLEAR).mean(axis=(1, 2), keepdims=True)
+    return common + (gaps - common) * (1 - 1 / np.maximum((ratios + 3 * typical) / 4, 1))
 
 
 class Level(NamedTuple):

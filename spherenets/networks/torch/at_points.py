@@ -48,7 +48,7 @@ def view(
         recipe, taken = model.recipe(rows), model.as_taken(runner.inputs.double().numpy())
         notes += (_MAY_HAVE_A_FLOOR,) * _starts_otherwise(operands)
         if plain := plain_stack(operands):
-            return Layered(plain[0].activation, plain[0].layers, notes), plain[1]
+            return Layered(plain.stack.activation, plain.stack.layers, notes), plain.rows
         gaussian = Limit(recipe.kernel(taken, None, False), repeats=() if recipe.noisy else repeats_in(taken))
     except ValueError as cause:
         return _with_own_gaussian(_established(runner, operands, notes), cause, generator(), effort)

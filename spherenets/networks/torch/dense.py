@@ -110,10 +110,16 @@ def _is_by_neuron(bias: fx.Node, matrix: fx.Node, width: int) -> bool:
     return bias.meta["val"].numel() == width and (width == 1 or shape_of(bias)[-1] == width)
 
 
-def plain_stack(operands: Operands) -> tuple[Stack, Array] | None:
+class Plain(NamedTuple):
+    stack: Stack
+    rows: Array  # that its first layer takes
+    rates: list[tuple[float, float]]  # as in `Dense`, for each layer
+
+
+def plain_stack(operands: Operands) -> Plain | None:
     """The same law as fully connected layers with one activation, and their inputs, if the graph is no more."""
     layers, activations, count = list[Layer](), set(), len(operands.values[operands.graph.input])
-    node, factor = operands.source(operands.graph.output)
+    (node, factor), rates = operands.source(operands.graph.output), list[tuple[float, float]]()
     while True:
         try:
             dense = _dense(operands, node, factor)
@@ -127,10 +133,13 @@ def plain_stack(operands: Operands) -> tuple[Stack, Array] | None:
         if shape_of(node) != shape_of(dense.input) or not (sigma := activation_at(node, operands.graph.leaves)):
             return None
         layers.insert(0, dense.layer._replace(gain=dense.layer.gain * scale**2))
+        rates.insert(0, (dense.rates[0] * scale**2, dense.rates[1]))
         activations.add(sigma)
         node, factor = operands.source(next(x for x in node.all_input_nodes if x not in operands.values), RESHAPES)
         if shape_of(node) != shape_of(dense.input):
             return None
     if len(activations) != 1:
         return None
-    return Stack(activations.pop(), (dense.layer, *layers)), rows.to(torch.float64).numpy()
+    return Plain(
+        Stack(activations.pop(), (dense.layer, *layers)), rows.to(torch.float64).numpy(), [dense.rates, *rates]
+    )

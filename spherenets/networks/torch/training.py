@@ -63,7 +63,9 @@ class InTraining:
         if plain := plain_stack(Operands(graph, runner.inputs)):
             rates = np.array(plain.rates)
             if np.isfinite(rates).all() and np.count_nonzero(rates) == sum(x.trainable for x in graph.leaves.values()):
-                return DenseLearner(plain.stack.activation, plain.stack.layers, plain.rates, task._replace(rows=plain.rows))
+                return DenseLearner(
+                    plain.stack.activation, plain.stack.layers, plain.rates, task._replace(rows=plain.rows)
+                )
         return ModuleLearner(self.model, task)
 
     def readout_learner(self, task: Task) -> ReadoutLearner:
@@ -86,7 +88,9 @@ class ModuleLearner:
         self.values_per_row = sum(x.numel() for x in made if torch.is_tensor(x)) / len(probe.inputs)
         self.held = 2 * self.builder.size + self.values_per_row * len(task.rows)
         self.batch = int(np.clip(_BATCH_NUMBERS // self.held, 1, _MOST_BATCH))
-        self.kernel_cost = len(task.rows) * self.targets.shape[1] * (_CALL * len(self.trainable) / 2 + 3 * self.builder.size)
+        self.kernel_cost = (
+            len(task.rows) * self.targets.shape[1] * (_CALL * len(self.trainable) / 2 + 3 * self.builder.size)
+        )
         if self.batch > 1 and not self._vmap_is_faithful():
             self.batch = 1
 

@@ -27,7 +27,9 @@ class DenseLearner:
 
     precision = float(np.finfo(np.float64).eps)
 
-    def __init__(self, activation: Activation, layers: Sequence[Layer], rates: Sequence[tuple[float, float]], task: Task) -> None:
+    def __init__(
+        self, activation: Activation, layers: Sequence[Layer], rates: Sequence[tuple[float, float]], task: Task
+    ) -> None:
         self.activation, self.layers, self.rates, self.task = activation, layers, rates, task
         self.fitted, dim = len(task.targets), task.rows.shape[1]
         self.shapes = list(pairwise([dim, *(layer.width for layer in layers)]))
