@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from scipy import integrate, signal, special, stats
 import spherenets as sn
 from spherenets._support.types import Array
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import KL, METRICS, TV, W_2, WF_2
+from spherenets.distances.metrics import GAP, KL, METRICS, TRAINED_W_2, TV, W_2, WF_2
 from spherenets.distances.public import on_sphere
 from spherenets.networks.domains import Points, Sphere
 
@@ -302,6 +303,45 @@ def _one_square(dim: int) -> dict[str, Known]:
     }
 
 
+def _trained(values: Array, predicted: Array, limit: Any, *training: Any) -> tuple[Problem[Any], float, float]:
+    """The problem for 16 linear neurons at the input 1 with the target 2, its W_2 and its gap, from a large sample."""
+    quantiles = limit.ppf((np.arange(len(values)) + 0.5) / len(values))
+    trained = sn.Trained(sn.DeepNetwork("t", [16], 1, 0, parametrisation="ntk"), [[1.0]], [2.0], *training)
+    distance, gap = (math.sqrt(np.mean(x**2)) for x in (np.sort(values) - quantiles, values - predicted))
+    return Problem(trained, Points([[1.0]])), distance, gap
+
+
+def _linear_neurons() -> tuple[Array, Array, Array]:
+    """f = a . w / k^(1/2), |w|^2 / k and |a|^2 / k."""
+    rng, count = np.random.default_rng(0), 500_000
+    along, squares = rng.standard_normal(count), rng.chisquare(16, count) / 16
+    return along * np.sqrt(squares), squares, (along**2 + rng.chisquare(15, count)) / 16
+
+
+@cache
+def trained_linear() -> tuple[Problem[Any], float, float]:
+    """One step with h = 1/4 and the residual r takes f to f - h r (|a|^2 + |w|^2) / k + h^2 r^2 f / k."""
+    f, weights, readouts = _linear_neurons()
+    values = f - (f - 2) / 4 * (weights + readouts) + (f - 2) ** 2 * f / 256
+    return _trained(values, 1 + f / 2, stats.norm(1, 0.5), 0.125, 1)
+
+
+@cache
+def trained_readout() -> tuple[Problem[Any], float, float]:
+    """Three steps with h = 2/5 multiply the residual by (1 - h |w|^2 / k)^3."""
+    f, weights, _ = _linear_neurons()
+    values = 2 + (f - 2) * (1 - 0.4 * weights) ** 3
+    return _trained(values, 2 + (f - 2) * 0.216, stats.norm(1.568, 0.216), 0.2, 3, "last")
+
+
+def _after_training() -> dict[str, Known]:
+    return {
+        f"{metric.key} {case.__name__}": Known(metric, replace(case()[0], _shared={}), 0.97 * value, 1.03 * value)
+        for case in (trained_linear, trained_readout)
+        for metric, value in zip((TRAINED_W_2, GAP), case()[1:], strict=True)
+    }
+
+
 @cache
 def known_distances() -> dict[str, Known]:
     def near(value: float) -> tuple[float, float]:
@@ -369,6 +409,7 @@ def known_distances() -> dict[str, Known]:
         | _by_layer()
         | _by_features()
         | _two_layers_at_points()
+        | _after_training()
         | _one_square(2)
         | _one_square(12)
         | {"w2 t^2, six layers": Known(W_2, polynomial, 3.876, 4.25)}

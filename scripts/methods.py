@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from spherenets.distances.method import Method, Metric
-from spherenets.distances.metrics import METRICS
+from spherenets.distances.metrics import GAP, TABLES, TRAINED_W_2
 
 PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
 HEAD = """# Methods
@@ -102,12 +102,22 @@ DIVERGENCES = {
     "norm witness": "divergences.md#norm-witness",
     "shape witness": "graphs.md#shape-witness",
 }
+TRAINED = {
+    "no witness": "training.md",
+    "trained copies": "training.md#the-linearisation-gap",
+    **{
+        name: f"training.md#{name.replace(' ', '-')}"
+        for name in ("linearisation", "readout mixture", "waves", "spread")
+    },
+}
+TITLES = {TRAINED_W_2: "W_2 after training", GAP: "The linearisation gap"}
 THEORY = {"wf2": WF_2, "wfinf": WF_INF, "w2": W_2, "tv": DIVERGENCES, "kl": DIVERGENCES}
 
 
 def theory(metric: Metric, method: Method) -> str:
     for_layers = any(need.text == "layers, and no neuron" for need in method.needs)
-    sections = PROVED if method.trust == "proved" else THROUGH_GRIDS if for_layers else THEORY[metric.key]
+    sections = PROVED if method.trust == "proved" else THROUGH_GRIDS if for_layers else THEORY.get(metric.key, {})
+    sections = TRAINED if metric in TITLES else sections
     if method.name not in sections:
         raise LookupError(f"give {method.name}, of {metric.name}, its section of the theory in scripts/methods.py")
     return f"theory/{sections[method.name]}"
@@ -122,9 +132,9 @@ def row(metric: Metric, method: Method) -> str:
 
 def page() -> str:
     return HEAD + "".join(
-        f"\n## {metric.name}\n\n| Method | Side | Trust | Needs |\n|---|---|---|---|\n"
+        f"\n## {TITLES.get(metric, metric.name)}\n\n| Method | Side | Trust | Needs |\n|---|---|---|---|\n"
         + "".join(row(metric, method) for method in metric.methods)
-        for metric in METRICS.values()
+        for metric in TABLES
     )
 
 

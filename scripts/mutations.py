@@ -17,7 +17,7 @@ import pytest
 
 from spherenets.distances.confidence import Limits
 from spherenets.distances.method import Finding, Method
-from spherenets.distances.metrics import METRICS
+from spherenets.distances.metrics import TABLES
 
 ROOT = Path(__file__).resolve().parents[1]
 TESTS = sorted(map(str, ROOT.glob("tests/distances/test_sensitivity*.py")))
@@ -99,7 +99,7 @@ def killer(method: Method, tests: list[str]) -> str | None:
 
 
 def main() -> int:
-    rows = [(metric, method) for metric in METRICS.values() for method in metric.methods]
+    rows = [(metric, method) for metric in TABLES for method in metric.methods]
     tests, survivors = tests_by_method([method for _, method in rows]), []
     for metric, method in rows:
         label = f"{metric.name}: {method.name} ({method.side}, {method.trust})"

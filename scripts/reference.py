@@ -13,6 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 TASKS = {
     "Describe a network": "Activation Network DeepNetwork TorchNetwork FeatureNetwork",
     "Bracket its distance from the limit": "wf2 wf_inf w2 tv kl Bracket Bound Skipped",
+    "Train it": "Trained TrainedLimit linearisation_gap LinearisationGap",
     "Follow the bracket over widths": "width_needed WidthNeeded rates deep_rates Rates Row Certified PublishedRate "
     "compare run_study load_study Study",
     "Estimate and couple by sampling": "sampled_wf2 sampled_wf_inf sampled_wp SampledDistance twins Twins "

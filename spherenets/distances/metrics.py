@@ -202,6 +202,7 @@ KL = replace(
     ),
 )
 METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL, GAP)}
+TABLES = (*METRICS.values(), TRAINED_W_2)  # every table of methods
 
 
 def metric_named(name: Any, *domains: type) -> Metric:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from known_distances import known_distances, scale_mixture_distance
 
 import spherenets as sn
-from spherenets.distances.metrics import METRICS, WF_2
+from spherenets.distances.metrics import TABLES, WF_2
 from spherenets.distances.runner import run, unmet_need
 
 KNOWN = known_distances()
@@ -35,7 +35,7 @@ def test_every_method_holds(known):
 
 def test_every_method_meets_a_known_distance():
     met = {(known.metric, method) for known in KNOWN.values() for method in admitted(known)}
-    assert [(metric.key, m.name) for metric in METRICS.values() for m in metric.methods if (metric, m) not in met] == []
+    assert [(metric.key, m.name) for metric in TABLES for m in metric.methods if (metric, m) not in met] == []
 
 
 def test_the_quadrature_itself():

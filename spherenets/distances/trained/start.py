@@ -29,8 +29,8 @@ from spherenets.networks.trained.network import Trained
 
 NAME = "linearisation"
 WIDE = (
-    "This bracket is wide by its nature. The upper side holds the linearisation gap, which usually falls like width^(-1/2), "
-    "while the lower side falls faster."
+    "This bracket is wide by its nature. Its upper side holds the linearisation gap, which usually falls like "
+    "width^(-1/2), while its lower side falls faster."
 )
 _EFFORT = 0.5  # of the bracket's, for the mixture bounds at all the numbers of steps together
 _NEGLIGIBLE = 0.02  # of the gap

@@ -88,7 +88,7 @@ def _shrunk(gaps: Array, noises: Array) -> Array:
 
 
 class Level(NamedTuple):
-    """Pairs of values along the axes, about the limit's mean. The `coarse` ones have the law of the next level's fine."""
+    """Pairs of values along the axes, about the limit's mean. `coarse` has the law of the next level's `fine`."""
 
     fine: Array
     coarse: Array

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spherenets.distances.bracket import Bound, Bracket
-from spherenets.distances.metrics import METRICS
+from spherenets.distances.metrics import TABLES
 from spherenets.studies.notation import width_text
 
 SIDES = ("lower", "upper")
@@ -73,7 +73,5 @@ def fit(brackets: Mapping[int, Bracket], side: str) -> Fit:
 def _source(metric: str, bound: Bound) -> str:
     """The method behind a bound, which keeps the names of only those of the method's parts that gave it."""
     parts = set(bound.method.split(_PLUS))
-    names = (
-        m.name for known in METRICS.values() if known.name == metric for m in known.methods if m.side == bound.side
-    )
+    names = (m.name for known in TABLES if known.name == metric for m in known.methods if m.side == bound.side)
     return next((name for name in names if parts <= set(name.split(_PLUS))), bound.method)
