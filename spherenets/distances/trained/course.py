@@ -139,7 +139,7 @@ def remark(problem: Problem[Trained]) -> Finding | None:
     """Why the untrained network may not tend to its limit."""
     start = course_of(problem).start
     own = " ".join(note for note in start.network.assumptions if note not in problem.network.assumptions)
-    return floor.remark(start) or (Finding(0.0, "floor", own) if own else None)
+    return Finding(0.0, "floor", own) if own else floor.remark(Problem(problem.network.network, problem.domain))
 
 
 def outcome(problem: Problem[Trained], draws: Draws, budget: Budget = FOR_W_2) -> Outcome:

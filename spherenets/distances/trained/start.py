@@ -44,7 +44,7 @@ def method(untrained: Metric) -> Method:
     )
 
     def unsampled(start: Problem[Any]) -> float:
-        return run(untrained, start, effort=0).upper
+        return run(replace(untrained, floor=lambda problem, draws: None), start, effort=0).upper
 
     return Method(NAME, "upper", (other,), partial(_upper, unsampled), "statistical")
 
