@@ -111,6 +111,13 @@ class RandomNetwork(ABC):
         return self.options
 
 
+class Nested(NamedTuple):
+    """`factors` draws an F for each of the `parts`. Each shares with the last just the parts up to its own."""
+
+    parts: tuple[str, ...]
+    factors: Callable[[np.random.Generator], list[Array]]
+
+
 class FeatureDraws(NamedTuple):
     """`factor` draws F, of shape (width, m), such that the output is a @ F for the readouts a."""
 
@@ -118,6 +125,7 @@ class FeatureDraws(NamedTuple):
     factor: Callable[[np.random.Generator], Array]
     cost: float | None = None  # of one, in about nanoseconds, if that is known
     batch: Callable[[], AbstractContextManager[None]] = nullcontext  # within which many draws are cheaper
+    nested: Nested | None = None  # if the hidden layers can be drawn apart
 
 
 class LinearLastLayer(RandomNetwork):
