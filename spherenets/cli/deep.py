@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spherenets.cli import common, models, sweeps, tables
+from spherenets.cli import common, models, sweeps, tables, training
 
 if TYPE_CHECKING:
     from spherenets.networks.deep.network import DeepNetwork
@@ -44,8 +44,8 @@ def chosen_network(arguments: argparse.Namespace, width: int) -> "DeepNetwork":
     from spherenets.networks.deep.network import MAX_DEPTH, DeepNetwork
     from tensors.checks import whole_number
 
-    names = ("weight_var", "bias_var", "outputs", "first_layer", "weights", "biases", "init")
-    given = {name: value for name, value in vars(arguments).items() if name in names}
+    names = ("weight_var", "bias_var", "outputs", "first_layer", "weights", "biases", "init", "parametrisation")
+    given = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
     return DeepNetwork(arguments.activation, [width] * whole_number("depth", arguments.depth, 1, MAX_DEPTH), **given)
 
 
@@ -53,12 +53,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group(required=True)
     where.add_argument("--points", type=Path, metavar="FILE", help="one input to a row: CSV, TSV or .npy")
     where.add_argument("--dim", type=common.integer, help="compare whole functions, on the unit sphere of R^DIM")
-    parser.add_argument("--metric", help="at points: w2 (the default), tv or kl")
+    parser.add_argument("--metric", help="at points: w2 (the default), tv or kl; after training, w2 or gap")
     add_network(parser, several=True, optional=True)
     add_laws(parser)
     models.add_arguments(parser, several=True)
     sweeps.add_arguments(parser, "16,32,..,256")
     parser.add_argument("--power", type=float, default=2.0, help="p of the sampled W_p (default: 2)")
+    training.add_arguments(parser)
     tables.add_arguments(parser)
 
 
@@ -72,8 +73,11 @@ def _sweep(arguments: argparse.Namespace, points: Any) -> "Sweep":
     from spherenets.studies.sweeps.sweep import checked_widths
 
     widths = checked_widths(sweeps.chosen_widths(arguments, DEFAULT_WIDTHS))
+    network = (
+        models.network(arguments.activation, widths[0]) if arguments.model else chosen_network(arguments, widths[0])
+    )
     return deep_sweep(
-        models.network(arguments.activation, widths[0]) if arguments.model else chosen_network(arguments, 1),
+        training.trained(network, arguments),
         points,
         arguments.dim,
         widths,

@@ -3,14 +3,14 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from spherenets.cli import common, tables
+from spherenets.cli import common, tables, training
 
 if TYPE_CHECKING:
     from spherenets.networks.torch.network import TorchNetwork
 
 _DEPTH = 2
 # What a model decides for itself, with the value that each flag has if it is not given
-_OWN = dict.fromkeys(("depth", "dim", "weight_var", "bias_var", "init", "weights", "biases"))
+_OWN = dict.fromkeys(("depth", "dim", "weight_var", "bias_var", "init", "weights", "biases", "parametrisation"))
 _OWN |= {"first_layer": "fan-in", "outputs": 1}
 
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser, several: bool = False) -> Non
 
 
 def chosen_points(arguments: argparse.Namespace) -> Any:
-    """Those of --points, or None. It also refuses flags that do not go together, and fills in the depth."""
+    """Those of --points, or None. It also checks the flags together, and fills in the depth and `training`."""
     from spherenets.networks.torch.files import shaped
 
     if bool(arguments.activation) == bool(arguments.model):
@@ -35,7 +35,13 @@ def chosen_points(arguments: argparse.Namespace) -> Any:
     if arguments.shape and not arguments.model:
         raise ValueError("--shape needs --model")
     arguments.depth = _DEPTH if arguments.depth is None else arguments.depth
-    points = tables.chosen_points(arguments)
+    training.check(arguments)
+    if not arguments.train:
+        points = tables.chosen_points(arguments)
+    else:
+        x, y, points = tables.chosen_training(arguments)
+        arguments.training = shaped(x, arguments.shape) if arguments.shape else x, y
+        arguments.outputs = y.shape[1] if arguments.outputs == 1 else arguments.outputs
     return shaped(points, arguments.shape) if arguments.shape else points
 
 

@@ -60,6 +60,16 @@ def chosen_points(arguments: argparse.Namespace) -> Any:
     return points
 
 
+def chosen_training(arguments: argparse.Namespace) -> tuple[Any, Any, Any]:
+    """The inputs and the targets of --train, and the rows of --points."""
+    from spherenets.networks.trained.network import MAX_ROWS
+
+    table = _open(arguments.train, arguments)
+    x, y, other, points = table.with_points(arguments.target or (), arguments.points, MAX_ROWS)
+    _say(table.notes + other.notes)
+    return x, y, points
+
+
 class Data(NamedTuple):
     target: str
     names: list[str]

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from spherenets.cli import common, deep, models, tables
+from spherenets.cli import common, deep, models, tables, training
 from spherenets.cli.saving import Result
 from spherenets.io.output import PARTIAL
 
@@ -18,7 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compare functions on the unit sphere of R^DIM. Without --depth the network is that of `rates`",
     )
     parser.add_argument("--error", type=float, default=0.05, help="the relative error wanted (default: 0.05)")
-    parser.add_argument("--metric", help="w2 (the default), tv or kl at points; wf2 (the default) or wfinf with --dim")
+    parser.add_argument(
+        "--metric", help="w2 (the default), tv, kl or gap at points; wf2 (the default) or wfinf with --dim"
+    )
     deep.add_network(parser, optional=True)
     deep.add_laws(parser)
     models.add_arguments(parser)
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(effort=None)
     common.add_seed(parser)
     common.add_out(parser)
+    training.add_arguments(parser)
     tables.add_arguments(parser)
 
 
@@ -35,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     from spherenets.studies.sweeps.width import WidthNeeded, width_steps
 
     shallow = arguments.points is None and arguments.depth is None
-    for name in ("init", "biases", "weight_var") if shallow else ("readout",):
+    for name in ("init", "biases", "weight_var", "parametrisation") if shallow else ("readout",):
         if vars(arguments)[name] is not None:
             raise ValueError(f"--{name.replace('_', '-')} needs {'--depth' if shallow else '--dim, and no --depth'}")
     if shallow and (arguments.outputs, arguments.first_layer) != (1, "fan-in"):
@@ -43,6 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     points, start = models.chosen_points(arguments), arguments.start
     chosen = common.chosen_network if shallow else deep.chosen_network
     network = models.network(arguments.model, start) if arguments.model else chosen(arguments, start)
+    network = training.trained(network, arguments)
     options = {name: vars(arguments)[name] for name in ("error", "dim", "metric", "effort")}
     common.prepare_folder(arguments)
 

@@ -169,6 +169,7 @@ TRAINED_W_2 = Metric(
     scale=lambda problem: course.prediction(problem).scale,
     default_effort=lambda readout: 1.0,
     floor=lambda problem, draws: course.remark(problem),
+    advice=start.why_wide,
 )
 GAP = replace(TRAINED_W_2, key="gap", name="gap", methods=(moments.NO_WITNESS, *gap.METHODS))
 TV = Metric(

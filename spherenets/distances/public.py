@@ -14,7 +14,6 @@ from spherenets.distances.trained.course import FOR_THE_GAP, course_of, sharing_
 from spherenets.distances.trained.gap import LinearisationGap, summary
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import RandomNetwork, count_of, offers, require
-from spherenets.networks.trained.copies import WATCHED
 from spherenets.networks.trained.network import Trained
 from spherenets.networks.two_layer.network import MAX_DIM, Network
 from tensors.checks import as_generator, whole_number
@@ -103,7 +102,7 @@ def linearisation_gap(
     effort, level, generator = checked_effort(effort), checked_level(level), as_generator(rng)
     problems = _after_steps("linearisation_gap", trained, points, steps)
     with reporting("training", progress) as update:
-        course_of(problems[0]).train(FOR_THE_GAP, effort, generator, update, WATCHED)
+        course_of(problems[0]).train(FOR_THE_GAP, effort, generator, update)
     gaps = [summary(problem, level) for problem in problems]
     return gaps[0] if steps is None else gaps
 

@@ -97,6 +97,23 @@ class Table:
         values = self._read([*others, column], most_rows)
         return names, values[:, :-1], values[:, -1]
 
+    def with_points(self, targets: Sequence[str], points: Path, most_rows: int) -> tuple[Array, Array, "Table", Array]:
+        """Its inputs and its `targets`, by default the last chosen column, and another file's rows of those inputs."""
+        if not (wanted := [self.names[self.find(name)] for name in targets]):
+            wanted = [self.names[self._chosen()[-1]]]
+            self._source.notes.append(f"its last column, {wanted[0]!r}, is the target")
+        if len(set(wanted)) < len(wanted):
+            raise ValueError("a target is named twice")
+        names, values, first = self.split(wanted[0], most_rows)
+        columns = dict(zip(names, values.T, strict=True))
+        if missing := [name for name in wanted[1:] if name not in columns]:
+            raise ValueError(f"the target {missing[0]!r} is not among the columns that are read")
+        y = np.column_stack([first, *(columns.pop(name) for name in wanted[1:])])
+        if not columns:
+            raise ValueError(f"{self.path} has no input column beside its targets")
+        other = self.alike(points, list(columns), wanted[0])
+        return np.column_stack(list(columns.values())), y, other, other.select(list(columns))
+
     def alike(self, path: Path, inputs: list[str], target: str) -> "Table":
         """Another file, with this one's `inputs`. With no header, it has those or this one's columns, in order."""
         choices = Choices(header=self._choices.header, decimal=self._choices.decimal, encoding=self._choices.encoding)

@@ -22,7 +22,7 @@ from spherenets.distances.points import limit
 from spherenets.distances.points.hypotheses import LAST_LAYER
 from spherenets.distances.public import at_points
 from spherenets.distances.runner import run
-from spherenets.networks.interface import RandomNetwork
+from spherenets.networks.interface import RandomNetwork, offers
 from spherenets.networks.layers import Layer
 
 # At effort 1: numbers of draws, each with the operations of about a nanosecond that it may take
@@ -72,6 +72,8 @@ def _estimate(
     metric: Metric, given: Problem[Any], seen: Problem[Any], effort: float, generator: np.random.Generator,
     progress: Progress | None,
 ) -> Estimate:  # fmt: skip
+    if offers(seen.network, "linearisation"):
+        raise StepAside("the expansion is for untrained networks; linearisation_gap gives one number after training")
     if not LAST_LAYER.holds(seen):
         raise StepAside(f"it needs a linear last layer, and {seen.network.why_no_last_layer}")
     problem, last, notes = metric.simplified(seen), limit.output_layer(seen), seen.network.assumptions

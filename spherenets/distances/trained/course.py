@@ -12,7 +12,7 @@ from spherenets._support.types import Array, Progress
 from spherenets.distances.method import Draws, Finding, Problem, StepAside
 from spherenets.distances.points import floor
 from spherenets.networks.domains import Points
-from spherenets.networks.trained.copies import MOST_WORK, Copies, require_affordable, stored, train_copies
+from spherenets.networks.trained.copies import Copies, require_affordable, stored, train_copies
 from spherenets.networks.trained.linearised import Linearised
 from spherenets.networks.trained.network import Trained, checked_steps
 from spherenets.networks.trained.prediction import Prediction
@@ -31,9 +31,10 @@ class Budget(NamedTuple):
     operations: float
     copies: int
     linearised: float = 0  # operations for copies that are trained under their own kernel
+    watched: int = 0  # copies whose tangent kernel is followed
 
 
-FOR_W_2, FOR_THE_GAP = Budget(2e10, 60_000, 1.2e10), Budget(1e10, 10_000)
+FOR_W_2, FOR_THE_GAP = Budget(2e10, 60_000, 1.2e10), Budget(1e10, 10_000, watched=32)
 
 
 class Outcome(NamedTuple):
@@ -72,7 +73,7 @@ class Course:
     @cached_property
     def learner(self) -> Any:
         found = self.trained.learner(self.linearisation.task, self.steps)
-        require_affordable(found, self.linearisation.task, LEAST_COPIES, self.steps, MOST_WORK)
+        require_affordable(found, self.linearisation.task, LEAST_COPIES, self.steps)
         return found
 
     @cached_property
@@ -81,9 +82,7 @@ class Course:
         rows = self.linearisation.task.rows[self.linearisation.places]
         return Problem(self.trained.network, Points(rows)).as_seen(np.random.default_rng)
 
-    def train(
-        self, budget: Budget, effort: float, rng: np.random.Generator, progress: Progress, watched: int = 0
-    ) -> None:
+    def train(self, budget: Budget, effort: float, rng: np.random.Generator, progress: Progress | None) -> None:
         """Only the first call trains. The number of copies never depends on what they do."""
         if self._copies is not None:
             return
@@ -96,7 +95,9 @@ class Course:
 
         count = affordable(budget.operations, learner.cost(self.steps))
         parts = 1 + bool(budget.linearised and _WORTHWHILE * linearised.cost(self.steps) < learner.cost(self.steps))
-        self._copies = train_copies(learner, task, count, self.steps, loss, seed, part_of(progress, 0, parts), watched)
+        self._copies = train_copies(
+            learner, task, count, self.steps, loss, seed, part_of(progress, 0, parts), budget.watched
+        )
         if parts > 1:  # with whole batches and one seed, the first of these are the same networks
             count += affordable(budget.linearised, linearised.cost(self.steps))
             self._linearised = train_copies(

@@ -13,7 +13,6 @@ import numpy as np
 from spherenets._support.types import Array
 from spherenets.distances.betting import betting_lower
 from spherenets.distances.bracket import outward
-from spherenets.distances.confidence import Limits
 from spherenets.distances.method import Draws, Finding, Method, Problem
 from spherenets.distances.trained.course import (
     FOR_THE_GAP,
@@ -27,6 +26,7 @@ from spherenets.distances.trained.course import (
 from spherenets.networks.trained.network import Trained
 
 NAME = "trained copies"
+COVERS = "The upper side leaves out the rarest"
 
 
 def rare_share(count: int, risk: float) -> float:
@@ -46,7 +46,7 @@ def trimmed_upper(samples: Array, risk: float) -> float:
 
 def what_it_covers(share: float) -> str:
     return (
-        f"No copy diverged. The upper side leaves out the rarest {outward(100 * share, 'upper', 2)}% of trained "
+        f"No copy diverged. {COVERS} {outward(100 * share, 'upper', 2)}% of trained "
         "networks, which the copies may have missed. If some of those diverge, the whole mean square is larger."
     )
 
@@ -119,8 +119,10 @@ def summary(problem: Problem[Trained], level: float) -> LinearisationGap:
     )  # fmt: skip
 
 
-def _lower(problem: Problem[Trained], draws: Draws) -> Limits:
-    return Limits(value := gap_lower(outcome(problem, draws, FOR_THE_GAP), draws.risk), value)
+def _lower(problem: Problem[Trained], draws: Draws) -> Finding:
+    value, own = gap_lower(outcome(problem, draws, FOR_THE_GAP), draws.risk), summary(problem, 1 - draws.risk)
+    note = f"{own.copies:,} copies estimate the gap at {own.value:.3g}, and the kernel drift at {own.kernel_drift:.2g}."
+    return Finding(value, NAME, note, finite=value)
 
 
 def _upper(problem: Problem[Trained], draws: Draws) -> Finding:

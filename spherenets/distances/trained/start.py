@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from spherenets._support.types import Array
+from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Draws, Finding, Method, Metric, Problem, StepAside
 from spherenets.distances.mixture.bounds import BURES, ENTROPY, FLOW
 from spherenets.distances.mixture.mixtures import Mixture
@@ -28,13 +29,17 @@ from spherenets.networks.gaussian import eigen
 from spherenets.networks.trained.network import Trained
 
 NAME = "linearisation"
-WIDE = (
+_WIDE = (
     "This bracket is wide by its nature. Its upper side holds the linearisation gap, which usually falls like "
     "width^(-1/2), while its lower side falls faster."
 )
 _EFFORT = 0.5  # of the bracket's, for the mixture bounds at all the numbers of steps together
 _NEGLIGIBLE = 0.02  # of the gap
 _BOUNDS = (FLOW, ENTROPY, BURES)
+
+
+def why_wide(problem: Problem[Trained], metric: Metric, bracket: Bracket, *efforts: float | None) -> str | None:
+    return _WIDE if bracket.upper_bound.method == NAME and bracket.upper > 3 * bracket.lower else None
 
 
 def method(untrained: Metric) -> Method:
@@ -61,7 +66,7 @@ def _upper(unsampled: Callable[[Problem[Any]], float], problem: Problem[Trained]
             if math.isinf(start):
                 raise
     covers = what_it_covers(rare_share(len(found.values), draws.risk / 2))
-    return Finding(gap + start, NAME, f"{WIDE} {covers}")
+    return Finding(gap + start, NAME, covers)
 
 
 def mapped_mixture(start: Problem[Any], linear: Array, rng: np.random.Generator, by_neuron: bool = False) -> Mixture:

@@ -12,7 +12,7 @@ from spherenets._support.types import Array
 from spherenets.networks.torch.at_points import view
 from spherenets.networks.torch.building import in_one_line, tensors_of
 from spherenets.networks.torch.dense import last_layer, plain_stack
-from spherenets.networks.torch.graph import Unreadable
+from spherenets.networks.torch.graph import Unreadable, name_of
 from spherenets.networks.torch.model import Model
 from spherenets.networks.torch.operands import Operands
 from spherenets.networks.torch.seeding import next_seed, seeded
@@ -86,6 +86,7 @@ class ModuleLearner:
         self.precision = torch.finfo(self.targets.dtype).eps
         made = (node.meta["val"] for node in graph.nodes if node.op != "placeholder")
         self.values_per_row = sum(x.numel() for x in made if torch.is_tensor(x)) / len(probe.inputs)
+        self.value_cost = 15 if any("conv" in name_of(node) for node in graph.nodes) else 6
         self.held = 2 * self.builder.size + self.values_per_row * len(task.rows)
         self.batch = int(np.clip(_BATCH_NUMBERS // self.held, 1, _MOST_BATCH))
         self.kernel_cost = (
@@ -96,7 +97,7 @@ class ModuleLearner:
 
     def cost(self, stops: Sequence[float]) -> float:
         calls = _CALL * len(self.trainable) / 2 / self.batch
-        per_row = 3 * self.runner.flops / len(self.runner.inputs) / 30 + 3 * self.values_per_row
+        per_row = 3 * self.runner.flops / len(self.runner.inputs) / 30 + self.value_cost * self.values_per_row
         step = calls + self.builder.size + self.fitted * per_row
         return self.runner.cost + max(stops) * step + (1 + len(stops)) * (calls + len(self.runner.inputs) * per_row) / 2
 

@@ -11,7 +11,10 @@ from tensors.checks import reserve
 
 MOST_WORK = 2e12  # operations of about a nanosecond
 BLOW_UP = 10  # a copy has diverged if its loss is this many times the loss that it, or the limit, starts from
-WATCHED = 32  # copies whose tangent kernel is followed
+
+
+class OutOfReach(ValueError):
+    """The limit diverges, or the work is past its limit. A narrower network may be within reach."""
 
 
 class Task(NamedTuple):
@@ -54,13 +57,16 @@ class Copies(NamedTuple):
     drifts: Array  # (steps, watched copies): |T_t - T_0| / |T_0|, in the Frobenius norm
 
 
-def require_affordable(learner: Learner, task: Task, count: int, steps: Sequence[float], most: float) -> None:
-    if (work := count * learner.cost(steps)) > most:
-        raise ValueError(
+def require_affordable(learner: Learner, task: Task, count: int, steps: Sequence[float]) -> None:
+    if (work := count * learner.cost(steps)) > MOST_WORK:
+        raise OutOfReach(
             f"training {count:,} networks for {max(steps):,} steps would take {work:.1e} operations, past the limit "
-            f"of {most:g}: take fewer steps, fewer rows or a narrower network"
+            f"of {MOST_WORK:g}: take fewer steps, fewer rows or a narrower network"
         )
-    reserve(f"training {count:,} networks", learner.batch * learner.held + count * stored(task, steps))
+    try:
+        reserve(f"training {count:,} networks", learner.batch * learner.held + count * stored(task, steps))
+    except ValueError as cause:
+        raise OutOfReach(cause) from None
 
 
 def stored(task: Task, steps: Sequence[float]) -> int:

@@ -1,8 +1,9 @@
 """The law of a network after gradient descent."""
 
 import copy
+import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from spherenets._support.types import Array, Seed
 from spherenets.networks.gaussian import sample_gaussian
 from spherenets.networks.interface import RandomNetwork, by_output, count_of, require
 from spherenets.networks.laws import Law
-from spherenets.networks.trained.copies import MOST_WORK, Learner, Task, require_affordable, train_copies
+from spherenets.networks.trained.copies import Learner, OutOfReach, Task, require_affordable, train_copies
 from spherenets.networks.trained.prediction import (
     Linearisation,
     TrainedLimit,
@@ -24,15 +25,13 @@ from spherenets.networks.trained.prediction import (
     rounded_down,
 )
 from spherenets.networks.trained.trainable import Trainable, trainable
-from tensors.checks import as_generator, finite_array, reserve, whole_number
+from tensors.checks import MEMORY_LIMIT, as_generator, finite_array, reserve, whole_number
 
 ALL, LAST = LAYERS = "all", "last"
 MAX_STEPS = 10**15
+_KERNELS = 12  # matrices that are held at once
+MAX_ROWS = math.isqrt(MEMORY_LIMIT // 8 // _KERNELS)  # training rows and points together
 _LARGEST_TARGET = 1e50
-
-
-class Unstable(ValueError):
-    """The limit diverges at that learning rate."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -76,7 +75,7 @@ class Trained(RandomNetwork):
         values = self._eigenvalues()
         vars(self)["largest_stable_rate"] = largest = self.y.size / values[-1] if values[-1] > 0 else math.inf
         if rate >= largest:
-            raise Unstable(
+            raise OutOfReach(
                 f"the limit diverges at a learning rate of {rate:g}: at width {min(self.hidden_widths):,} the largest "
                 f"stable one is {rounded_down(largest):g}"
             )
@@ -94,7 +93,7 @@ class Trained(RandomNetwork):
         """
         task, size = self._task(self.checked(points)), whole_number("size", size, 1)
         learner = self.learner(task, [self.steps])
-        require_affordable(learner, task, size, [self.steps], MOST_WORK)
+        require_affordable(learner, task, size, [self.steps])
         with reporting("training", progress) as update:
             copies = train_copies(learner, task, size, [self.steps], math.inf, as_generator(rng), update)
         return by_output(copies.values[0].mT)
@@ -110,7 +109,10 @@ class Trained(RandomNetwork):
     def at_width(self, width: int) -> Self:
         wider = self.network.at_width(width)
         if not self.scale_rate:
-            return replace(self, network=wider)
+            try:
+                return replace(self, network=wider)
+            except OutOfReach as cause:
+                raise OutOfReach(f"{cause}. With scale_rate, or --scale-rate, it follows the width") from None
         share = self.learning_rate / self.largest_stable_rate
         largest = replace(self, network=wider, learning_rate=1e-300, steps=0).largest_stable_rate
         return replace(self, network=wider, learning_rate=share * largest if share else self.learning_rate)
@@ -132,7 +134,7 @@ class Trained(RandomNetwork):
     def linearisation(self, points: Any) -> Linearisation:
         task = self._task(self.checked(points))
         places, kinds = distinct_rows(task.rows)
-        reserve(f"the kernels at {len(task.rows):,} training rows and points", 12 * len(task.rows) ** 2)
+        reserve(f"the kernels at {len(task.rows):,} training rows and points", _KERNELS * len(task.rows) ** 2)
         rows = task.rows[places]
         return Linearisation(
             task, places, kinds, self.network.kernel(rows), self._tangent(rows), self._trainable.offset
@@ -159,7 +161,7 @@ class Trained(RandomNetwork):
         return self.network.tangent_kernel(rows)
 
     def _eigenvalues(self) -> Array:
-        reserve(f"the tangent kernel at {len(self.x):,} training rows", 12 * len(self.x) ** 2)
+        reserve(f"the tangent kernel at {len(self.x):,} training rows", _KERNELS * len(self.x) ** 2)
         places, kinds = distinct_rows(self.x)
         tangent = self._tangent(self.x[places])
         with serial_blas():
@@ -191,14 +193,13 @@ class Trained(RandomNetwork):
 
     @property
     def options(self) -> dict[str, Any]:
-        scaled = f" at width {min(self.hidden_widths)}, scaled" * self.scale_rate
-        training = f"{self.steps:,} steps of {self.learning_rate:g}{scaled} on {len(self.x):,} rows"
-        return self.network.options | {"trained" if self.layers == ALL else "readout trained": f"for {training}"}
+        return self.network.options | training_in_words(self.settings)
 
     @property
     def settings(self) -> dict[str, Any]:
         steps = self.steps if math.isfinite(self.steps) else "inf"  # JSON has no infinity
         own = {"training_rows": len(self.x), "steps": steps, "learning_rate": self.learning_rate, "layers": self.layers}
+        own["train"] = hashlib.sha256(self.x.tobytes() + self.y.tobytes()).hexdigest()[:32]
         return self.network.settings | own | ({"rate_at_width": min(self.hidden_widths)} if self.scale_rate else {})
 
     def __repr__(self) -> str:
@@ -206,6 +207,13 @@ class Trained(RandomNetwork):
             f"Trained({self.name}, widths {list(self.hidden_widths)}, {len(self.x)} rows, "
             f"learning_rate={self.learning_rate:g}, steps={self.steps}, layers={self.layers!r})"
         )
+
+
+def training_in_words(own: Mapping[str, Any]) -> dict[str, str]:
+    """For a title, from a network's settings or a cell's parameters."""
+    scaled = f" (scaled from width {own['rate_at_width']})" if "rate_at_width" in own else ""
+    words = f"for {own['steps']} steps of {own['learning_rate']:.15g}{scaled} on {own['training_rows']} rows"
+    return {"trained" if own["layers"] == ALL else "readout trained": words}
 
 
 def checked_steps(steps: Any) -> float:

@@ -20,6 +20,7 @@ SYMBOLS = {
     "W_2": r"$W_2$",
     "TV": "total variation",
     "KL": "relative entropy",
+    "gap": "linearisation gap",
 }
 
 

@@ -15,15 +15,17 @@ from spherenets.distances.bracket import Bracket
 from spherenets.distances.confidence import DEFAULT_LEVEL
 from spherenets.distances.estimate.public import estimate_if_any
 from spherenets.distances.method import Metric, Problem
-from spherenets.distances.metrics import METRICS, REVISION, WRONG_REVISIONS
+from spherenets.distances.metrics import GAP, METRICS, REVISION, W_2, WRONG_REVISIONS
 from spherenets.distances.public import at_points
 from spherenets.distances.runner import run
+from spherenets.distances.trained.gap import summary
 from spherenets.io.records import digest
 from spherenets.networks.deep.network import DeepNetwork
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.torch.files import ModelFile, shaped
 from spherenets.networks.torch.network import TorchNetwork
 from spherenets.networks.two_layer.network import Network
+from spherenets.studies.runs.training import Data, trained
 
 Record = dict[str, Any]  # a cell's parameters, its stream's seed, and its result or its error
 # Options that came after the first release. At its default an option is left out of a cell, so old keys still hold.
@@ -31,7 +33,8 @@ DEFAULTS: dict[str, Any] = {"level": DEFAULT_LEVEL}
 DEEP_OPTIONS: tuple[str, ...] = ("weight_var", "bias_var", "outputs", "first_layer")
 # These too are left out at their defaults.
 SPHERE_OPTIONS: tuple[str, ...] = ("weights", "bias_var")
-LAW_OPTIONS: tuple[str, ...] = ("init", "weights", "biases")
+LAW_OPTIONS: tuple[str, ...] = ("init", "weights", "biases", "parametrisation")
+_OF_A_GAP = ("median", "kernel_drift", "copies", "diverged")
 _one_at_a_time = threading.Lock()  # the precision of mpmath and of python-flint belongs to the whole process
 
 
@@ -64,11 +67,12 @@ _PROBLEMS: dict[type, Callable[..., Problem[Any]]] = {Sphere: _on_sphere, Points
 
 @dataclass(frozen=True)
 class Cell:
-    """A deep cell carries its points, and its parameters hold their digest. So it is with a model's file."""
+    """A deep cell carries its points, and its parameters hold their digest. So it is with a model and with `data`."""
 
     parameters: dict[str, Any]
     points: list[list[float]] | None = field(default=None, repr=False)
     file: ModelFile | None = field(default=None, repr=False)
+    data: Data | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, parameters: dict[str, Any], *carried: Any) -> "Cell":
@@ -89,19 +93,27 @@ class Cell:
         return METRICS[self.parameters["metric"]]
 
     def problem(self) -> Problem[Any]:
+        found = self._untrained()
+        return Problem(trained(found.network, self.parameters, self.data), found.domain) if self.data else found
+
+    def _untrained(self) -> Problem[Any]:
         if self.file:
             rows = shaped(self.points, self.parameters["shape"]) if "shape" in self.parameters else self.points
-            return at_points(TorchNetwork(self.file, self.parameters["width"]), rows, self.metric)
+            return at_points(TorchNetwork(self.file, self.parameters["width"]), rows, W_2 if self.data else self.metric)
         return _PROBLEMS[self.metric.domain](self.parameters, self.points)
 
-    def bracket(self) -> Bracket:
+    def bracket(self, problem: Problem[Any] | None = None) -> Bracket:
         own, generator = DEFAULTS | self.parameters, np.random.default_rng(int(self.key, 16))
-        return run(self.metric, self.problem(), effort=own["effort"], level=own["level"], rng=generator)
+        return run(self.metric, problem or self.problem(), effort=own["effort"], level=own["level"], rng=generator)
 
     def result(self) -> dict[str, Any]:
         """The bracket, and the estimate beside it if there is one."""
-        bracket, generator = self.bracket(), named_streams(int(self.key, 16))("estimate")
-        found = estimate_if_any(self.metric, self.problem(), self.parameters["effort"], generator)
+        problem = self.problem()
+        bracket, generator = self.bracket(problem), named_streams(int(self.key, 16))("estimate")
+        if self.metric is GAP and self.parameters["effort"]:
+            gap = summary(problem, DEFAULT_LEVEL).to_dict()
+            return bracket.to_dict() | {"gap": gap["value"]} | {name: gap[name] for name in _OF_A_GAP}
+        found = estimate_if_any(self.metric, problem, self.parameters["effort"], generator)
         return bracket.to_dict() | (found.beside(bracket).columns() if found else {})
 
     def record(self, result: dict[str, Any] | None, error: str | None = None) -> Record:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from spherenets._support.checks import suggestion
+from spherenets._support.checks import real_number, suggestion
 from spherenets._support.types import Array
 from spherenets.activations.activation import as_activation
 from spherenets.distances.confidence import checked_effort, checked_level
@@ -25,9 +25,12 @@ from spherenets.networks.interface import MAX_WIDTH
 from spherenets.networks.laws import SIGNS, readout_law
 from spherenets.networks.torch.files import ModelFile, shaped
 from spherenets.networks.torch.network import require_torch
+from spherenets.networks.trained.network import MAX_STEPS
 from spherenets.networks.two_layer.network import MAX_DIM, Network
+from spherenets.studies.runs import training
 from spherenets.studies.runs.cell import DEEP_OPTIONS, DEFAULTS, LAW_OPTIONS, SPHERE_OPTIONS, Cell
 from spherenets.studies.runs.points import TABLE_KEYS, points_of
+from spherenets.studies.sweeps.trained import least_work
 from tensors.checks import finite_array, whole_number
 
 MAX_CELLS, _MAX_BYTES = 200_000, 16 * 2**20
@@ -50,6 +53,8 @@ _LISTS: dict[str, Callable[[Any], Any]] = {
     "metrics": lambda value: metric_named(value, Sphere, Points).key,
     "depths": lambda value: whole_number("each of depths", value, 1, MAX_DEPTH),
     "inputs": lambda value: whole_number("each of inputs", value, 1),
+    "steps": lambda value: whole_number("each of steps", value, 0, MAX_STEPS),
+    "learning_rate": lambda value: real_number("learning_rate", value, 1e-300),
 }
 _NUMBERS = {"effort": lambda value: abs(checked_effort(value)), "level": checked_level}
 _SPHERE = ("activations", "dims", "widths", "readouts", "metrics", "effort", *DEFAULTS, *SPHERE_OPTIONS)
@@ -64,7 +69,7 @@ _DEEP: tuple[str, ...] = (
     *DEFAULTS,
     *DEEP_OPTIONS,
 )
-_DEEP += (*LAW_OPTIONS, *TABLE_KEYS, "models", "shape")
+_DEEP += (*LAW_OPTIONS, *TABLE_KEYS, "models", "shape", *training.KEYS)
 
 
 @dataclass(frozen=True)
@@ -106,13 +111,14 @@ class Plan:
             shared |= _sampling(block, block["effort"]) | {"seed": self.seed}
             layered = product(block.get("activations", ()), block.get("depths", ()))
             networks = block.get("models") or [{"activation": name, "depth": depth} for name, depth in layered]
-            for network, count, metric, width in product(
-                networks, block["inputs"], block.get("metrics", [W_2.key]), block["widths"]
+            for network, course, count, metric, width in product(
+                networks, training.options_of(block), block["inputs"], block.get("metrics", [W_2.key]), block["widths"]
             ):
                 own = {key: network[key] for key in ("activation", "model") if key in network}
                 own |= {"dim": len(points[count][0]), "width": width, "metric": metric} | network
                 own |= {"inputs": count, "points": digests[count]}
-                yield Cell.of(own | shared, points[count], self.files.get(_file_key(network)))
+                file = self.files.get(_file_key(network))
+                yield Cell.of(own | course | shared, points[count], file, block.get("train"))
 
     def check_networks(self, known: Collection[str]) -> None:
         """This runs each model's file. Reading an activation takes a while, so those that are `known` are skipped."""
@@ -122,6 +128,13 @@ class Plan:
         for file in self.files.values():
             require_torch()
             file.load()
+        self._check_training()
+
+    def _check_training(self) -> None:
+        """The widest cell of each series is set up, so that no error waits for the training of the others."""
+        cells = sorted((cell for cell in self._deep_cells() if cell.data), key=lambda cell: cell.parameters["width"])
+        for cell in {digest(cell.parameters | {"width": 0}): cell for cell in cells}.values():
+            least_work(cell.problem())
 
 
 def _file_key(network: Block) -> str:
@@ -237,6 +250,7 @@ def _deep(block: Block, folder: Path, seed: int, tables: list[Table], files: dic
     whole_number("the number of points and of their columns", min(rows.shape), 1)
     block = {"inputs": [len(rows)], "metrics": [W_2.key], "effort": 1.0} | block
     whole_number("each of inputs", np.max(np.array(block["inputs"])), 1, len(rows))
+    block = training.checked(block, rows)
     return (_of_models(block, rows, folder, files) if "models" in block else _of_layers(block)) | {
         "points": rows.tolist()
     }
@@ -247,6 +261,8 @@ def _of_layers(block: Block) -> Block:
         raise ValueError("shape needs models")
     block = {"depths": [2]} | block
     given = {key: block.pop(key) for key in (*DEEP_OPTIONS, *LAW_OPTIONS) if key in block}
+    if "train" in block:
+        given.setdefault("outputs", len(block["train"]["y"][0]))
     network, *_ = (DeepNetwork("t", [1] * depth, **given) for depth in block["depths"])
     return block | {key: list(value) if isinstance(value, tuple) else value for key, value in network.settings.items()}
 

@@ -5,8 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spherenets.io.tables import Choices, Table, read_table
 from spherenets.networks.deep.stack import most_points
+from spherenets.networks.trained.network import MAX_ROWS
 
 TABLE_KEYS = ("columns", "drop", "header", "decimal", "encoding", "skip", "rows")
 _AS_KEYS = {
@@ -20,9 +23,15 @@ _AS_KEYS = {
 
 
 def points_of(block: dict[str, Any], folder: Path, seed: int, tables: list[Table]) -> Any:
-    """Takes the keys that say how to read them out of `block`, and adds the table that is read to `tables`."""
+    """Takes the keys that say how to read them out of `block`, and adds the table that is read to `tables`.
+
+    If `train` names a table, those keys are for that one, and its inputs and targets take the place of its name.
+    """
     source, given = block["points"], {key: block.pop(key) for key in TABLE_KEYS if key in block}
-    if not isinstance(source, str | os.PathLike):
+    is_table, has_training = (isinstance(name, str | os.PathLike) for name in (source, block.get("train")))
+    if has_training and not is_table:
+        raise ValueError("train names a table, so points must name one too")
+    if not is_table:
         if given:
             raise ValueError(f"{next(iter(given))} needs points that name a table")
         return source
@@ -33,6 +42,13 @@ def points_of(block: dict[str, Any], folder: Path, seed: int, tables: list[Table
     for key in given.keys() & {"columns", "drop"}:
         given[key] = list(map(str, given[key] if isinstance(given[key], list | tuple) else [given[key]]))
     try:
+        if has_training:
+            table, targets = read_table(folder / block["train"], Choices(**given, rng=seed)), block.pop("target", ())
+            names = list(map(str, targets if isinstance(targets, list | tuple) else [targets]))
+            x, y, other, points = table.with_points(names, folder / source, MAX_ROWS)
+            block["train"] = np.hstack([x, y])
+            tables += [table, other]
+            return points
         tables.append(table := read_table(folder / source, Choices(**given, rng=seed)))
         points = table.numbers(most_points(min(block.get("depths", [2]))), max(block.get("inputs", ()), default=None))
     except ValueError as error:

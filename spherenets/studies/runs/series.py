@@ -11,6 +11,7 @@ from spherenets.distances.estimate.result import Estimate
 from spherenets.distances.metrics import METRICS
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.laws import readout_law
+from spherenets.networks.trained.network import training_in_words
 from spherenets.studies.certified import certify
 from spherenets.studies.runs.cell import LAW_OPTIONS, SPHERE_OPTIONS, Cell, Record, is_doubtful, is_old
 from spherenets.studies.runs.results import Study
@@ -55,7 +56,7 @@ def failures(study: Study) -> list[str]:
 
 def with_published(rates: Rates) -> Rates:
     """They depend on the dimension of the points, and not on where the points are."""
-    if "model" in rates.settings:
+    if rates.settings.keys() & {"model", "train"}:
         return rates
     cell = Cell(rates.settings | {"width": 1}, [[1.0] * rates.settings["dim"]])
     widths = [row.width for row in rates.rows]
@@ -113,6 +114,10 @@ def _on_sphere(own: dict[str, Any]) -> str:
 
 
 def _at_points(own: dict[str, Any]) -> str:
+    return _untrained(own) + (in_words(training_in_words(own) | {"data": own["train"][:6]}) if "train" in own else "")
+
+
+def _untrained(own: dict[str, Any]) -> str:
     title = deep_title(METRICS[own["metric"]], own, Points(range(own["inputs"])))
     if "model" in own:
         return title + in_words({"shape": own.get("shape"), "code": own["code"][:6]})

@@ -7,7 +7,7 @@ from typing import Any
 from spherenets._support.types import Seed
 from spherenets.distances.confidence import checked_effort
 from spherenets.distances.empirical.sampled import checked_samples, sampled_wp
-from spherenets.distances.method import Metric
+from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import W_2, WF_2, metric_named
 from spherenets.distances.public import at_points, on_sphere
 from spherenets.networks.domains import Domain
@@ -15,6 +15,7 @@ from spherenets.networks.interface import RandomNetwork, require
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
+from spherenets.studies.sweeps.trained import is_trained, least_work
 
 DEFAULT_WIDTHS = (16, 32, 64, 128, 256)
 
@@ -39,6 +40,8 @@ def deep_sweep(
     if samples is not None and chosen is not W_2:
         raise ValueError(f"a sampled estimate goes with the metric {W_2.key}, not with {chosen.key}")
     widest, proportions = network.at_width(widths[-1]), [width / min(own) for width in own]
+    if is_trained(network):
+        least_work(Problem(widest, problem.domain))
     settings = {**network.identity, **problem.domain.setting, "metric": chosen.key}
     settings |= {"effort": checked_effort(effort), **network.settings, "proportions": proportions}
     title = deep_title(chosen, network.identity, problem.domain) + in_words(network.options)
@@ -58,7 +61,7 @@ def deep_rates(
     """Bracket "w2" (the default), "tv" or "kl" at `points`, or WF_2 on the unit sphere of R^dim.
 
     The narrowest hidden layer of `network` takes each of `widths` in turn, and the others keep their proportion to it.
-    A `TorchNetwork` is built at each of them.
+    A `TorchNetwork` is built at each of them. A `Trained` network takes "w2", or "gap" for its linearisation gap.
     """
     *_, result = deep_sweep(network, points, dim, widths, metric, effort, samples).steps(rng)
     return result

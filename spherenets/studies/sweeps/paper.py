@@ -17,6 +17,7 @@ from spherenets.studies.sweeps.slopes import SIDES, fit
 from spherenets.studies.trust import DOUBT_NOTE, WHY_DOUBT, may_be_wrong
 
 _SYMBOLS = {"WF_2": r"\mathrm{WF}_2", "WF_inf": r"\mathrm{WF}_\infty", "TV": r"\mathrm{TV}", "KL": r"\mathrm{KL}"}
+_SYMBOLS["gap"] = r"\mathrm{gap}"
 _DIGITS = 3
 _HINT = r" Give a formula.*"  # like advice, it is for whoever runs it, and not for a reader
 

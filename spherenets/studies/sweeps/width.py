@@ -11,17 +11,20 @@ from spherenets._support.streams import named_streams
 from spherenets._support.types import Progress, Seed
 from spherenets.distances.bracket import Bracket, outward
 from spherenets.distances.estimate.result import Estimate
+from spherenets.distances.method import Problem
 from spherenets.distances.metrics import WF_2
 from spherenets.distances.points import floor as floors
 from spherenets.distances.points import limit
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
 from spherenets.networks.interface import RandomNetwork, offers, require
+from spherenets.networks.trained.copies import OutOfReach
 from spherenets.studies.sweeps.deep import deep_sweep
 from spherenets.studies.sweeps.likely import Guess, guess_width
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
 from spherenets.studies.sweeps.sweep import Sweep
+from spherenets.studies.sweeps.trained import is_trained, require_within_effort, search_notes
 from spherenets.studies.trust import all_finite_sample, at_level, sides
 
 _SAMPLED_STEPS, _SURE_STEPS = 10, 40  # brackets at most
@@ -130,17 +133,35 @@ def width_steps(
     """What the search has shown, after each bracket."""
     error, level = real_number("error", error, 1e-9, 1), real_number("level", level, 0.5, 0.998)
     sweep, stream = _sweep(network, points, dim, metric, effort), named_streams(rng)
+    if is_trained(sweep.network) and not sweep.effort:
+        raise ValueError("a trained network has no bound without draws, so effort must be above 0")
     # Each bracket takes a share of the risk, and so does its floor.
     risk = (1 - level) / _SAMPLED_STEPS / (2 if floors.remark(sweep.problem(sweep.widths[0])) else 1)
+
+    stops: dict[int, str] = {}  # the widths that are out of reach, and why
+
+    def reachable(width: int, tried: dict[int, Bracket]) -> Problem[Any] | None:
+        try:
+            problem = sweep.problem(width)
+            if width > max(tried, default=width):
+                require_within_effort(problem, sweep.effort)
+        except OutOfReach as cause:
+            if width <= max(tried, default=width):
+                raise
+            stops[width] = str(cause)
+            return None
+        return problem
 
     def search(work: float, steps: int, start: int, widest: int) -> Iterator[dict[int, Bracket]]:
         widest = sweep.network.nearest_width(widest)
         tried, width = dict[int, Bracket](), min(start, widest)
         for step in range(steps):
+            while not (problem := reachable(width, tried)):
+                widest = width = sweep.network.nearest_width(math.isqrt(width * max(tried)))
+                if width <= _CLOSE[True] * max(tried) or width in stops:
+                    return
             generator, within = stream(f"bounds at {width}"), part_of(progress if work else None, step, steps)
-            tried[width] = run(
-                sweep.metric, sweep.problem(width), effort=work, level=1 - risk, rng=generator, progress=within
-            )
+            tried[width] = run(sweep.metric, problem, effort=work, level=1 - risk, rng=generator, progress=within)
             yield tried
             order = ("lower", "upper") if step % 2 else ("upper", "lower")
             guesses = filter(None, (_next_width(tried, side, error, _CLOSE[work > 0], widest) for side in order))
@@ -157,7 +178,12 @@ def width_steps(
         start = sweep.network.nearest_width(min(guess.likely, widest)) if guess.likely else sweep.widths[0]
         for found in search(_STEP_EFFORT * sweep.effort, _SAMPLED_STEPS, start, widest):
             yield _result(sweep, found, error, level, guess)
-    if (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
+    if is_trained(sweep.network):
+        result = _result(sweep, found, error, level, guess)
+        notes = [f"The search stops there: {stops[min(stops)]}."] if stops and not result.enough else []
+        notes += search_notes(sweep.network, found, error, result.enough)
+        yield replace(result, notes=(*result.notes, *notes))
+    elif (_floor(sweep, found) or 0) <= error and _enough(found, error) is None:
         for sure in search(0, _SURE_STEPS, sweep.widths[0], _WIDEST):
             if not found or _enough(sure, error):
                 yield _result(sweep, sure | found, error, level, guess)
@@ -222,7 +248,7 @@ def _result(sweep: Sweep, found: dict[int, Bracket], error: float, level: float,
             f"relative error tends to {outward(floor, 'lower', 2)} or more."
         )
     elif enough is None:
-        advice = " More effort may find one." if sweep.effort else ""
+        advice = " More effort may find one." if sweep.effort and not is_trained(sweep.network) else ""
         notes.append(f"No upper bound came within the error, up to width {max(found):,}.{advice}")
     if (floor or 0) <= error and (remark := floors.remark(sweep.problem(sweep.widths[0]))):
         notes.append(remark.note)
