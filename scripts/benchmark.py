@@ -8,6 +8,7 @@ from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transpo
 from benchmarks.models import models
 from benchmarks.reading import tables
 from benchmarks.releases import release
+from benchmarks.training import trained_brackets, training
 from benchmarks.widths import proved, relu_rate, sup_widths
 
 SECTIONS = {
@@ -29,6 +30,8 @@ SECTIONS = {
         proved,
         sup_widths,
         suprema,
+        training,
+        trained_brackets,
         release,
         studies,
         tables,

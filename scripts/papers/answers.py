@@ -17,7 +17,7 @@ from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.slopes import SIDES, slope
 
 Answer = tuple[str, dict[str, Figure]]  # tables, and figures by the names of their files
-FIGURE_NAMES = ("answer", "sup-norm")
+FIGURE_NAMES = ("answer", "sup-norm", "steps", "regression")
 _ACCURACIES = (0.1, 0.01)
 _LATE = 2**30  # slopes from this width on show each side's own rate
 

@@ -19,24 +19,25 @@ from spherenets.studies.trust import WHY_DOUBT
 _KINDS = ("png", "pdf")
 
 
-def main(plan_file: Path, answer: Callable[[list[Any]], Answer], **tables: Any) -> None:
-    """A plan's `points` may name one of `tables`."""
+def main(plan_file: Path, answer: Callable[[Any], Answer], read: Callable[[Any], Any] = series, **tables: Any) -> None:
+    """A plan's `points` and `train` may name one of `tables`. `answer` is given what `read` makes of the study."""
     parser = argparse.ArgumentParser(description=f"Run {plan_file.name}, and print and draw its answer.")
     study.add_running(parser)
     parser.add_argument("--quick", action="store_true", help="a few cells at little effort")
     arguments, plan = parser.parse_args(), tomllib.loads(plan_file.read_text(encoding="utf-8"))
     for block in plan.get("deep", ()):
-        block["points"] = tables.get(str(block["points"]), block["points"])
+        block |= {key: tables.get(str(block[key]), block[key]) for key in block.keys() & {"points", "train"}}
+        block |= {"models": [str(plan_file.parent / model) for model in block["models"]]} if "models" in block else {}
     plan = _shrunk(plan) if arguments.quick else plan
-    if status := exit_status(lambda: _run(plan, arguments, answer)):
+    if status := exit_status(lambda: _run(plan, arguments, lambda found: answer(read(found)))):
         raise SystemExit(status)
 
 
-def _run(plan: dict[str, Any], arguments: argparse.Namespace, answer: Callable[[list[Any]], Answer]) -> None:
+def _run(plan: dict[str, Any], arguments: argparse.Namespace, answer: Callable[[Any], Answer]) -> None:
     outputs = Outputs(arguments.out, "answer", [f"{name}.{kind}" for name, kind in product(FIGURE_NAMES, _KINDS)])
     outputs.check()
     found = study.run_plan(plan, arguments)
-    text, figures = answer(series(found))
+    text, figures = answer(found)
     if doubtful := sum(row["may_be_wrong"] for row in found.rows):
         text += f"\n\nThese tables rest on {doubtful} cells that {WHY_DOUBT}."
     try:

@@ -54,7 +54,9 @@ def _varying(rows: list[dict[str, Any]]) -> list[str]:
     """The options that differ between rows of one metric. Without them those rows would look alike."""
     from spherenets.studies.runs.cell import DEEP_OPTIONS, LAW_OPTIONS, SPHERE_OPTIONS
 
-    options = dict.fromkeys((*LAW_OPTIONS, *DEEP_OPTIONS, *SPHERE_OPTIONS, "effort", "level"))
+    options = dict.fromkeys(
+        (*LAW_OPTIONS, *DEEP_OPTIONS, *SPHERE_OPTIONS, "steps", "learning_rate", "layers", "effort", "level")
+    )
     metrics = {row["metric"] for row in rows}
     return [name for name in options if len({(row["metric"], str(row.get(name))) for row in rows}) > len(metrics)]
 

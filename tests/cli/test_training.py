@@ -72,7 +72,7 @@ def test_the_commands(command, files):
     ],
 )
 def test_bad_flags(command, files, flags, message):
-    assert message in command.refuses("deep", *flags, *("--drop", "u") * ("--train" in flags))
+    assert message in command.refuses("deep", *flags, *("--drop", "u", "--target", "v") * ("--train" in flags))
 
 
 BLOCK = {"activations": "relu", "depths": 1, "widths": [8, 32], "points": "points.csv", "train": "train.csv"}

@@ -8,7 +8,8 @@ SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
 @pytest.mark.parametrize(
-    ("name", "column"), [("polynomials", "published"), ("relu_and_tanh", "enough"), ("depth", "exponent")]
+    ("name", "column"),
+    [("polynomials", "published"), ("relu_and_tanh", "enough"), ("depth", "exponent"), ("training", "kernel drift")],
 )
 @pytest.mark.usefixtures("reports_without_pdfs")
 def test_the_quick_form(name, column, tmp_path, monkeypatch, capsys):

@@ -73,7 +73,7 @@ class Trained(RandomNetwork):
             layers=layers, scale_rate=bool(scale_rate), outputs=found.outputs,
         )  # fmt: skip
         values = self._eigenvalues()
-        vars(self)["largest_stable_rate"] = largest = self.y.size / values[-1] if values[-1] > 0 else math.inf
+        vars(self)["largest_stable_rate"] = largest = self.y.size / float(values[-1]) if values[-1] > 0 else math.inf
         if rate >= largest:
             raise OutOfReach(
                 f"the limit diverges at a learning rate of {rate:g}: at width {min(self.hidden_widths):,} the largest "
