@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from known_distances import Known, known_distances
@@ -9,12 +10,13 @@ from known_distances import Known, known_distances
 from spherenets.distances.runner import run
 
 CASES = ["('t', 3, 16", "'relu'", "'t^2', [1]", "exp(t)", "step(t-3)", "0.3001", "linear", "ReLU", "rare"]
-CASES += ["hidden", "output", "bias", "features", "wfinf", "square"]
+CASES += ["hidden", "output", "bias", "features", "wfinf", "square", "trained"]
 
 
 def measure(name: str, known: Known, seeds: int, effort: float) -> str:
     """A bracket holds if every one of its bounds does. One that was withdrawn for crossing counts as a miss."""
-    brackets = [run(known.metric, known.problem, effort=effort, rng=seed) for seed in range(seeds)]
+    # A trained network's problem keeps its copies, so each seed gets a fresh one.
+    brackets = [run(known.metric, replace(known.problem, _shared={}), effort=effort, rng=seed) for seed in range(seeds)]
     misses = [
         [b.method for b in bracket.bounds if (b.value > known.high if b.side == "lower" else b.value < known.low)]
         + ["withdrawn" for note in bracket.notes if "withdrawn" in note]

@@ -10,7 +10,7 @@ from spherenets.distances.confidence import checked_effort, checked_level
 from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import GAP, KL, TV, W_2, WF_2, WF_INF
 from spherenets.distances.runner import run
-from spherenets.distances.trained.course import FOR_THE_GAP, course_of, sharing_a_course
+from spherenets.distances.trained.course import FOR_THE_GAP, FOR_W_2, course_of, sharing_a_course
 from spherenets.distances.trained.gap import LinearisationGap, summary
 from spherenets.networks.domains import Points, Sphere
 from spherenets.networks.interface import RandomNetwork, count_of, offers, require
@@ -71,10 +71,12 @@ def w2(
         with reporting("W_2", progress or False) as update:
             return run(W_2, at_points(network, points), effort=effort, level=level, rng=rng, progress=update)
     problems, generator = _after_steps("w2 with steps", network, points, steps), as_generator(rng)
-    brackets = []
+    effort, level, brackets = checked_effort(effort), checked_level(level), []
     with reporting("training", progress) as update:
+        if effort and any(problem.network.steps for problem in problems):
+            course_of(problems[0]).train(FOR_W_2, effort, generator, part_of(update, 0, 2))
         for index, problem in enumerate(problems):
-            within = part_of(update, index, len(problems))
+            within = part_of(part_of(update, 1, 2), index, len(problems))
             brackets.append(run(W_2, problem, effort=effort, level=level, rng=generator, progress=within))
     return brackets[0] if steps is None else brackets
 

@@ -61,8 +61,9 @@ def test_the_spread_where_the_limit_has_converged():
 
 def test_no_steps_are_the_untrained_network():
     network = sn.DeepNetwork("t", [4], 1, 0)
-    zero, few = sn.w2(sn.Trained(network, [[2.0]], [1.0], 1e-9, 1), [[1.0]], steps=[0, 1], effort=0.03, rng=0)
-    assert zero == sn.w2(network, [[1.0]], effort=0.03, rng=0)
+    trained = sn.Trained(network, [[2.0]], [1.0], 1e-9, 0)
+    assert sn.w2(trained, [[1.0]], effort=0.01, rng=0) == sn.w2(network, [[1.0]], effort=0.01, rng=0)
+    [few] = sn.w2(trained, [[1.0]], steps=[1], effort=0.03, rng=0)
     assert 0.141071 / 3 < few.lower <= 0.141071 <= few.upper < 1.5 * 0.141071
 
 

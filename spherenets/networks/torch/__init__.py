@@ -2,5 +2,5 @@
 
 `building` draws fresh modules under a seed, `initial` reads the laws of their parameters, and `running` applies them.
 From the exported `graph` come the kernels' `rules/`, the last linear layer in `head`, and the `tails/`. `views` puts
-these together into what the distances see.
+these together into what the distances see. `training` runs gradient descent on fresh modules.
 """

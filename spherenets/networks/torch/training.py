@@ -80,7 +80,8 @@ class ModuleLearner:
         self.builder, self.pace, self.fitted = model.builder, task.pace, len(task.targets)
         self.runner, module = model.runner(model.as_taken(task.rows)), model.builder.module
         self.trainable = [name for name, parameter in module.named_parameters() if parameter.requires_grad]
-        self.names = [*self.trainable, *(name for name, x in self.builder.tensors.items() if not x.requires_grad)]
+        drawn = (name for name, origin in self.builder.origins.items() if origin.draws)
+        self.names = [*self.trainable, *(name for name in drawn if not self.builder.tensors[name].requires_grad)]
         graph = model.graph(probe := model.probe(task.rows))
         self.targets = torch.tensor(task.targets).to(graph.output.meta["val"].dtype)
         self.precision = torch.finfo(self.targets.dtype).eps

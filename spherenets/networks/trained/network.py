@@ -40,7 +40,8 @@ class Trained(RandomNetwork):
 
     The loss is the mean of (f(x) - y)^2 over the rows and the outputs, as with `torch.optim.SGD` and `nn.MSELoss`. `y`
     has shape (rows,) for one output, or (rows, outputs). `layers` is "all", or "last" for the readout alone. With
-    `steps=math.inf` training goes on until it converges.
+    `steps=math.inf` training goes on until it converges. `limit(points)` gives the `TrainedLimit` that the NNGP kernel
+    and the tangent kernel predict.
 
     The limit diverges from the learning rate `largest_stable_rate` on, and such a rate is refused. At another width the
     learning rate stays as it is, unless `scale_rate` is true: it then keeps its share of the largest stable one.
