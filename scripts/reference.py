@@ -32,7 +32,7 @@ INTERNAL = """
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
     at_points identity nearest_width output_layer subject
     about_estimates beside columns from_columns limit_moves shares_text
-    in_training learner linearisation
+    in_training learner linearisation reach
     has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least
 """

@@ -65,7 +65,7 @@ def test_the_commands(command, files):
         (FLAGS, "--train needs --steps and --learning-rate"),
         ((*FLAGS, "--learning-rate", "0.02"), "at width 256 the largest stable one"),
         ((*FLAGS, "--learning-rate", "1e-4", "--target", "w"), "no column 'w'"),
-        ((*FLAGS, "--learning-rate", "1e-4", "--steps", "10000000000"), "past the limit"),
+        ((*FLAGS, "--learning-rate", "1e-4", "--steps", "100000000"), "operations, past the limit"),
         ((*FLAGS, "--learning-rate", "1e-4", "--outputs", "3"), "y must have shape"),
         (("relu", "--points", "points.csv", "--steps", "3"), "--steps needs --train"),
         (("relu", "--points", "points.csv", "--metric", "gap"), "takes a Trained network"),

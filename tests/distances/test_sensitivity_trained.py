@@ -59,6 +59,17 @@ def test_the_spread_where_the_limit_has_converged():
     assert not bracket.upper_bound.finite_sample
 
 
+def test_rounding_is_no_distance_where_all_networks_interpolate():
+    x = np.linspace(-1, 1, 4)[:, None]
+    trained = sn.Trained(sn.DeepNetwork("t^3 + t^2", [16], 1, 0.5), x, np.sin(5 * x), 1e-4, 1, "last")
+    most = int(0.99e8 / trained.reach(1))
+    assert sn.w2(trained, x, steps=[most], effort=0.01, rng=0)[0].lower == 0
+    assert sn.linearisation_gap(trained.after(most), x, effort=0.1, rng=0).interval[0] == 0
+    for steps, message in ((2 * most, "take at most"), (math.inf, "for ever")):
+        with pytest.raises(ValueError, match=message):
+            sn.w2(trained.after(steps), x)
+
+
 def test_no_steps_are_the_untrained_network():
     network = sn.DeepNetwork("t", [4], 1, 0)
     trained = sn.Trained(network, [[2.0]], [1.0], 1e-9, 0)

@@ -245,6 +245,10 @@ def test_bad_input(change, message):
 @pytest.mark.parametrize("ask", [sn.w2, sn.linearisation_gap, lambda trained, points: trained.sample(points)])
 def test_what_cannot_be_trained_is_refused_at_once(ask):
     network = sn.DeepNetwork("relu", [4], outputs=2)
-    for steps, points, message in ((10**12, Z, "past the limit"), (math.inf, Z, "for ever"), (3, Z.T, "in points")):
+    for steps, points, message in (
+        (10**8, Z, "operations, past the limit"),
+        (math.inf, Z, "for ever"),
+        (3, Z.T, "in points"),
+    ):
         with pytest.raises(ValueError, match=message):
             ask(sn.Trained(network, X, Y, 0.01, steps), points)

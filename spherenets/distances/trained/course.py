@@ -1,6 +1,7 @@
 """One course of training, shared by the methods of a bracket and by the brackets at several numbers of steps."""
 
 import math
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from spherenets._support.progress import part_of
 from spherenets._support.types import Array, Progress
 from spherenets.distances.method import Draws, Finding, Problem, StepAside
-from spherenets.distances.points import floor
+from spherenets.distances.points import floor, limit
 from spherenets.networks.domains import Points
 from spherenets.networks.trained.copies import Copies, require_affordable, stored, train_copies
 from spherenets.networks.trained.linearised import Linearised
@@ -107,6 +108,7 @@ class Course:
     def outcome(self, steps: float) -> Outcome:
         assert self._copies is not None
         index, own, size = self.steps.index(steps), self.predictions[steps], self.size(steps)
+        rounding = _ROUNDING * self.learner.precision + sys.float_info.epsilon * self.trained.reach(steps) ** 1.5
 
         def with_predictions(copies: Copies) -> tuple[Array, Array]:
             return copies.values[index], own.linear @ copies.start[:, self.linearisation.places] + own.fitted
@@ -114,7 +116,7 @@ class Course:
         return Outcome(
             *with_predictions(self._copies), int(self._copies.diverged[index].sum()),
             with_predictions(self._linearised) if self._linearised else None, self._copies.drifts[index],
-            _ROUNDING * self.learner.precision * size * (steps > 0), _FAR * size,
+            rounding * size * (steps > 0), _FAR * size,
         )  # fmt: skip
 
     def size(self, steps: float) -> float:
@@ -134,6 +136,11 @@ def _alone(problem: Problem[Any]) -> Course:
 
 def prediction(problem: Problem[Trained]) -> Prediction:
     return course_of(problem).predictions[problem.network.steps]
+
+
+def kernel_error(problem: Problem[Trained]) -> float:
+    """At least what the error of the NNGP kernel moves the trained limit by, in W_2."""
+    return float(np.linalg.norm(prediction(problem).linear, 2)) * limit.shift(course_of(problem).start)
 
 
 def remark(problem: Problem[Trained]) -> Finding | None:

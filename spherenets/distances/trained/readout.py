@@ -18,7 +18,14 @@ from spherenets.distances.mixture.mixtures import Mixture
 from spherenets.distances.mixture.monte_carlo import best_flow, flow_sizes
 from spherenets.distances.points.hypotheses import GAUSSIAN_OUTPUT, SAMPLEABLE, TAILS
 from spherenets.distances.points.last_layer import mixture_at
-from spherenets.distances.trained.course import LEAST_COPIES, course_of, diverged_in_words, outcome, prediction
+from spherenets.distances.trained.course import (
+    LEAST_COPIES,
+    course_of,
+    diverged_in_words,
+    kernel_error,
+    outcome,
+    prediction,
+)
 from spherenets.distances.trained.gap import rare_share, trimmed_upper, what_it_covers
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.trained.network import LAST, Trained
@@ -78,13 +85,14 @@ def _upper(problem: Problem[Trained], draws: Draws) -> Finding:
     parts = blocks(count, course.learner.batch)
     squares = seeded_map(lambda part, rng: components.bures_squares(part.stop - part.start, rng), parts, draws.rng)
     components.require_steady()
-    square = trimmed_upper(np.concatenate(squares), half.risk)
+    square, note = trimmed_upper(np.concatenate(squares), half.risk), what_it_covers(rare_share(count, half.risk))
     if components.variances[0] > copies.rounding**2 and all(need.holds(course.start) for need in (*SAMPLEABLE, TAILS)):
         with suppress(StepAside):
-            square = min(square, _by_flow(problem, components, replace(half, effort=_FLOW_EFFORT * half.effort)))
+            if (flowed := _by_flow(problem, components, replace(half, effort=_FLOW_EFFORT * half.effort))) < square:
+                square, note = flowed, f"{note} For this bound, that share is a rule and not a theorem."
         components.require_steady()
     square += _ROUNDING * size * components.outputs * components.variances.sum()
-    return Finding(math.sqrt(square) + copies.rounding, NAME, what_it_covers(rare_share(count, half.risk)))
+    return Finding(math.sqrt(square) + copies.rounding + kernel_error(problem), NAME, note)
 
 
 def _by_flow(problem: Problem[Trained], components: Components, draws: Draws) -> float:

@@ -23,7 +23,7 @@ from spherenets.distances.mixture.unseen import MISSED
 from spherenets.distances.points import limit
 from spherenets.distances.points.hypotheses import LAST_LAYER, SAMPLEABLE
 from spherenets.distances.points.last_layer import has_steep_layer, mixture_at
-from spherenets.distances.trained.course import LEAST_COPIES, Outcome, course_of, outcome, prediction
+from spherenets.distances.trained.course import LEAST_COPIES, Outcome, course_of, kernel_error, outcome, prediction
 from spherenets.networks.gaussian import eigen
 from spherenets.networks.trained.network import Trained
 
@@ -154,7 +154,7 @@ def _waves_lower(problem: Problem[Trained], draws: Draws) -> Limits:
     terms.append(at_start(psi.frequencies, count, psi.of))
     finite = sum(betting_lower(term, floor, draws.risk / len(terms)) for term in terms)
     asymptotic = lower_limit_of_sum(terms, draws.risk) - 4 * rare * psi.size
-    error = found.rounding + np.linalg.norm(own.linear, 2) * limit.shift(course.start)
+    error = found.rounding + kernel_error(problem)
     return Limits(asymptotic, finite).map(
         lambda gap: max(unit * math.sqrt(psi.square(gap - 1e-12 * psi.size, variances)) - error, 0.0)
     )
@@ -213,7 +213,7 @@ def _spread_lower(problem: Problem[Trained], draws: Draws) -> Limits:
     """W_2 >= (E |X - mean|^2)^(1/2) - (E |G - mean|^2)^(1/2). It sees copies that diverge."""
     found, own = outcome(problem, draws), prediction(problem)
     spread = math.sqrt(betting_lower(np.minimum(found.squares(own.mean), found.far**2), 0.0, draws.risk))
-    error = found.rounding + np.linalg.norm(own.linear, 2) * limit.shift(course_of(problem).start)
+    error = found.rounding + kernel_error(problem)
     value = max(spread - math.sqrt(problem.network.outputs * np.trace(own.covariance)) - error, 0.0)
     return Limits(value, value)
 

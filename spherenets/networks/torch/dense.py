@@ -31,6 +31,7 @@ class Dense(NamedTuple):
     layer: Layer
     poolings: tuple[fx.Node, ...]  # means and selections over other axes, which commute with the layer
     is_centred: bool
+    parameters: tuple[str, ...]
     rates: tuple[float, float]  # the squared factors between its trainable parameters and its weights and biases
 
 
@@ -77,7 +78,8 @@ def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:
     layer = Layer(width, fan_in, gain, bias_var, weights.law, biases.law if biases else GAUSSIAN)
     shifted = biases.mean if biases else bias is not None and operands.number(bias) != 0
     rates = _rate(operands, matrix, factor), 0.0 if bias is None else _rate(operands, bias, bias_factor)
-    return Dense(source, layer, tuple(poolings), not shifted, rates)
+    leaves = (operands.graph.leaves.get(operands.source(part)[0]) for part in (matrix, bias) if part is not None)
+    return Dense(source, layer, tuple(poolings), not shifted, tuple(leaf.name for leaf in leaves if leaf), rates)
 
 
 def _rate(operands: Operands, node: fx.Node, factor: float) -> float:

@@ -31,6 +31,7 @@ ALL, LAST = LAYERS = "all", "last"
 MAX_STEPS = 10**15
 _KERNELS = 12  # matrices that are held at once
 MAX_ROWS = math.isqrt(MEMORY_LIMIT // 8 // _KERNELS)  # training rows and points together
+_MOST_REACH = 1e8
 _LARGEST_TARGET = 1e50
 
 
@@ -39,8 +40,8 @@ class Trained(RandomNetwork):
     """A `Network`, a `DeepNetwork` or a `TorchNetwork` after `steps` of full-batch gradient descent.
 
     The loss is the mean of (f(x) - y)^2 over the rows and the outputs, as with `torch.optim.SGD` and `nn.MSELoss`. `y`
-    has shape (rows,) for one output, or (rows, outputs). `layers` is "all", or "last" for the readout alone. With
-    `steps=math.inf` training goes on until it converges. `limit(points)` gives the `TrainedLimit` that the NNGP kernel
+    has shape (rows,) for one output, or (rows, outputs). `layers` is "all", or "last" for the readout alone. The
+    limit also takes `steps=math.inf`. `limit(points)` gives the `TrainedLimit` that the NNGP kernel
     and the tangent kernel predict.
 
     The limit diverges from the learning rate `largest_stable_rate` on, and such a rate is refused. At another width the
@@ -142,14 +143,18 @@ class Trained(RandomNetwork):
         )
 
     def learner(self, task: Task, steps: Sequence[float]) -> Learner:
-        if self.layers == LAST:
-            return self._trainable.readout_learner(task)
         if math.isinf(max(steps)):
+            raise ValueError("a finite network cannot be trained for ever: steps=inf serves the limit alone")
+        if (reach := self.reach(max(steps))) > _MOST_REACH:
             raise ValueError(
-                'a finite network cannot be trained for ever: steps=inf serves the limit, and layers="last". Give a '
-                "number of steps"
+                f"{max(steps):,} steps are past the limit for a finite network, whose own kernel's rounding they would "
+                f"magnify: take at most {rounded_down(max(steps) * _MOST_REACH / reach, 2):g}"
             )
-        return self._trainable.learner(task)
+        return self._trainable.readout_learner(task) if self.layers == LAST else self._trainable.learner(task)
+
+    def reach(self, steps: float) -> float:
+        """The ratio of the kernel's largest eigenvalue to the least that so many steps fit."""
+        return 2 * steps * self.learning_rate / self.largest_stable_rate
 
     def _task(self, points: Array) -> Task:
         return Task(
