@@ -50,7 +50,11 @@ from spherenets.distances.sup import lower as sup_lower
 from spherenets.distances.sup.paths import SUP_LOCAL, SUP_SECOND_ORDER
 from spherenets.distances.sup.sampled import flat, flow, suprema, velocity
 from spherenets.distances.sup.sampled import spectra as sup_spectra
+from spherenets.distances.trained import course, gap, start
+from spherenets.distances.trained.readout import READOUT_MIXTURE
+from spherenets.distances.trained.witness import SPREAD, WAVES
 from spherenets.networks.domains import Points, Sphere
+from spherenets.networks.interface import offers
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
@@ -139,11 +143,19 @@ _SAMPLED_AT_POINTS = (
     *given(_TINY, THROUGH_MIXTURES[MIXTURE_FLOW]),
     *given(Need("more than 2 inputs, or no layer narrower than 16", lambda p: not _TINY.holds(p)), FLOW_AT_POINTS),
 )
+
+
+def _if_trained(problem: Problem[Any]) -> tuple[Metric, Problem[Any]] | None:
+    if not offers(trained := problem.network, "linearisation"):
+        return None
+    return (TRAINED_W_2, problem) if trained.steps else (W_2, Problem(trained.network, problem.domain))
+
+
 W_2 = Metric(
     "w2",
     "W_2",
     Points,
-    _AT_POINTS,
+    (*_AT_POINTS, "linearisation"),
     methods=(
         moments.NO_WITNESS,
         *given(
@@ -158,7 +170,20 @@ W_2 = Metric(
     scale=limit.scale,
     default_effort=lambda readout: 1.0,
     advice=to_narrow,
+    instead=_if_trained,
 )
+TRAINED_W_2 = Metric(
+    W_2.key,
+    W_2.name,
+    Points,
+    ("a Trained network", "linearisation"),
+    methods=(moments.NO_WITNESS, start.method(W_2), READOUT_MIXTURE, WAVES, SPREAD),
+    scale=lambda problem: course.prediction(problem).scale,
+    default_effort=lambda readout: 1.0,
+    floor=lambda problem, draws: course.remark(problem),
+    advice=start.why_wide,
+)
+GAP = replace(TRAINED_W_2, key="gap", name="gap", methods=(moments.NO_WITNESS, *gap.METHODS))
 TV = Metric(
     "tv",
     "TV",
@@ -189,7 +214,8 @@ KL = replace(
         any_gaussian.FOR_KL,
     ),
 )
-METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL)}
+METRICS = {metric.key: metric for metric in (WF_2, WF_INF, W_2, TV, KL, GAP)}
+TABLES = (*METRICS.values(), TRAINED_W_2)  # every table of methods
 
 
 def metric_named(name: Any, *domains: type) -> Metric:

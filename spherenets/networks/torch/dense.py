@@ -1,5 +1,6 @@
 """Fully connected layers in a graph: the last one, which makes the output a mixture, and a plain stack of them."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from spherenets.networks.deep.stack import Stack
 from spherenets.networks.laws import GAUSSIAN
 from spherenets.networks.layers import Layer
 from spherenets.networks.torch.elementwise import activation_at
-from spherenets.networks.torch.graph import Unreadable, arguments, name_of, shape_of, where
+from spherenets.networks.torch.graph import Unreadable, ancestors, arguments, name_of, shape_of, where
 from spherenets.networks.torch.operands import PERMUTATIONS, RESHAPES, Operands
 
 # The arguments that hold the input, the weights and the bias.
@@ -32,6 +33,7 @@ class Dense(NamedTuple):
     poolings: tuple[fx.Node, ...]  # means and selections over other axes, which commute with the layer
     is_centred: bool
     parameters: tuple[str, ...]
+    rates: tuple[float, float]  # the squared factors between its trainable parameters and its weights and biases
 
 
 def last_layer(operands: Operands) -> Dense:
@@ -76,8 +78,19 @@ def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:
     )
     layer = Layer(width, fan_in, gain, bias_var, weights.law, biases.law if biases else GAUSSIAN)
     shifted = biases.mean if biases else bias is not None and operands.number(bias) != 0
+    rates = _rate(operands, matrix, factor), 0.0 if bias is None else _rate(operands, bias, bias_factor)
     leaves = (operands.graph.leaves.get(operands.source(part)[0]) for part in (matrix, bias) if part is not None)
-    return Dense(source, layer, tuple(poolings), not shifted, tuple(leaf.name for leaf in leaves if leaf))
+    return Dense(source, layer, tuple(poolings), not shifted, tuple(leaf.name for leaf in leaves if leaf), rates)
+
+
+def _rate(operands: Operands, node: fx.Node, factor: float) -> float:
+    """It is NaN if the node depends on a trainable parameter in another way than by a factor."""
+    leaves = operands.graph.leaves
+    while step := operands.passed_on(node):
+        node, factor = step[0], factor * step[1]
+    if node in leaves:
+        return factor**2 * leaves[node].trainable
+    return math.nan if any(leaves[part].trainable for part in ancestors(node) if part in leaves) else 0.0
 
 
 def _pools(node: fx.Node) -> bool:
@@ -100,10 +113,16 @@ def _is_by_neuron(bias: fx.Node, matrix: fx.Node, width: int) -> bool:
     return bias.meta["val"].numel() == width and (width == 1 or shape_of(bias)[-1] == width)
 
 
-def plain_stack(operands: Operands) -> tuple[Stack, Array] | None:
+class Plain(NamedTuple):
+    stack: Stack
+    rows: Array  # that its first layer takes
+    rates: list[tuple[float, float]]  # as in `Dense`, for each layer
+
+
+def plain_stack(operands: Operands) -> Plain | None:
     """The same law as fully connected layers with one activation, and their inputs, if the graph is no more."""
     layers, activations, count = list[Layer](), set(), len(operands.values[operands.graph.input])
-    node, factor = operands.source(operands.graph.output)
+    (node, factor), rates = operands.source(operands.graph.output), list[tuple[float, float]]()
     while True:
         try:
             dense = _dense(operands, node, factor)
@@ -117,10 +136,13 @@ def plain_stack(operands: Operands) -> tuple[Stack, Array] | None:
         if shape_of(node) != shape_of(dense.input) or not (sigma := activation_at(node, operands.graph.leaves)):
             return None
         layers.insert(0, dense.layer._replace(gain=dense.layer.gain * scale**2))
+        rates.insert(0, (dense.rates[0] * scale**2, dense.rates[1]))
         activations.add(sigma)
         node, factor = operands.source(next(x for x in node.all_input_nodes if x not in operands.values), RESHAPES)
         if shape_of(node) != shape_of(dense.input):
             return None
     if len(activations) != 1:
         return None
-    return Stack(activations.pop(), (dense.layer, *layers)), rows.to(torch.float64).numpy()
+    return Plain(
+        Stack(activations.pop(), (dense.layer, *layers)), rows.to(torch.float64).numpy(), [dense.rates, *rates]
+    )
