@@ -2,8 +2,8 @@
 
 import sys
 
-from benchmarks.estimates import estimates
 from benchmarks.brackets import data_sets, digits, flow, laws, suprema, tightness
+from benchmarks.estimates import estimates
 from benchmarks.jobs import rates, stable, studies
 from benchmarks.limits import network_kernels
 from benchmarks.loops import deep, evaluate, kernels, plumbing, targets, transport

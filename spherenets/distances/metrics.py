@@ -61,7 +61,7 @@ from spherenets.networks.two_layer.network import Network
 # Raise it when a method changes what it gives. Studies store it with each cell.
 REVISION = 9
 # Revisions that could give a wrong bound. Studies compute their cells again.
-WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 8))
+WRONG_REVISIONS: frozenset[int] = frozenset(range(1, 9))
 
 
 def _root_mean_square(problem: Problem[Network]) -> float:

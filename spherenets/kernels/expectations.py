@@ -71,7 +71,8 @@ def _by_series(series: Series, left: Array, right: Array, rho: Array) -> Array:
     rest = np.flatnonzero(np.isnan(values))
     if rest.size and series.line in (None, SLOPE) and (ramps := ramps_of(series.activation)):
         near = rest[series.deviations[np.maximum(left[rest], right[rest])] <= ramps.widest]
-        values[near] = ramps.moments(*series.deviations[[left[near], right[near]]], rho[near], series.line == SLOPE)
+        one, other = series.deviations[[left[near], right[near]]]
+        values[near] = ramps.moments(one, other, rho[near], series.line == SLOPE)
     for terms, cost in _MORE_TERMS.items():
         rest = rest[np.isnan(values[rest])]
         if len(rest) > cost * series.tables(left[rest], right[rest]):

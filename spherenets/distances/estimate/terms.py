@@ -86,7 +86,14 @@ def sampled_terms(
         if source.staying:
             staying, weights = source.staying(staying_budget / GROUPS, rng)
             means[1] = frame.whitening.T @ staying @ frame.whitening
-        return _Group(sum(quartic) / each / chances, sum(radial) / each, means, sum(parts), weights, np.hstack(traces))
+        return _Group(
+            sum(quartic) / each / chances,
+            np.sum(radial, axis=0) / each,
+            means,
+            np.sum(parts, axis=0),
+            weights,
+            np.hstack(traces),
+        )
 
     groups = seeded_map(group, range(GROUPS), generator, progress)
     quartic, radial, means, parts, staying, traces = (np.array(field) for field in zip(*groups, strict=True))

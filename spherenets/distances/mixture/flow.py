@@ -36,7 +36,10 @@ def flow_square(
     maps = (bases * np.sqrt(np.maximum(squares, 0))[:, None]) @ bases.mT * (variances[0] / scale)
     stretches, axes = np.linalg.eigh(maps)
     stretches = np.maximum(stretches, 0)
-    costs = []
+    # An extreme component shows its cost only if a point is drawn from it. So half are chosen by their own cost.
+    own = np.einsum("jab,jb,a->j", axes**2, (stretches - 1) ** 2, outputs * variances) + 1e-100 * variances[0]
+    own += 0 if means is None else np.sum(means**2, axis=(1, 2))
+    costs, odds = [], (1 + own / own.mean()) / 2
     for time in (np.arange(_TIMES) + generator.random(_TIMES)) / _TIMES:
         growth = 1 + time * (stretches - 1)
         inverses = (axes / growth[:, None]) @ axes.mT
@@ -44,7 +47,7 @@ def flow_square(
         whitening = inverses / roots[:, None]
         precisions = (whitening.mT @ whitening).reshape(len(axes), -1)
         log_volumes = outputs * np.log(growth).sum(axis=1)
-        chosen = generator.integers(len(axes), size=draws_for(size))
+        chosen = generator.choice(len(axes), draws_for(size), p=odds / odds.sum())
         start = roots[:, None] * generator.standard_normal((len(chosen), size, outputs))
         points = axes[chosen] @ (growth[chosen, :, None] * (axes[chosen].mT @ start))
         if means is not None:
@@ -64,5 +67,5 @@ def flow_square(
             speeds = (weights @ velocities / totals).reshape(-1, size, size) @ points[part]
             if means is not None:
                 speeds += (weights @ drifts / totals).reshape(speeds.shape)
-            costs.append(np.sum(speeds**2, axis=(1, 2)))
+            costs.append(np.sum(speeds**2, axis=(1, 2)) / odds[chosen[part]])
     return float(np.concatenate(costs).mean())

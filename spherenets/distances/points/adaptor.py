@@ -34,7 +34,7 @@ def _of_twin(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits
     return distance(bound, mixture_at(twin, limit.principal(twin), draws.rng)[0], draws, limit.shift(twin))
 
 
-def _limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
+def limits(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Limits:
     """The Gaussian of a law's own moments is at most 2^(1/2) times as far from it as any other Gaussian is."""
     factor = math.sqrt(2) if limit.gaussian(problem).is_pilot else 1.0
     return _from_limit(bound, problem, draws).map(lambda value: factor * value)
@@ -48,4 +48,4 @@ def _from_limit(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Lim
     return Limits(*between).map(partial(output_layer.with_bias_upper, problem))
 
 
-METHODS = adapted(_limits, {"upper": (*SAMPLEABLE, TAILS), "lower": (KERNEL, GAUSSIAN_OUTPUT, *SAMPLEABLE)})
+METHODS = adapted(limits, {"upper": (*SAMPLEABLE, TAILS), "lower": (KERNEL, GAUSSIAN_OUTPUT, *SAMPLEABLE)})

@@ -58,7 +58,8 @@ class Shape(NamedTuple):
     def _scales(self, slack: float) -> tuple[Array, float]:
         """A grid, and its step, on the s whose E cos(s Z) is within `slack` of E cos(Y)."""
         ends = np.clip([self.cosine[1] + slack, self.cosine[0] - slack], 1e-300, 1)
-        return np.linspace(*np.sqrt(-2 * np.log(ends)), _SCALES, retstep=True)
+        least, most = np.sqrt(-2 * np.log(ends))
+        return np.linspace(least, most, _SCALES, retstep=True)
 
     def _gaps(self, s: Array) -> tuple[Array, Array]:
         """By how much each s Z misses Y, in the means of psi and of cos."""

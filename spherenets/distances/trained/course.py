@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Course:
         if self._copies is not None:
             return
         task, learner, loss = self.linearisation.task, self.learner, self.linearisation.usual_loss
-        linearised, seed = Linearised(learner, task), rng.integers(2**63)
+        linearised, seed = Linearised(learner, task), int(rng.integers(2**63))
 
         def affordable(operations: float, cost: float) -> int:
             wanted = min(effort * min(operations / cost, budget.copies), MEMORY_LIMIT / 64 / stored(task, self.steps))
@@ -157,9 +158,14 @@ def outcome(problem: Problem[Trained], draws: Draws, budget: Budget = FOR_W_2) -
 
 def sharing_a_course(trained: Trained, points: Any, steps: Any) -> list[Problem[Trained]]:
     """A problem for each number of steps, in the order given."""
-    listed = np.ravel(np.array(unmasked("steps", list(steps) if isinstance(steps, range) else steps), object))
+    listed = np.ravel(
+        np.array(
+            unmasked("steps", list(islice(steps, _MOST_STOPS + 1)) if isinstance(steps, range | Iterator) else steps),
+            object,
+        )
+    )
     if not 1 <= len(listed) <= _MOST_STOPS:
-        raise ValueError(f"steps must hold from 1 to {_MOST_STOPS} numbers, not {len(listed):,}")
+        raise ValueError(f"steps must hold from 1 to {_MOST_STOPS} numbers")
     counts, domain = [checked_steps(count) for count in listed], Points(trained.checked(points))
     course = Course(trained, domain.rows, counts)
     return [Problem(trained.after(count), domain, {_alone: course}) for count in counts]

@@ -30,8 +30,8 @@ from spherenets.networks.trained.network import Trained
 
 NAME = "linearisation"
 _WIDE = (
-    "This bracket is wide by its nature. Its upper side holds the linearisation gap, which usually falls like "
-    "width^(-1/2), while its lower side falls faster."
+    "This bracket is wide by its nature. Its upper side is the linearisation gap plus a bound at the start. The gap "
+    "usually falls like width^(-1/2), and the lower side faster."
 )
 _EFFORT = 0.5  # of the bracket's, for the mixture bounds at all the numbers of steps together
 _NEGLIGIBLE = 0.02  # of the gap
@@ -66,7 +66,7 @@ def _upper(unsampled: Callable[[Problem[Any]], float], problem: Problem[Trained]
             if math.isinf(start):
                 raise
     covers = what_it_covers(rare_share(len(found.values), draws.risk / 2))
-    return Finding(gap + start, NAME, covers)
+    return Finding(gap + start, NAME, f"{covers} Of this bound, {gap:.3g} is the gap and {start:.3g} is the start.")
 
 
 def mapped_mixture(start: Problem[Any], linear: Array, rng: np.random.Generator, by_neuron: bool = False) -> Mixture:

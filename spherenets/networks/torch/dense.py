@@ -54,8 +54,8 @@ def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:
             raise Unreadable(f"the model ends in {where(node)}, and not in a linear layer")
         node, scale = operands.source(below, {"clone", "contiguous"})
         factor *= scale
-    given = arguments(node)
-    source, matrix, own = (given.get(name) for name in _LINEAR[name_of(node)])
+    given, names = arguments(node), _LINEAR[name_of(node)]
+    source, matrix, own = given[names[0]], given[names[1]], given.get(names[2])
     if own is not None:
         if bias is not None or (given.get("alpha", 1), given.get("beta", 1)) != (1, 1):
             raise Unreadable(f"{where(node)} has more than one bias")
@@ -63,10 +63,11 @@ def _dense(operands: Operands, node: fx.Node, factor: float) -> Dense:
     weights, fan_in = operands.drawn(matrix), shape_of(source)[-1]
     if not weights or weights.mean or not weights.independent or len(shape_of(matrix)) > 2:
         raise Unreadable(f"the weights of {where(node)} are not shown to be independent and centred")
-    width, is_fixed = matrix.meta["val"].numel() // fan_in, bias is None or bias in operands.values
-    biases = None if is_fixed else operands.drawn(bias)
-    if not is_fixed and not (biases and biases.independent and _is_by_neuron(bias, matrix, width)):
-        raise Unreadable(f"the biases of {where(node)} are not shown to be independent")
+    width, biases = matrix.meta["val"].numel() // fan_in, None
+    if bias is not None and bias not in operands.values:
+        biases = operands.drawn(bias)
+        if not (biases and biases.independent and _is_by_neuron(bias, matrix, width)):
+            raise Unreadable(f"the biases of {where(node)} are not shown to be independent")
     if any(len(shape_of(matrix)) == 1 for _ in poolings):
         raise Unreadable(f"the model pools after {where(node)}, which has no axis of outputs")
     draws = [operands.draws[part] for part in (source, matrix, bias) if part is not None]

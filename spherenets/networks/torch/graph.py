@@ -42,7 +42,8 @@ def name_of(node: fx.Node) -> str:
     """As "add", for every overload and for the operation in place."""
     if node.op != "call_function":
         return node.op
-    return getattr(node.target, "overloadpacket", node.target).__name__.rstrip("_")
+    target: Any = node.target
+    return getattr(target, "overloadpacket", target).__name__.rstrip("_")
 
 
 def arguments(node: fx.Node) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -167,7 +167,7 @@ class Recorder(TorchDispatchMode):
                 return drawn
             number = not torch.is_tensor(other) or (other.numel() == 1 and isinstance(origins[1], Fixed))
             if name in _AFFINE and number and given.get("alpha", 1) == 1 and not given.get("rounding_mode"):
-                factor, shift = _AFFINE[name](float(other))
+                factor, shift = _AFFINE[name](float(cast(float, other)))
                 return replace(drawn, mean=drawn.mean * factor + shift, deviation=drawn.deviation * abs(factor))
         return Unread(draws, f"is made by {name}")
 
@@ -205,7 +205,7 @@ def _address(tensor: torch.Tensor) -> int:
 
 def _fingerprint(tensor: torch.Tensor) -> int:
     """Of all its memory, since NumPy can write to that unseen."""
-    return zlib.crc32(torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy())
+    return zlib.crc32(torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage()).numpy().data)
 
 
 def _repeats(tensor: torch.Tensor) -> bool:

@@ -83,7 +83,7 @@ class Runner:
             runner.sample(1, np.random.default_rng(0))[0, : len(rows)]
             for runner in (self, Runner(self.builder, np.concatenate([rows, rows[:1]])))
         ]
-        return np.allclose(*found, 0, 1e-3 * np.abs(found).max())
+        return np.allclose(found[0], found[1], 0, 1e-3 * np.abs(found).max())
 
     def sample(self, size: int, generator: np.random.Generator) -> Array:
         """Of shape (size, rows, outputs)."""

@@ -75,6 +75,8 @@ class Headed(LinearLastLayer, Sampled):
     activations: list[tuple[Activation, Array]] | None = None
     parts: Parts = field(default_factory=dict)
 
+    sample = Sampled.sample  # the module itself has the last layer's gain, bias and shift
+
     def features(self, points: Any, rng: np.random.Generator) -> Array:
         with self.runner.builder.fresh(next_seed(rng)) as module:
             return self._features_of(module)

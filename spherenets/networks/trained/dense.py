@@ -39,6 +39,7 @@ class DenseLearner:
         # The first layer's kernel between all rows and the training rows is left @ right, or left alone.
         scaled = np.column_stack([task.rows, np.ones(len(task.rows))]) * np.sqrt(np.repeat(self.rates[0], [dim, 1]))
         own = scaled[: self.fitted].T
+        self.right: Array | None
         self.left, self.right = (scaled, own) if 2 * len(own) < self.fitted else (scaled @ own, None)
         self.kernel_cost = (1 + layers[-1].width) * self._step_cost(len(task.rows)) / 2
 

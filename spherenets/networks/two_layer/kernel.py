@@ -36,7 +36,7 @@ class Zonal(Field):
         require_slope(self.neuron.activation)
 
     def moments(self, tile: Tile, p: Array, q: Array, given: list[Moments]) -> Moments:
-        lengths = tile.product(*(rows.states[self.inputs[0]] for rows in (tile.left, tile.right)), p, q)
+        lengths = tile.product(tile.left.states[self.inputs[0]], tile.right.states[self.inputs[0]], p, q)
         cosines = correlations(given[0].kernel, lengths)[0]
         kernel = self._kernel(cosines)[None]
         if not tile.tangent:

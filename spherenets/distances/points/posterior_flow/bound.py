@@ -61,7 +61,7 @@ def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
 
 
 def _limits(problem: Problem[Any], draws: Draws) -> Limits:
-    return adaptor._limits(MixtureBound(_NAME, "upper", partial(_square, problem)), problem, draws)  # noqa: SLF001
+    return adaptor.limits(MixtureBound(_NAME, "upper", partial(_square, problem)), problem, draws)
 
 
 POSTERIOR_FLOW = Method(

@@ -61,7 +61,7 @@ class Hidden:
 def hidden_layers(twin: Problem[Any], size: int) -> Hidden:
     """For that many directions. A Gaussian first layer depends on the inputs' Gram matrix alone."""
     (variances, vectors), first = limit.principal(twin), limit.inputs(twin)
-    first = np.linalg.qr(first, mode="r") if len(first) > len(vectors) else first
+    first = np.asarray(np.linalg.qr(first, mode="r")) if len(first) > len(vectors) else first
     # Each layer below adds about as much to a neuron's squared speed as its own parameters do.
     own = np.array([np.diag(kernel) for kernel in limit.kernels(twin)[:-1]])
     speeds = np.sqrt(np.where(own > 0, own, 1.0) * np.arange(1, len(own) + 1)[:, None])

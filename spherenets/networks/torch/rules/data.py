@@ -90,7 +90,7 @@ def _treats_rows_alone(step: Step) -> bool:
     if name in _BY_ENTRY or is_elementwise(node) or torch.Tag.pointwise in node.target.tags:  # type: ignore[union-attr]
         return alike and all(len(view.shape) == len(shape) for view in views)
     if name in _ALONG_AXES:
-        chosen = np.ravel(given.get("dim") if given.get("dim") is not None else [])
+        chosen = np.ravel(given["dim"] if given.get("dim") is not None else [])
         return alike and chosen.size > 0 and bool((chosen % (axes + (name == "stack"))).all())
     if len(views) > 1 or not isinstance(step.first, View):
         return False

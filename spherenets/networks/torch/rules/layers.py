@@ -49,7 +49,8 @@ def convolution(step: Step) -> View:
     def patches(labels: Array) -> Array:
         padded = np.pad(labels, [(0, 0), (0, 0), *margins], constant_values=NONE)
         windows = sliding_window_view(padded, tuple(spans + 1), tuple(range(2, labels.ndim)))
-        chosen = np.moveaxis(windows[..., *(slice(None, None, x) for x in strides + dilations)], 1, len(window) + 1)
+        steps = [slice(None, None, x) for x in (1, 1, *strides, *dilations)]
+        chosen = np.moveaxis(windows[tuple(steps)], 1, len(window) + 1)
         return chosen.reshape(*chosen.shape[: len(window) + 1], -1)
 
     found = weighted(step, view.moved(patches), weights.moved(lambda entries: entries.flatten(1)))

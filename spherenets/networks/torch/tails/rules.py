@@ -81,10 +81,10 @@ def _activation(sizes: Sizes, node: fx.Node) -> Size:
     if node.op == "placeholder" or not (sigma := activation_at(node, sizes.operands.graph.leaves)):
         return Size(_count(node))
     [below] = (sizes.spread(x, node) for x in node.all_input_nodes if x not in sizes.operands.values)
-    means, largest = activated_norms(sigma.facts, below.squares / below.count, None, below.largest)
+    means, largest = activated_norms(sigma.facts, below.squares / below.entries, None, below.largest)
     if fresh := below.fresh:
-        means = np.minimum(means, activated_norms(sigma.facts, fresh.variances / below.count, fresh.width)[0])
-    return Size(below.count, below.count * means, largest)
+        means = np.minimum(means, activated_norms(sigma.facts, fresh.variances / below.entries, fresh.width)[0])
+    return Size(below.entries, below.entries * means, largest)
 
 
 def _sum(sizes: Sizes, node: fx.Node, given: Given) -> Size:
@@ -113,7 +113,7 @@ def _quotient(sizes: Sizes, node: fx.Node, given: Given) -> Size:
 def _choice(sizes: Sizes, node: fx.Node, given: Given) -> Size:
     """Each entry is one of two."""
     one, other = (sizes.spread(given[name], node) for name in ("self", "value" if "value" in given else "other"))
-    return Size(one.count, one.squares + other.squares, max(one.largest, other.largest))
+    return Size(one.entries, one.squares + other.squares, max(one.largest, other.largest))
 
 
 def _dropout(sizes: Sizes, node: fx.Node, given: Given) -> Size:
@@ -131,7 +131,7 @@ def _weighted(
         fresh = Fresh(weights.deviation**2 * width * below, width, weights.draws)
         biases = None if bias is None else sizes.operands.drawn(bias)
         tied = weights.draws | sizes.draws(source)
-        if biases and biases.independent and not biases.mean and not biases.draws & tied and _count(bias) == rows:
+        if bias and biases and biases.independent and not (biases.mean or biases.draws & tied) and _count(bias) == rows:
             variances = fresh.variances + biases.deviation**2 * count
             return of_fresh(count, Fresh(variances, width, weights.draws | biases.draws))
         found = of_fresh(count, fresh)
@@ -197,7 +197,7 @@ def _convolution(sizes: Sizes, node: fx.Node, given: Given) -> Size:
 def _embedding(sizes: Sizes, node: fx.Node, given: Given) -> Size:
     table, count = sizes.operands.drawn(given["weight"]), _count(node)
     if not table or table.mean or not table.independent or table.draws & sizes.draws(given["indices"]):
-        return sizes[given["weight"]].scaled(math.sqrt(_count(given["indices"])))._replace(count=count, fresh=None)
+        return sizes[given["weight"]].scaled(math.sqrt(_count(given["indices"])))._replace(entries=count, fresh=None)
     variances = np.full_like(sizes[given["weight"]].squares, count * table.deviation**2)
     return of_fresh(count, Fresh(variances, shape_of(node)[-1], table.draws))
 
@@ -268,7 +268,7 @@ def _maximum(sizes: Sizes, node: fx.Node, given: Given) -> Size:
 def _attention(sizes: Sizes, node: fx.Node, given: Given) -> Size:
     """Each query gets a weighted mean of the values."""
     values = sizes[given["value"]].scaled(1 / (1 - given["dropout_p"]) if given["dropout_p"] < 1 else 0)
-    queries_to_a_head = _count(node) * shape_of(given["value"])[-2] / values.count
+    queries_to_a_head = _count(node) * shape_of(given["value"])[-2] / values.entries
     return Size(_count(node), queries_to_a_head * values.squares, values.largest)
 
 

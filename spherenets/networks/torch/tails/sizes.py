@@ -27,24 +27,24 @@ class Fresh(NamedTuple):
 class Size(NamedTuple):
     """`squares` holds the norms of the sum of the squared entries, for the `ORDERS`, and no entry exceeds `largest`."""
 
-    count: int
+    entries: int
     squares: Array = UNKNOWN
     largest: float = math.inf
     fresh: Fresh | None = None
 
     def tightened(self) -> "Size":
         """A norm is no larger than those of higher orders."""
-        squares = np.fmin(self.squares, self.count * self.largest**2)
+        squares = np.fmin(self.squares, self.entries * self.largest**2)
         return self._replace(squares=np.minimum.accumulate(squares[::-1])[::-1])
 
     def scaled(self, factor: float) -> "Size":
         """Of the entries times numbers of at most that size, which do not depend on the fresh parameters."""
         fresh = self.fresh and self.fresh._replace(variances=times(factor**2, self.fresh.variances))
-        return Size(self.count, times(factor**2, self.squares), factor and abs(factor) * self.largest, fresh)
+        return Size(self.entries, times(factor**2, self.squares), factor and abs(factor) * self.largest, fresh)
 
     def spread_to(self, count: int) -> "Size":
         """After broadcasting."""
-        return self.scaled(math.sqrt(count / self.count))._replace(count=count, largest=self.largest)
+        return self.scaled(math.sqrt(count / self.entries))._replace(entries=count, largest=self.largest)
 
 
 def of_fixed(value: torch.Tensor | float) -> Size:
@@ -72,14 +72,14 @@ def plus(one: Size, other: Size, independent: bool = False) -> Size:
     if independent and one.fresh:
         cross = 2 * normal_norms() * np.sqrt(times(one.fresh.variances, other.squares) / one.fresh.width)
         squares = np.minimum(squares, one.squares + other.squares + cross)
-    return Size(one.count, squares, one.largest + other.largest)
+    return Size(one.entries, squares, one.largest + other.largest)
 
 
 def product(one: Size, other: Size) -> Size:
     """Entry by entry."""
     bounded = np.minimum(times(one.largest**2, other.squares), times(other.largest**2, one.squares))
     largest = one.largest * other.largest if one.largest and other.largest else 0.0
-    return Size(one.count, np.minimum(bounded, holder(one.squares, other.squares)), largest)
+    return Size(one.entries, np.minimum(bounded, holder(one.squares, other.squares)), largest)
 
 
 def holder(one: Array, other: Array) -> Array:
