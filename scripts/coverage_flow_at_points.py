@@ -10,9 +10,11 @@ import numpy as np
 from known_distances import Known, deep_linear, known_distances
 
 from spherenets.distances.method import Draws
+from spherenets.distances.metrics import W_2
 from spherenets.distances.points import limit
 from spherenets.distances.points.last_layer import mixture_at
 from spherenets.distances.points.posterior_flow import bound, plan
+from spherenets.distances.runner import run
 
 RUNS = 10_000
 
@@ -22,8 +24,9 @@ def coverage(known: Known, effort: float, count: int) -> str:
     mixture = mixture_at(problem, limit.principal(problem), rng)[0]
     chained = effort >= plan.effort_for_chains(problem)
     chosen = plan.with_chains(problem, mixture, effort, rng) if chained else plan.with_pools_alone(mixture, effort)
-    squares = bound.replicates(mixture, chosen._replace(replicates=count), Draws(effort, 0.01, rng, None, None))
-    limits = np.array([bound.mean_limit(run, 0.01) for run in rng.choice(squares, (RUNS, chosen.replicates))])
+    draws = Draws(effort, 0.01, rng, lambda done, total: None, run(W_2, problem, effort=0))
+    squares = bound.replicates(mixture, chosen._replace(replicates=count), draws)
+    limits = np.array([bound.mean_limit(one, 0.01) for one in rng.choice(squares, (RUNS, chosen.replicates))])
     return (
         f"{np.mean(limits > squares.mean()):.2%} are above the mean, and {np.mean(limits > known.high**2):.2%} above "
         f"the truth; the median is {np.median(limits) ** 0.5 / known.high:.2f} times the distance"

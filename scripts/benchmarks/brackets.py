@@ -56,7 +56,7 @@ def data_sets() -> None:
     for (network, points), target in zip([*cases, (linear.network, np.eye(500))], (3.5, 5, 8, 3), strict=True):
         effort, start = max(effort_for_chains(at_points(network, points)), 1), time.process_time()
         found = sn.w2(network, points, effort=effort, rng=0)
-        others = {bound.method: round(bound.value / found.scale, 4) for bound in found.bounds if bound.level}
+        others = {bound.method: round(bound.value, 4) for bound in found.bounds if bound.level}
         label = f"{len(points)} rows, {network.hidden_widths}, effort {effort:g}: {relative_range(found)}, {others}"
         report(f"{label}, {time.process_time() - start:.0f} CPU s: ratio", found.upper / found.lower, f"<= {target}")
 

@@ -22,7 +22,7 @@ DENSE, CONVOLUTIONS, GAIN, BIAS_VAR = 5, 3, 2.0, 0.1
 def convolutional(width: int, activation: str = "ReLU") -> Any:
     from torch import nn
 
-    layers = [nn.Conv2d(width if index else 3, width, 3, padding=1) for index in range(CONVOLUTIONS)]
+    layers: list[Any] = [nn.Conv2d(width if index else 3, width, 3, padding=1) for index in range(CONVOLUTIONS)]
     for layer in (*layers, last := nn.Linear(width, 1)):
         nn.init.normal_(layer.weight, std=(GAIN / layer.weight[0].numel()) ** 0.5)
         nn.init.normal_(layer.bias, std=BIAS_VAR**0.5)
@@ -60,7 +60,7 @@ def in_jax(width: int) -> dict[str, Callable[[Any], tuple[Any, Any]]]:
 
     def images(x: Any) -> tuple[Any, Any]:
         kernel = jnp.einsum("nchw,mcij->nmhiwj", x, x) / x.shape[1]
-        tangent, channels = 0, x.shape[1]
+        tangent, channels = jnp.zeros(()), x.shape[1]
         for index in range(CONVOLUTIONS):
             kernel, tangent = layer(window(kernel), window(tangent) if index else 0, 9 * channels)
             variances, channels = jnp.einsum("nnhhww->nhw", kernel), width

@@ -87,7 +87,7 @@ def _fit(cells: list[Cell]) -> tuple[float, float, float] | None:
     if len({cell.depth for cell in known}) < 3:
         return None
     logs = np.log([(cell.depth, cell.relative("leading") * cell.row.width) for cell in known])
-    (power, constant), covariance = np.polyfit(*logs.T, 1, cov=True)
+    (power, constant), covariance = np.polyfit(logs[:, 0], logs[:, 1], 1, cov=True)
     return float(np.exp(constant)), float(power), float(np.sqrt(covariance[0, 0]))
 
 

@@ -58,11 +58,16 @@ def _share(row: dict[str, Any]) -> float:
     return row["learning_rate"] / sn.Trained(network, *parity_task()[:2], row["learning_rate"], 0).largest_stable_rate
 
 
+def _fitted_exponent(rows: Rows) -> float:
+    found = slope([row["width"] for row in rows], _relative(rows, "gap"))
+    return math.nan if found is None else -found
+
+
 def _exponents(groups: dict[str, Rows], ranges: list[str]) -> str:
     columns = {
         "network": list(groups),
         "exponent": ranges,
-        "fitted": [f"{-slope([r['width'] for r in own], _relative(own, 'gap')):.2f}" for own in groups.values()],
+        "fitted": [f"{_fitted_exponent(own):.2f}" for own in groups.values()],
         "relative gap": [", ".join(f"{x:.3f}" for x in _relative(own, "gap")) for own in groups.values()],
         "kernel drift": [", ".join(f"{row['kernel_drift']:.3f}" for row in own) for own in groups.values()],
         "diverged": [str(sum(row["diverged"] for row in own)) for own in groups.values()],
@@ -108,7 +113,7 @@ def _overview(by_width: dict[str, Rows], by_rate: dict[str, Rows]) -> Figure:
     right.set(xlim=(0, 1), ylim=(0, None))
     if by_rate:
         right.legend(frameon=False, fontsize=8, title="depth 2", title_fontsize=8)
-    legend_below(figure, *left.get_legend_handles_labels(), columns=4)
+    legend_below(figure, *left.get_legend_handles_labels(), 4)
     return figure
 
 
@@ -141,5 +146,5 @@ def _regression() -> Figure:
         axes.plot(x, trained.y, "o", color="black", markersize=4, label="training rows")
         axes.set_title(f"width {width}", fontsize=10)
         tidy(axes, "input", "output" * (axes is panels[0]))
-    legend_below(figure, *panels[0].get_legend_handles_labels(), columns=3)
+    legend_below(figure, *panels[0].get_legend_handles_labels(), 3)
     return figure

@@ -40,4 +40,5 @@ def trained(network: Any, arguments: argparse.Namespace) -> Any:
     if not arguments.train:
         return network
     options = arguments.learning_rate, arguments.steps, arguments.layers or ALL
-    return Trained(network, *arguments.training, *options, scale_rate=bool(arguments.scale_rate))
+    x, y = arguments.training
+    return Trained(network, x, y, *options, scale_rate=bool(arguments.scale_rate))

@@ -37,6 +37,21 @@ def test_the_gap_and_the_waves(case):
     assert found.interval[0] <= gap <= found.interval[1]
 
 
+def test_the_waves_of_a_model_with_a_constant_bias_stay_below_its_upper_side():
+    nn = pytest.importorskip("torch").nn
+
+    def shifted(width):
+        first, last = nn.Linear(3, width, bias=False), nn.Linear(width, 2)
+        nn.init.normal_(first.weight)
+        nn.init.normal_(last.weight, std=0.5 * width**-0.5)
+        nn.init.constant_(last.bias, 1.5)
+        return nn.Sequential(first, nn.ReLU(), last)
+
+    found = sn.w2(sn.Trained(sn.TorchNetwork(shifted, 16), X, Y, 0.01, 2, "last"), Z[:1], effort=0.02, rng=0)
+    sides = {(bound.method, bound.side): bound.value for bound in found.bounds}
+    assert sides["waves", "lower"] < sides["readout mixture", "upper"] < 0.3 * found.scale
+
+
 def test_the_linearisation():
     problem, _, gap = trained_linear()
     start = 0.5 * 0.0435164  # L times the untrained distance of 16 linear neurons

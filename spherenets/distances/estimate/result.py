@@ -54,7 +54,9 @@ class Basis:
         return Estimate(
             self.metric,
             width,
-            *(self.scale * x for x in (found.value, found.standard_error, found.leading)),
+            self.scale * found.value,
+            self.scale * found.standard_error,
+            self.scale * found.leading,
             self.scale,
             found.parameter,
             found.by_layer,

@@ -86,14 +86,8 @@ def sampled_terms(
         if source.staying:
             staying, weights = source.staying(staying_budget / GROUPS, rng)
             means[1] = frame.whitening.T @ staying @ frame.whitening
-        return _Group(
-            sum(quartic) / each / chances,
-            np.sum(radial, axis=0) / each,
-            means,
-            np.sum(parts, axis=0),
-            weights,
-            np.hstack(traces),
-        )
+        radials, by_part = np.sum(radial, axis=0) / each, np.sum(parts, axis=0)
+        return _Group(sum(quartic) / each / chances, radials, means, by_part, weights, np.hstack(traces))
 
     groups = seeded_map(group, range(GROUPS), generator, progress)
     quartic, radial, means, parts, staying, traces = (np.array(field) for field in zip(*groups, strict=True))

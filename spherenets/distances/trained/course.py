@@ -158,12 +158,8 @@ def outcome(problem: Problem[Trained], draws: Draws, budget: Budget = FOR_W_2) -
 
 def sharing_a_course(trained: Trained, points: Any, steps: Any) -> list[Problem[Trained]]:
     """A problem for each number of steps, in the order given."""
-    listed = np.ravel(
-        np.array(
-            unmasked("steps", list(islice(steps, _MOST_STOPS + 1)) if isinstance(steps, range | Iterator) else steps),
-            object,
-        )
-    )
+    steps = list(islice(steps, _MOST_STOPS + 1)) if isinstance(steps, range | Iterator) else steps
+    listed = np.ravel(np.array(unmasked("steps", steps), object))
     if not 1 <= len(listed) <= _MOST_STOPS:
         raise ValueError(f"steps must hold from 1 to {_MOST_STOPS} numbers")
     counts, domain = [checked_steps(count) for count in listed], Points(trained.checked(points))

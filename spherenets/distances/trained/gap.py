@@ -67,10 +67,10 @@ class LinearisationGap:
 
     P is the tangent kernel's prediction from a network's own start. `interval` holds with probability `level`. Its
     upper end leaves out the share `rare_share` of networks with the largest gaps, and is infinite if a copy diverged.
-    `median` is that of the gap over the `copies`. Of those, `diverged` diverged, and they count like the others. `scale`
-    is the size of the trained limit. `kernel_drift` is the root mean square of |T_t - T_0| / |T_0| over the first 32
-    copies, in the Frobenius norm. There T is a network's own tangent kernel at the training rows, averaged over its
-    outputs.
+    `median` is that of the gap over the `copies`. Of those, `diverged` diverged, and they count like the others.
+    `scale` is the size of the trained limit. `kernel_drift` is the root mean square of |T_t - T_0| / |T_0| over the
+    first 32 copies, in the Frobenius norm. There T is a network's own tangent kernel at the training rows, averaged
+    over its outputs.
     """
 
     value: float
@@ -99,7 +99,8 @@ class LinearisationGap:
             f"linearisation gap after {self.steps:,} steps: {self.value:.4g} (an estimate from {self.copies:,} copies)",
             f"interval: {low} .. {high} (statistical at {100 * self.level:.4g}%, asymptotic)",
             f"the limit's own size: {self.scale:.4g}",
-            f"the tangent kernel moved by {self.kernel_drift:.3g} of its norm (an estimate from {FOR_THE_GAP.watched} copies)",
+            f"the tangent kernel moved by {self.kernel_drift:.3g} of its norm "
+            f"(an estimate from {FOR_THE_GAP.watched} copies)",
         ]
         return "\n  ".join(lines + [f"note: {note}" for note in self.notes])
 

@@ -41,7 +41,7 @@ def view(
     try:
         operands = Operands(model.graph(runner), runner.inputs)
     except Unreadable as cause:
-        reasons = {"why_no_tails": str(cause), "why_no_last_layer": str(cause)}
+        reasons: dict[str, Any] = {"why_no_tails": str(cause), "why_no_last_layer": str(cause)}
         found = Sampled(
             runner=runner, gaussian=_NO_LIMIT, cost=runner.cost, mean_square=math.inf, notes=notes, **reasons
         )

@@ -105,7 +105,7 @@ def rates_figure(
         )
         relative.set_ylabel("relative to the limit's own size")
     if axes.get_legend_handles_labels()[0]:
-        legend_below(figure, *axes.get_legend_handles_labels(), columns=2)
+        legend_below(figure, *axes.get_legend_handles_labels(), 2)
     return figure
 
 

@@ -31,7 +31,7 @@ def along(view: View, axis: int, matrix: Array, joined: bool = False) -> View:
     members = (part[..., None] == np.arange(len(parts))).any(axis=1)
     members[members.any(axis=1)] |= joined
     columns, weights = _compact(np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape), matrix)
-    sums: list[Any] = []
+    sums: list[Part] = []
     new_part, new_site = np.full(len(firsts), NONE), np.full((len(firsts), len(matrix)), NONE)
     for group in np.unique(members[members.any(axis=1)], axis=0):
         lines = np.flatnonzero((members == group).all(axis=1))
