@@ -113,7 +113,8 @@ def _overview(by_width: dict[str, Rows], by_rate: dict[str, Rows]) -> Figure:
     right.set(xlim=(0, 1), ylim=(0, None))
     if by_rate:
         right.legend(frameon=False, fontsize=8, title="depth 2", title_fontsize=8)
-    legend_below(figure, *left.get_legend_handles_labels(), 4)
+    handles, labels = left.get_legend_handles_labels()
+    legend_below(figure, handles, labels, columns=4)
     return figure
 
 
@@ -146,5 +147,6 @@ def _regression() -> Figure:
         axes.plot(x, trained.y, "o", color="black", markersize=4, label="training rows")
         axes.set_title(f"width {width}", fontsize=10)
         tidy(axes, "input", "output" * (axes is panels[0]))
-    legend_below(figure, *panels[0].get_legend_handles_labels(), 3)
+    handles, labels = panels[0].get_legend_handles_labels()
+    legend_below(figure, handles, labels, columns=3)
     return figure

@@ -104,8 +104,9 @@ def rates_figure(
             "right", functions=(lambda x: np.asarray(x) / scale, lambda x: np.asarray(x) * scale)
         )
         relative.set_ylabel("relative to the limit's own size")
-    if axes.get_legend_handles_labels()[0]:
-        legend_below(figure, *axes.get_legend_handles_labels(), 2)
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:
+        legend_below(figure, handles, labels, columns=2)
     return figure
 
 
