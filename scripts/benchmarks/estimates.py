@@ -36,7 +36,7 @@ def estimates() -> None:
 def _against_known() -> None:
     ratios: dict[str, list[float | None]] = {}
     for metric, problem, low, high in known_distances().values():
-        if metric.domain is Points:
+        if metric.domain is Points and not isinstance(problem.network, sn.Trained):
             found = sn.estimate(problem.network, problem.domain.rows, metric.key, rng=0)  # type: ignore[union-attr]
             ratios.setdefault(metric.name, []).append(2 * found.value / (low + high) if found.reliable else None)
     for name, own in ratios.items():

@@ -134,8 +134,10 @@ class Series:
             left, right = (np.cumsum(chosen)[side] - 1 for side in (left, right))
         sizes, coefficients = self.expansions(terms, chosen)
         chunks = coefficients.reshape(len(sizes), -1, CHUNK)
-        kept = np.cumsum(np.einsum("ick,ick->ic", chunks, chunks), axis=1)
-        rests = np.sqrt(np.maximum((sizes > 0)[:, None] - kept, 0))
+        squares = np.einsum("ick,ick->ic", chunks, chunks)
+        # Summed from the far end: one minus the part that is kept would round a small rest to zero.
+        beyond = np.maximum((sizes > 0) * (1 + _TABLE_ERROR) - squares.sum(axis=1), 0)
+        rests = np.sqrt(np.cumsum(np.column_stack([beyond, squares[:, :0:-1]]), axis=1))[:, ::-1].copy()
         tolerance = _SLOPE_TOLERANCE if self.line else _TOLERANCE
         return series(coefficients, rests, left, right, rho, tolerance) * (sizes[left] * sizes[right])
 

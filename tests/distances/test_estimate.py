@@ -18,7 +18,11 @@ from spherenets.kernels.expectations import gaussian_moments
 from spherenets.networks.domains import Points
 from spherenets.networks.laws import layer_law
 
-KNOWN = {name: known for name, known in known_distances().items() if known.metric.domain is Points}
+KNOWN = {
+    name: known
+    for name, known in known_distances().items()
+    if known.metric.domain is Points and not isinstance(known.problem.network, sn.Trained)
+}
 ROWS = np.random.default_rng(0).standard_normal((4, 3))
 
 

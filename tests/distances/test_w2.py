@@ -40,9 +40,9 @@ def test_between_two_gaussians_bures_and_the_flow_are_exact():
     assert abs(np.mean(flows) - 3 * BURES) < 4 * stats.sem(flows)
 
 
-def test_the_flow_pays_for_one_extreme_component_among_many(rng):
+def test_the_flow_pays_for_one_extreme_component_among_many():
     """It moves by 29 deviations, and is alone for most of the way."""
-    covariances = np.ones((20_000, 1, 1))
+    covariances, rng = np.ones((20_000, 1, 1)), np.random.default_rng(0)
     covariances[7] = 900
     flows = [flow_square(covariances, np.ones(1), 1, rng) for _ in range(4)]
     assert flows == pytest.approx([0.95 * 29**2 / 20_000] * 4, rel=0.25)

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import special
 
@@ -63,6 +63,7 @@ def test_a_variance_of_zero(name, value, slope):
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.floats(0.01, 3), st.floats(0.01, 3), st.floats(-1, 1))
+@example(1.0, 0.1875, 1.0)  # the rest of one series is below rounding long before the other's
 def test_the_series_of_a_cosine_has_its_closed_form(a, b, rho):
     values, slopes = at_pairs("cos", *np.array([[a], [b], [rho]]))
     size = np.exp(-(a * a + b * b) / 2)

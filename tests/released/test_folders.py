@@ -28,7 +28,7 @@ def blank_figures(monkeypatch):
 def quick(monkeypatch):
     """Where the new numbers do not matter."""
     bounds = (sn.Bound("lower", 0.01, "one"), sn.Bound("upper", 0.1, "other"))
-    monkeypatch.setattr(cell.Cell, "bracket", lambda self: sn.Bracket(self.metric.name, bounds))
+    monkeypatch.setattr(cell.Cell, "bracket", lambda self, problem: sn.Bracket(self.metric.name, bounds))
 
 
 def study_of(release, tmp_path):
@@ -103,7 +103,7 @@ def test_an_interrupted_resume_loses_nothing_and_leaves_a_marked_report(quick, t
 
 def test_a_cell_that_cannot_be_computed_again_stays_and_is_marked_everywhere(quick, tmp_path, command, monkeypatch):
     study, bracket = study_of(SECOND, tmp_path), cell.Cell.bracket
-    monkeypatch.setattr(cell.Cell, "bracket", lambda self: 1 / 0 if self.parameters["width"] == 8 else bracket(self))
+    monkeypatch.setattr(cell.Cell, "bracket", lambda self, problem: 1 / 0 if self.parameters["width"] == 8 else bracket(self, problem))
     before, marks = sn.load_study(study).rows, [True, False] * 3
     printed = command("study", SECOND / "plan.toml", "--out", study, "--workers", 1, status=1)
     assert "3 failed" in printed.err and "ZeroDivisionError" in printed.err

@@ -58,7 +58,7 @@ class Copies(NamedTuple):
 
 
 def require_affordable(learner: Learner, task: Task, count: int, steps: Sequence[float]) -> None:
-    if (work := count * learner.cost(steps)) > MOST_WORK:
+    if (work := max(count, learner.batch) * learner.cost(steps)) > MOST_WORK:  # a batch shares the cost of its calls
         raise OutOfReach(
             f"training {count:,} networks for {max(steps):,} steps would take {work:.1e} operations, past the limit "
             f"of {MOST_WORK:g}: take fewer steps, fewer rows or a narrower network"
