@@ -103,7 +103,11 @@ def test_proofs_step_aside_for_other_laws(metric, change):
         (sn.sampled_wf_inf, DEEP, "Network"),
         (sn.exact.proved_upper, DEEP, "Network"),
         (lambda network: sn.twins(network, [[1.0, 0.0]]), DEEP, "Network"),
-        (lambda network: sn.w2(network, [[1.0, 0.0]]), "relu", "Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork"),
+        (
+            lambda network: sn.w2(network, [[1.0, 0.0]]),
+            "relu",
+            "Network, a DeepNetwork, a FeatureNetwork or a TorchNetwork",
+        ),
         (lambda network: sn.sampled_wp(network, [[1.0, 0.0]]), "relu", "network"),
         (lambda network: sn.deep_rates(network, [[1.0, 0.0]]), "relu", ".*etwork"),
         (lambda network: sn.functional_limit(network, np.ones((32, 2))), NETWORK, "DeepNetwork"),

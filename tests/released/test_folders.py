@@ -103,7 +103,9 @@ def test_an_interrupted_resume_loses_nothing_and_leaves_a_marked_report(quick, t
 
 def test_a_cell_that_cannot_be_computed_again_stays_and_is_marked_everywhere(quick, tmp_path, command, monkeypatch):
     study, bracket = study_of(SECOND, tmp_path), cell.Cell.bracket
-    monkeypatch.setattr(cell.Cell, "bracket", lambda self, problem: 1 / 0 if self.parameters["width"] == 8 else bracket(self, problem))
+    monkeypatch.setattr(
+        cell.Cell, "bracket", lambda self, problem: 1 / 0 if self.parameters["width"] == 8 else bracket(self, problem)
+    )
     before, marks = sn.load_study(study).rows, [True, False] * 3
     printed = command("study", SECOND / "plan.toml", "--out", study, "--workers", 1, status=1)
     assert "3 failed" in printed.err and "ZeroDivisionError" in printed.err

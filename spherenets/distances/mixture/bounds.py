@@ -21,11 +21,12 @@ class MixtureBound(NamedTuple):
     square: Callable[[Mixture, Draws], Limits]
     sees: int | None = None  # leading directions, if it sees only a few
     per_neuron: float = float("inf")  # the most directions that it can use
+    sharpens: bool = False  # whether it is tight enough to repay more effort
 
 
 BURES = MixtureBound("Bures", "upper", monte_carlo.bures_upper, per_neuron=2)  # only `width` can be matched
 ENTROPY = MixtureBound("entropy", "upper", entropy_upper, per_neuron=1 / 4)  # with more, it clips most draws
-FLOW = MixtureBound("mixture flow", "upper", monte_carlo.flow_upper, monte_carlo.MOST_COORDINATES)
+FLOW = MixtureBound("mixture flow", "upper", monte_carlo.flow_upper, monte_carlo.MOST_COORDINATES, sharpens=True)
 WITNESS = MixtureBound("witness", "lower", monte_carlo.witness_lower, monte_carlo.WITNESS_COORDINATES)
 MARGINALS = MixtureBound("marginal witnesses", "lower", monte_carlo.marginal_lower, monte_carlo.MARGINALS)
 NORMS = MixtureBound("norm witnesses", "lower", norms_lower)
@@ -38,7 +39,7 @@ def adapted(
     """Each bound as a method. `limits` finds the problem's mixture, applies the bound, and pays for what it cut."""
     return {
         bound: Method(
-            bound.name, bound.side, needs[bound.side], partial(limits, bound), "statistical", sharpens=bound is FLOW
+            bound.name, bound.side, needs[bound.side], partial(limits, bound), "statistical", sharpens=bound.sharpens
         )
         for bound in BOUNDS
     }

@@ -30,7 +30,9 @@ from spherenets.networks.layers import Layer
 _LEAST_DRAWS, _MOST_DRAWS = 64, 20_000  # the latter at effort 1
 _CHAINS_SHARE, _MOST_CHAINED, _NEURONS_TO_A_ROW = 0.5, 2000, 3
 _RIDGE = 1e-12  # of the trace
-_RANDOM_FREQUENCIES, _RADII = 80, np.linspace(0.25, 5, 20)  # the latter along each of two chosen directions
+# Random frequencies and the share of the budget. Without layers each draw builds a whole network, so more of both pay.
+_WITNESS_WORK = {True: (80, 1), False: (240, 5)}
+_RADII = np.linspace(0.25, 5, 20)  # along each of two chosen directions
 _CHARACTERISTIC_COST = 5  # in draws of the law
 
 
@@ -124,7 +126,8 @@ def _witness(problem: Problem[Any], draws: Draws) -> Limits:
     variances = mixture.variances
     chosen = np.array([np.eye(len(variances))[0], vectors[:, : len(variances)].sum(axis=0) / variances + 1e-100])
     chosen /= np.sqrt(chosen**2 @ variances)[:, None]
-    random = witness.random_frequencies(variances, draws.rng)[:_RANDOM_FREQUENCIES]
+    count, share = _WITNESS_WORK[limit.has_layers(problem)]
+    random = witness.random_frequencies(variances, draws.rng)[:count]
     frequencies = np.vstack([random, *(np.outer(_RADII, direction) for direction in chosen)])
 
     def gaps(factors: Array) -> Array:
@@ -133,9 +136,9 @@ def _witness(problem: Problem[Any], draws: Draws) -> Limits:
         return product * last.biases.characteristic(angles[:, -1]) - witness.limit_means(frequencies, variances)
 
     cost = len(frequencies) * last.fan_in * _CHARACTERISTIC_COST * last.weights.cost
-    pilot = _sampled(mixture, gaps, cost, 0.4, draws)
+    pilot = _sampled(mixture, gaps, cost, 0.4 * share, draws)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
-    fresh = _sampled(mixture, lambda factors: gaps(factors) @ fitted.coefficients, cost, 1, draws)
+    fresh = _sampled(mixture, lambda factors: gaps(factors) @ fitted.coefficients, cost, share, draws)
     # The watch is the twin's, which may lack the bias.
     bias, rounding = len(vectors) * last.bias_var, 1e-13 * last.fan_in * fitted.size
     rare = mixture.unseen(len(fresh)) + 2 * watch.chance(len(fresh)) * bias

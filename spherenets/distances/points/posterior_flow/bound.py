@@ -61,7 +61,7 @@ def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
 
 
 def _limits(problem: Problem[Any], draws: Draws) -> Limits:
-    return adaptor.limits(MixtureBound(_NAME, "upper", partial(_square, problem)), problem, draws)
+    return adaptor.limits(MixtureBound(_NAME, "upper", partial(_square, problem), sharpens=True), problem, draws)
 
 
 POSTERIOR_FLOW = Method(
