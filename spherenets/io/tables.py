@@ -112,6 +112,8 @@ class Table:
         if not columns:
             raise ValueError(f"{self.path} has no input column beside its targets")
         other = self.alike(points, list(columns), wanted[0])
+        if not targets and other.has(wanted[0]) and (absent := [name for name in columns if not other.has(name)]):
+            raise ValueError(f"{other.path} has no column {absent[0]!r}; for a target, add --target {absent[0]!r}")
         return np.column_stack(list(columns.values())), y, other, other.select(list(columns))
 
     def alike(self, path: Path, inputs: list[str], target: str) -> "Table":

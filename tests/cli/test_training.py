@@ -75,6 +75,10 @@ def test_bad_flags(command, files, flags, message):
     assert message in command.refuses("deep", *flags, *("--drop", "u", "--target", "v") * ("--train" in flags))
 
 
+def test_a_target_that_is_not_last_is_asked_for(command, files):
+    assert "add --target 'u'" in command.refuses("deep", *FLAGS, "--learning-rate", "0.1", "--drop", "v")
+
+
 BLOCK = {"activations": "relu", "depths": 1, "widths": [8, 32], "points": "points.csv", "train": "train.csv"}
 BLOCK |= {"drop": "u", "steps": [2, 4], "learning_rate": 0.02, "scale_rate": True, "metrics": "gap", "effort": 0.05}
 

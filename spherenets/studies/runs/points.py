@@ -17,7 +17,7 @@ _AS_KEYS = {
     r"--header\b": "header = true",
     r"--decimal (point|comma)\b": r'decimal = "\1"',
     r"--encoding NAME": 'encoding = "NAME"',
-    r"--(drop|rows|skip) (?=['\"N\d])": r"\1 = ",
+    r"--(drop|rows|skip|target) (?=['\"N\d])": r"\1 = ",
     r"--(decimal)\b": r"the key \1",
 }
 
