@@ -31,7 +31,7 @@ INTERNAL = """
     facts squared stretched tails_to function
     assumptions at_width checked draws features hidden_widths limit name neuron options readout_law settings stack tails
     at_points identity kernels_at nearest_width output_layer subject
-    about_estimates beside columns from_columns limit_moves shares_text
+    about_estimates beside crossing columns from_columns limit_moves shares_text
     in_training learner linearisation reach
     has_distance held reopen text check_size
     credit ends words formulas exponent_range figure_with fits latex_table summary beside_wall cross k log_least

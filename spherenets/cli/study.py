@@ -76,7 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         sets = point_sets(study)
         shown: list[Any] = [row | {"point set": sets.get(row.get("points", ""))} for row in study.rows[:_MOST_LINES]]
-        names = ("activation", "dim", "readout", "metric", "depth", "inputs", "point set", *_varying(shown), "width")
+        names = ["activation", "model", "dim", "readout", "metric", "depth", "inputs", "point set", *_varying(shown)]
+        names = [name for name in (*names, "width") if name != "model" or any(name in row for row in shown)]
         columns = {name: ["" if row.get(name) is None else str(row[name]) for row in shown] for name in names}
         for side in ("lower", "upper"):
             columns[side] = [
@@ -84,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
             ]
         columns["trust"] = ["" if row["error"] else f"{_trust(row, 'lower')}, {_trust(row, 'upper')}" for row in shown]
         columns["age"] = [f"old, {DOUBT}" if row["may_be_wrong"] else "old" * row["old"] for row in shown]
-        print(text_table(columns, left=("activation", "trust")))
+        print(text_table(columns, left=("activation", "model", "trust")))
         if len(study.rows) > len(shown):
             print(f"({len(shown)} of {len(study.rows)} cells; the report, results.csv and --json give all)")
     return int(bool(study.failed_again) or any(row["error"] for row in study.rows))

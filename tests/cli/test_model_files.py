@@ -65,6 +65,13 @@ def test_refusals(flags, cause, folder, command):
 
 
 @pytest.mark.usefixtures("reports_without_pdfs")
+def test_the_table_of_a_study_names_its_models(folder, command):
+    lines = "[[deep]]", 'models = "model.py:build"', 'points = "points.csv"', "shape = [2, 2]", "widths = 4"
+    (folder / "plan.toml").write_text("\n".join(("effort = 0", *lines)))
+    assert "model.py:build" in command("study", "plan.toml", "--out", "out", "--workers", "1").out
+
+
+@pytest.mark.usefixtures("reports_without_pdfs")
 def test_a_plan_runs_the_file_and_stored_results_do_not(folder):
     plan = {"activations": "relu", "widths": 4, "effort": 0}
     plan["deep"] = {"models": "model.py:build", "points": "points.csv", "shape": [2, 2]}

@@ -41,6 +41,13 @@ def test_a_reliable_estimate_is_within_a_quarter_of_every_known_distance():
     assert len(ratios) >= 20
 
 
+def test_the_error_of_the_output_layers_share_is_its_spread_over_seeds():
+    network = sn.DeepNetwork("relu", [32], weights=["gaussian", "laplace"])
+    runs = [sn.estimate(network, ROWS, effort=0.03, rng=seed) for seed in range(30)]
+    stated = math.sqrt(np.mean([found.share_error**2 for found in runs]))
+    assert np.std([found.by_layer[-1] for found in runs], ddof=1) == pytest.approx(stated, rel=4 / math.sqrt(2 * 29))
+
+
 @pytest.mark.parametrize(("rows", "outputs"), [(1, 1), (6, 1), (3, 5)])
 def test_the_leading_term_of_a_linear_network(rows, outputs):
     """A has independent entries, of variance v on the diagonal and v / 2 off it. chi^2 decays at the rate 4."""

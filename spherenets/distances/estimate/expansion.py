@@ -18,6 +18,7 @@ from spherenets.distances.estimate.terms import GROUPS, Terms
 from spherenets.distances.metrics import KL, TV, W_2
 
 _LEAST_X = -0.75  # the correction has a pole at -1, far from where it is trusted
+_NO_IDEA = 10.0  # a share's standard error, where the whole is lost in noise
 _TV_PER_CHI = 0.33  # E |Y| / 2 is 0.29 for a normed Hermite polynomial of degree 4, 0.34 for degree 2, 0.40 if normal
 
 
@@ -56,6 +57,7 @@ class Sum(NamedTuple):
     standard_error: float
     leading: float
     by_layer: tuple[float, ...]
+    share_error: float
     parameter: float  # the relative change of a variance that the terms amount to, for one direction
     bend: float  # the mean of |x|
     staying: float  # the share that does not fall with the width
@@ -97,6 +99,8 @@ class Expansion:
         curved = hidden * np.arange(len(hidden))[::-1] if hidden[:-1].any() else hidden
         shares = by_kind[0, 0] * hidden / hidden.sum() + falls * curved / curved.sum() + stays * terms.staying_parts
         shares = np.append(shares, by_kind[0, 1:].sum())
+        of_output = by_kind[:, 1:].sum(axis=1) / (by_kind.sum(axis=1) + shift).clip(min=1e-100)
+        share_error = math.hypot(math.sqrt((GROUPS - 1) * of_output[1:].var()), terms.part_error * (1 - of_output[0]))
 
         where = np.einsum("a,aat->t", sizes**2, terms.quartic[0]).clip(min=0) * weights[0]
         where = where / where.sum() if where.any() else self.weights / self.weights.sum()
@@ -107,6 +111,7 @@ class Expansion:
             self.rule.relative(total + error, self.outputs) - value,
             self.rule.relative(max(quartic[0].sum(axis=0) @ self.weights, 0.0) + shifted, self.outputs),
             tuple(map(float, shares / shares.sum() if shares.sum() > 0 else np.append(hidden / hidden.sum(), 0))),
+            min(share_error, _NO_IDEA),
             max(float(where @ (2 * bends / (self.dimensions + 8))), moved),
             float(where @ bends),
             float((stays + by_kind[0, 2] * (not self.bias_falls)) / shares.sum()) if shares.sum() > 0 else 0.0,

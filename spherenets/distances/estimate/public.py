@@ -30,6 +30,7 @@ _BUDGETS = ((40_000, 6e8), (1280, 5e9), (320, 6e10))
 _STAYING = 0.4  # of the draws' work, for the shift that stays
 _MOVED = 0.02  # of the limit's size, when the width doubles
 _MOST_OUTSIDE = 1e-5  # of the variance
+_EPSILONS = 1e-3  # the most by which a normalisation's epsilon is taken to shift a variance that hardly fluctuates
 _ORDINARY_SHIFT = 6  # times the variance of tr C / tr K; a larger shift comes from what the draws do not show
 
 
@@ -134,7 +135,7 @@ def _doubts(problem: Problem[Any], source: Source, terms: Terms, generator: np.r
     last, laws = source.output, [law for layer in _layers(problem) for law in (layer.weights, layer.biases)]
     heavy = next((law for law in laws if math.isinf(law.log_scale_moments(np.array([3.0]))[0])), None)
     discrete = last.weights.is_sign and _has_few_values(source, generator)
-    unexplained = terms.drift > _ORDINARY_SHIFT * terms.spread + 1e-12
+    unexplained = terms.drift > _ORDINARY_SHIFT * terms.spread + min(math.sqrt(terms.spread), _EPSILONS) + 1e-12
     unexplained &= source.staying is None and not limit.gaussian(problem).is_pilot
     reasons = {
         f"the law {heavy} has no sixth moment": heavy is not None,

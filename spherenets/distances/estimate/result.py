@@ -61,7 +61,7 @@ class Basis:
             found.parameter,
             found.by_layer,
             (*self.parts, OUTPUT),
-            self.expansion.terms.part_error,
+            found.share_error,
             (*self.doubts, *(reason for reason, holds in reasons.items() if holds)),
             (*stays, *self.notes),
             self,
@@ -80,7 +80,7 @@ class Estimate:
     `by_layer` holds a share for each of `layers`, and they sum to 1. Widening a hidden layer by 1% lowers W_2 by about
     its share of 1%. The output layer has a share if it is not Gaussian, and that can be negative, since light tails
     offset what the hidden layers add. Hidden layers that cannot be told apart have one share together.
-    `share_error` is the largest standard error in how the hidden layers divide their part.
+    `share_error` is the largest standard error of a share.
     """
 
     metric: str
@@ -124,7 +124,20 @@ class Estimate:
         return self._basis.at(width)
 
     def width_for(self, error: float) -> int | None:
-        """The width from which the relative error is estimated to stay within `error`, or None if there is none."""
+        """The width from which the relative error is estimated to stay within `error`, or None if there is none.
+
+        If the network's variances change with its width, a width far from this one is refused. `width_needed` finds it.
+        """
+        found = self.crossing(error)
+        if self.limit_moves and not (found and are_near(found, self.width)):
+            raise ValueError(
+                "the network's variances change with its width, so this estimate cannot tell the width for that "
+                "error; width_needed estimates it afresh, and reports it as `likely`"
+            )
+        return found
+
+    def crossing(self, error: float) -> int | None:
+        """`width_for`, as if the limit stayed where it is."""
         narrow, wide = MAX_WIDTH, None
         while narrow and self.at_width(narrow).relative <= error:
             narrow, wide = narrow // 4, narrow
@@ -172,7 +185,7 @@ class Estimate:
         """Without the output layer's share where that is 0."""
         shares = zip(self.layers, self.by_layer, strict=True)
         text = ", ".join(f"{name} {share:.0%}" for name, share in shares if share or name != OUTPUT)
-        return text + f" (+- {self.share_error:.0%})" * (self.share_error > 0.005)
+        return text + f" (each +- {self.share_error:.0%} or less)" * (self.share_error > 0.005)
 
     def _lines(self) -> list[str]:
         lines = [f"{self.metric} is about {self.value:.3g} +- {self.standard_error:.2g} (an estimate, not a bound)"]

@@ -98,7 +98,8 @@ class LinearisationGap:
         lines = [
             f"linearisation gap after {self.steps:,} steps: {self.value:.4g} (an estimate from {self.copies:,} copies)",
             f"interval: {low} .. {high} (statistical at {100 * self.level:.4g}%, asymptotic)",
-            f"the limit's own size: {self.scale:.4g}",
+            f"median over the copies: {self.median:.4g}",
+            f"the limit's own size, with its mean: {self.scale:.4g}",
             f"the tangent kernel moved by {self.kernel_drift:.3g} of its norm "
             f"(an estimate from {FOR_THE_GAP.watched} copies)",
         ]

@@ -37,7 +37,13 @@ class Model:
     def probe(self, rows: Array) -> Runner:
         """A pass at a few inputs of that shape."""
         if (shape := rows.shape[1:]) not in self._probes:
-            self._probes[shape] = self.runner(np.resize(rows, (min(max(len(rows), 2), _MOST_ROWS), *shape)))
+            try:
+                self._probes[shape] = self.runner(np.resize(rows, (min(max(len(rows), 2), _MOST_ROWS), *shape)))
+            except ValueError as cause:
+                raise ValueError(
+                    f"points of shape {rows.shape} are read as one input to a row, and in a trial on a few of them "
+                    f"{cause}"
+                ) from cause
         return self._probes[shape]
 
     def as_taken(self, rows: Array) -> Array:

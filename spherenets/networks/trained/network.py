@@ -218,7 +218,7 @@ class Trained(RandomNetwork):
 def training_in_words(own: Mapping[str, Any]) -> dict[str, str]:
     """For a title, from a network's settings or a cell's parameters."""
     scaled = f" (scaled from width {own['rate_at_width']})" if "rate_at_width" in own else ""
-    words = f"for {own['steps']} steps of {own['learning_rate']:.15g}{scaled} on {own['training_rows']} rows"
+    words = f"for {own['steps']} steps of {own['learning_rate']:.6g}{scaled} on {own['training_rows']} rows"
     return {"trained" if own["layers"] == ALL else "readout trained": words}
 
 

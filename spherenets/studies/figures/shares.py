@@ -12,6 +12,7 @@ from spherenets.studies.figures.style import BLUE, ORANGE, new_figure, tidy
 
 _MOST_NAMED = 12  # bars; more are numbered
 _NAME_COLUMNS = 18
+_LABEL = {"fontsize": 8, "verticalalignment": "center"}  # right of its bar, where a negative one has room too
 
 
 def shares_figure(estimate: Estimate) -> Figure:
@@ -26,15 +27,16 @@ def shares_figure(estimate: Estimate) -> Figure:
 
 def draw_shares(axes: Any, estimate: Estimate) -> None:
     places = range(1, len(estimate.layers) + 1)
-    bars = axes.barh(places, estimate.by_layer, height=0.6, color=[*[BLUE] * (len(places) - 1), ORANGE])
+    axes.barh(places, estimate.by_layer, height=0.6, color=[*[BLUE] * (len(places) - 1), ORANGE])
     if named := len(places) <= _MOST_NAMED:
         names = [textwrap.fill(name, _NAME_COLUMNS, max_lines=3) for name in estimate.layers]
         axes.set_yticks(places, names, fontsize=8, parse_math=False)
         for label in axes.get_yticklabels():
             make_legible(label)
-        axes.bar_label(bars, [f"{share:.0%}" for share in estimate.by_layer], fontsize=8, padding=2)
+        for place, share in zip(places, estimate.by_layer, strict=True):
+            axes.annotate(f"{share:.0%}", (max(share, 0), place), (2, 0), textcoords="offset points", **_LABEL)
     low, high = min(*estimate.by_layer, 0), max(estimate.by_layer)
-    axes.set(xlim=(low - 0.3 * (high - low) * (low < 0), high + 0.3 * (high - low)), ylim=(len(places) + 0.6, 0.4))
+    axes.set(xlim=(1.05 * low, high + 0.3 * (high - low)), ylim=(len(places) + 0.6, 0.4))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.tick_params(axis="x", labelsize=8)
     doubt = "\n(unreliable)" * (not estimate.reliable)

@@ -34,11 +34,11 @@ def guess_width(sweep: Sweep, error: float, widest: int, stream: Callable[[str],
     # Layers are drawn at a width that suits the estimate. Other networks are drawn as they are, higher orders and all.
     serves = limit.has_layers(sweep.problem(found.width)) and not found.limit_moves
     for _ in range(0 if serves else _ROUNDS - 1):
-        width = sweep.network.nearest_width(min(found.width_for(error) or widest, widest))
+        width = sweep.network.nearest_width(min(found.crossing(error) or widest, widest))
         if are_near(width, found.width):
             break
         found = drawn_at(width) or found
-    likely, last = found.width_for(error), found
+    likely, last = found.crossing(error), found
 
     def at(width: int) -> Estimate | None:
         if not last.limit_moves or are_near(width, last.width):

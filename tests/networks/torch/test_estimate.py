@@ -39,3 +39,20 @@ def test_a_model_with_no_linear_last_layer_is_refused():
     network = sn.TorchNetwork(lambda width: nn.Sequential(layer(1, width), layer(width, 1), nn.Tanh()), 8)
     with pytest.raises(ValueError, match="needs a linear last layer, and the model ends in tanh"):
         sn.estimate(network, [[1.0]], effort=0.01, rng=0)
+
+
+def test_a_width_is_not_guessed_across_a_limit_that_moves():
+    """PyTorch's output bias has the variance 1 / (3 width), and at small inputs that is most of the limit."""
+    network = sn.TorchNetwork(lambda width: nn.Sequential(nn.Linear(64, width), nn.ReLU(), nn.Linear(width, 1)), 16)
+    found = sn.estimate(network, [[0.1] * 64], effort=0.05, rng=0)
+    assert found.width_for(found.relative) in (15, 16, 17)
+    with pytest.raises(ValueError, match="width_needed estimates it afresh"):
+        found.width_for(found.relative / 5)
+
+
+def test_the_epsilon_of_a_last_normalisation_raises_no_doubt():
+    def normalised(width):
+        return nn.Sequential(nn.Linear(4, width), nn.ReLU(), nn.LayerNorm(width), nn.Linear(width, 1))
+
+    found = sn.estimate(sn.TorchNetwork(normalised, 32), [[0.3, 0, 0.1, 0.2]], effort=0.3, rng=0)
+    assert not [doubt for doubt in found.doubts if "miss the limit" in doubt]
