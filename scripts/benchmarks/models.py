@@ -9,10 +9,11 @@ from spherenets.distances.bracket import outward
 
 
 def models() -> None:
-    """`sn.w2` on the first digits, at the default effort. The last three have no kernel."""
+    """`sn.w2` on the first digits, at the default effort. The second three have He's weights, the last no kernel."""
     from papers import models as zoo
 
-    cases = [(build, 128, 10) for build in (zoo.normalised, zoo.residual, zoo.convolutional)]
+    builds = zoo.normalised, zoo.residual, zoo.convolutional
+    cases = [(build, 128, 10) for build in (*builds, *map(zoo.with_he_weights, builds))]
     for build, width, rows in cases + [(build, 32, 4) for build in (zoo.resnet, zoo.Transformer, zoo.Recurrent)]:
         start = time.perf_counter()
         found = sn.w2(sn.TorchNetwork(build, width), load_digits().data[:rows] / 16, rng=0)

@@ -1,6 +1,24 @@
 """Architectures for 8 x 8 digits as flat rows, written as people write them, with PyTorch's own initialisation."""
 
+from collections.abc import Callable
+from functools import wraps
+
 from torch import Tensor, nn
+
+
+def with_he_weights(build: Callable[[int], nn.Module]) -> Callable[[int], nn.Module]:
+    """Gaussian weights of variance 2 / fan-in, and biases that start at 0."""
+
+    @wraps(build)
+    def initialised(width: int) -> nn.Module:
+        for layer in (model := build(width)).modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
+        return model
+
+    return initialised
 
 
 def plain(width: int) -> nn.Module:
