@@ -91,6 +91,10 @@ def _fit(cells: list[Cell]) -> tuple[float, float, float] | None:
     return float(np.exp(constant)), float(power), float(np.sqrt(covariance[0, 0]))
 
 
+def _every_few(ratios: list[float]) -> list[float]:
+    return ratios[:: 1 + len(ratios) // 5]
+
+
 def _figure(families: dict[str, list[Cell]]) -> Figure:
     title = f"W_2 on {_SHOWN_ROWS} digits, over the limit's size"
     figure, colours = new_figure(title, max(2.7 * len(families), 6.4), 3.6), dict[int, str]()
@@ -101,7 +105,8 @@ def _figure(families: dict[str, list[Cell]]) -> Figure:
         for cell in cells:
             colour = colours.setdefault(cell.row.width, PALETTE[len(colours) % len(PALETTE)])
             # Two widths meet at one ratio, so each is moved aside a little.
-            place, found = cell.ratio * 1.07 ** (PALETTE.index(colour) % 2 * 2 - 1), cell.row.estimate
+            is_widest = cell.row.width == max(other.row.width for other in cells)
+            place, found = cell.ratio * (1.07 if is_widest else 1 / 1.07), cell.row.estimate
             bar = axes.vlines(place, cell.relative("lower"), cell.relative("upper"), colour, linewidth=4, alpha=0.35)
             face = colour if found and found.reliable else "white"
             (dot,) = axes.plot(place, cell.relative("value"), "o", color=colour, markerfacecolor=face, markersize=4)
@@ -110,7 +115,7 @@ def _figure(families: dict[str, list[Cell]]) -> Figure:
         ratios = np.array([min(cell.ratio for cell in cells), max(cell.ratio for cell in cells)])
         (entries["depth / width"],) = axes.plot(ratios, ratios, "--", color=GREY, linewidth=1)
         axes.set_xticks([], minor=True)
-        axes.set_xticks(ticks := sorted({cell.ratio for cell in cells})[::2], [f"1/{1 / x:.0f}" for x in ticks])
+        axes.set_xticks(ticks := _every_few(sorted({cell.ratio for cell in cells})), [f"1/{1 / x:.0f}" for x in ticks])
         tidy(axes, "depth / width", "relative error" if axes is panels[0] else "")
     legend_below(figure, [entries[name] for name in sorted(entries)], sorted(entries), columns=6)
     return figure
