@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator
 
 from spherenets.distances.bracket import Bracket
 from spherenets.distances.estimate.result import Estimate
@@ -31,6 +31,11 @@ def width_axis(axes: Any, widths: Collection[float]) -> None:
         ends = sorted({int(min(widths)), int(max(widths))})
         axes.set_xticks(ends, [f"{end:,}" for end in ends])
         axes.xaxis.set_minor_locator(NullLocator())
+    else:  # the labels of minor ticks would run into each other
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(widths) < 300 * min(widths) else (1,)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        if max(widths) < 100_000:
+            axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def cross_out(axes: Any, brackets: Iterable[tuple[float, Bracket]]) -> dict[str, Line2D]:
