@@ -32,7 +32,7 @@ def width_axis(axes: Any, widths: Collection[float]) -> None:
         axes.set_xticks(ends, [f"{end:,}" for end in ends])
         axes.xaxis.set_minor_locator(NullLocator())
     else:  # the labels of minor ticks would run into each other
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(widths) < 300 * min(widths) else (1,)))
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(widths) < min(300 * min(widths), 5000) else (1,)))
         axes.xaxis.set_minor_formatter(NullFormatter())
         if max(widths) < 100_000:
             axes.xaxis.set_major_formatter("{x:,.0f}")
