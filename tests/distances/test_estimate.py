@@ -41,6 +41,12 @@ def test_a_reliable_estimate_is_within_a_quarter_of_every_known_distance():
     assert len(ratios) >= 20
 
 
+def test_an_activation_that_only_rare_neurons_see_is_doubted():
+    """A few sightings make the draws look sound, while the estimate is 2000 times too small."""
+    found = sn.estimate(sn.DeepNetwork("1+0.5*step(t-4.5)", [4], 1, 0), [[1.0]], rng=0)
+    assert "a rare one may carry the distance" in " ".join(found.doubts)
+
+
 def test_the_error_of_the_output_layers_share_is_its_spread_over_seeds():
     network = sn.DeepNetwork("relu", [32], weights=["gaussian", "laplace"])
     runs = [sn.estimate(network, ROWS, effort=0.03, rng=seed) for seed in range(30)]

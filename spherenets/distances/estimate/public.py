@@ -20,6 +20,7 @@ from spherenets.distances.method import Metric, Problem, StepAside
 from spherenets.distances.metrics import METRICS
 from spherenets.distances.points import limit
 from spherenets.distances.points.hypotheses import LAST_LAYER
+from spherenets.distances.points.last_layer import watch_for
 from spherenets.distances.public import at_points
 from spherenets.distances.runner import run
 from spherenets.networks.interface import RandomNetwork, offers
@@ -140,6 +141,9 @@ def _doubts(problem: Problem[Any], source: Source, terms: Terms, generator: np.r
     reasons = {
         f"the law {heavy} has no sixth moment": heavy is not None,
         "sign weights on features with few values put the outputs on a lattice": discrete,
+        "usual neurons hardly vary, so a rare one may carry the distance": (
+            limit.has_layers(problem) and (watch := watch_for(problem)).steady and watch.steep
+        ),
         "the drawn networks are too far from their limit": terms.spread > 2 * MOST_PARAMETER,
         "the draws miss the limit's variance, so rare networks carry it or the kernel is another": unexplained,
         "the network has variance in directions that the limit lacks": terms.outside > _MOST_OUTSIDE,

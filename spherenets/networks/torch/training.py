@@ -63,9 +63,9 @@ class InTraining:
         if plain := plain_stack(Operands(graph, runner.inputs)):
             rates = np.array(plain.rates)
             if np.isfinite(rates).all() and np.count_nonzero(rates) == sum(x.trainable for x in graph.leaves.values()):
-                return DenseLearner(
-                    plain.stack.activation, plain.stack.layers, plain.rates, task._replace(rows=plain.rows)
-                )
+                real = np.float32 if graph.output.meta["val"].dtype == torch.float32 else np.float64
+                own = task._replace(rows=plain.rows)
+                return DenseLearner(plain.stack.activation, plain.stack.layers, plain.rates, own, real)
         return ModuleLearner(self.model, task)
 
     def readout_learner(self, task: Task) -> ReadoutLearner:

@@ -23,14 +23,17 @@ _CALLS = 25_000  # nanoseconds, for one layer's step of a batch
 
 
 class DenseLearner:
-    """`rates` are each layer's squared factors between its parameters and its weights and biases."""
+    """`rates` are each layer's squared factors between its parameters and its weights and biases.
 
-    precision = float(np.finfo(np.float64).eps)
+    The steps are taken in the type `real`, and what they give is in doubles.
+    """
 
     def __init__(
-        self, activation: Activation, layers: Sequence[Layer], rates: Sequence[tuple[float, float]], task: Task
-    ) -> None:
+        self, activation: Activation, layers: Sequence[Layer], rates: Sequence[tuple[float, float]], task: Task,
+        real: type[np.floating] = np.float64,
+    ) -> None:  # fmt: skip
         self.activation, self.layers, self.rates, self.task = activation, layers, rates, task
+        self.real, self.precision, self.targets = real, float(np.finfo(real).eps), task.targets.astype(real)
         self.fitted, dim = len(task.targets), task.rows.shape[1]
         self.shapes = list(pairwise([dim, *(layer.width for layer in layers)]))
         self.held = sum(width * (2 * inputs + 4 * len(task.rows)) for inputs, width in self.shapes)
@@ -66,16 +69,18 @@ class DenseLearner:
         ]
 
     def descend(self, parameters: Parameters, stops: Sequence[float]) -> Iterator[Stop]:
-        """The parameters above the first layer are updated in place."""
-        (weights, biases), *upper = parameters
+        """The parameters above the first layer may be updated in place."""
+        (weights, biases), real = parameters[0], self.real
+        upper = [(own.astype(real, copy=False), bias.astype(real, copy=False)) for own, bias in parameters[1:]]
         start = self.task.rows @ weights + biases
-        own_start, own_left = start[:, : self.fitted].copy(), self.left[: self.fitted]
-        moved = np.zeros((len(start), self.left.shape[1], start.shape[2]))
+        own_start, own_left = start[:, : self.fitted].astype(real), self.left[: self.fitted].astype(real)
+        right = None if self.right is None else self.right.astype(real)
+        moved = np.zeros((len(start), self.left.shape[1], start.shape[2]), real)
         changes = [np.empty_like(weights) for weights, _ in upper]
         for done, stop in pairwise([0, *map(int, stops)]):
             for _ in range(stop - done):
                 pull = self._step(own_start - own_left @ moved, upper, changes)
-                moved += pull if self.right is None else self.right @ pull
+                moved += pull if right is None else right @ pull
             first = start - self.left @ moved
             yield Stop(self._forward(first, upper)[0], partial(self._kernels, first, upper))
 
@@ -91,15 +96,15 @@ class DenseLearner:
     def _step(self, first: Array, upper: Parameters, changes: list[Array]) -> Array:
         """It returns `pace` times the gradient in the first layer's values."""
         (outputs, hidden), slope = self._forward(first, upper), slope_of(self.activation)
-        pull = self.task.pace * (outputs - self.task.targets)
+        pull = float(self.task.pace) * (outputs - self.targets)
         for index in reversed(range(len(upper))):
             (weights, biases), (before, after) = upper[index], hidden[index]
-            weight_rate, bias_rate = self.rates[index + 1]
+            weight_rate, bias_rate = map(float, self.rates[index + 1])
             below = pull * weights.mT if weights.shape[2] == 1 else pull @ weights.mT
             below *= slope(before, after)
             weights -= np.matmul(after.mT, pull if weight_rate == 1 else weight_rate * pull, out=changes[index])
             if bias_rate:
-                biases -= np.full((1, self.fitted), bias_rate) @ pull
+                biases -= np.full((1, self.fitted), bias_rate, self.real) @ pull
             pull = below
         return pull
 

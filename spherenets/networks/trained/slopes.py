@@ -49,5 +49,5 @@ def _derivative(formula: sp.Expr, function: Function) -> sp.Expr:
 
 
 def _difference(function: Function, t: Array) -> Array:
-    step = _STEP * (1 + np.abs(t))
+    step = _STEP * (1 + np.abs(t, dtype=float))  # in doubles, whatever t is
     return (function(t + step) - function(t - step)) / (2 * step)

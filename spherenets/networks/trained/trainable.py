@@ -1,5 +1,6 @@
 """What training asks of a network. A PyTorch model answers for itself, and the others through their layers."""
 
+import sys
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -47,4 +48,4 @@ class _Layers:
         return DenseLearner(self.network.activation, self.layers, rates, task)
 
     def readout_learner(self, task: Task) -> ReadoutLearner:
-        return ReadoutLearner(self.network, task.rows, self.readout, task, DenseLearner.precision)
+        return ReadoutLearner(self.network, task.rows, self.readout, task, sys.float_info.epsilon)
