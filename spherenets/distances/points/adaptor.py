@@ -17,7 +17,7 @@ from spherenets.distances.points.last_layer import mixture_at
 
 _ROUNDING = 2e-14  # of the trace, for each input: directions this small are treated as zero
 _GOOD_ENOUGH = 0.01  # relative; with a deterministic bound below it, draws that take minutes are not forced
-_READOUT_EFFORT = {True: 4, False: 0.5}  # its margin shows only beside a bound that is tight
+_READOUT_EFFORT = 4  # beside a tight bound on the twin, where the margin of the readouts' own bound shows
 
 
 def distance(bound: MixtureBound, mixture: Mixture, draws: Draws, shift: float = 0) -> Limits:
@@ -45,7 +45,7 @@ def _from_limit(bound: MixtureBound, problem: Problem[Any], draws: Draws) -> Lim
     if GAUSSIAN_OUTPUT.holds(problem):
         return _of_twin(bound, problem, draws)
     half = replace(draws, risk=draws.risk / 2)
-    readouts = replace(half, effort=half.effort * _READOUT_EFFORT[bound.sharpens])
+    readouts = replace(half, effort=half.effort * _READOUT_EFFORT) if bound.sharpens else half
     between = np.add(_of_twin(bound, problem, half), output_layer.weights_upper(problem, readouts))
     return Limits(*between).map(partial(output_layer.with_bias_upper, problem))
 
