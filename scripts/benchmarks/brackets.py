@@ -40,8 +40,7 @@ def one_bracket(rows: int, width: int, depth: int) -> tuple[Any, float, float]:
 
 def digits() -> None:
     """Each bracket has a process of its own, so that the peak memory is its own."""
-    tightness = [(10, 256, 2), (50, 1024, 2), (200, 1024, 2), (200, 4096, 2)]
-    for case in tightness + [(rows, width, 3) for width in (256, 1024, 4096, 16384) for rows in (100, 1000)]:
+    for case in ((10, 256, 2), (50, 1024, 2), (200, 4096, 2), (100, 16384, 3), (1000, 1024, 3)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             found, taken, memory = pool.submit(one_bracket, *case).result()
         relative = relative_range(found)
