@@ -144,13 +144,14 @@ def test_the_shape_witness_is_near_the_distance():
     assert 0.68 * truth < shape.w2() < truth
 
 
-@pytest.mark.parametrize(("metric", "share"), [(TV, 0.2), (KL, 0.02)], ids=["tv", "kl"])
+@pytest.mark.parametrize(("metric", "share"), [(TV, 0.25), (KL, 0.03)], ids=["tv", "kl"])
 def test_a_uniform_output_layer_has_a_lower_side_in_each_divergence(metric, share, bound_by):
     network = sn.DeepNetwork("t", [1], 1, 0, weights=["signs", "uniform"])
     x = np.linspace(-(3**0.5), 3**0.5, 2001)
     density, normal = 1 / 12**0.5, stats.norm.pdf(x)
     truth = np.trapezoid((density - normal).clip(min=0) if metric is TV else density * np.log(density / normal), x)
-    assert share * truth < bound_by(metric, "lower", "shape witness", Problem(network, Points([[1.0]]))) < truth
+    found = bound_by(metric, "lower", "shape witness", Problem(network, Points([[1.0]])))
+    assert share * truth < found < 2 * share * truth  # a few cosines cannot show more of a jump in the density
 
 
 def test_the_search_keeps_to_widths_that_the_model_takes():

@@ -68,7 +68,9 @@ def test_the_spread_where_the_limit_has_converged():
     trained = sn.Trained(sn.DeepNetwork("t", [64], 1, 0, parametrisation="ntk"), [[1.0]], [2.0], 0.5, 1, "last")
     distance = math.sqrt(stats.chi2(64, scale=1 / 64).expect(lambda c: (1 - c) ** 2 * (c + 4)))
     bracket = sn.w2(trained, [[1.0]], effort=0.2, rng=0)
-    spread = next(bound for bound in bracket.bounds if bound.method == "spread")
+    bounds = {bound.method: bound for bound in bracket.bounds}
+    assert "spread" in bounds  # one that crosses is withdrawn
+    spread = bounds["spread"]
     assert 0.9 * distance < spread.value <= bracket.lower <= distance <= bracket.upper < 1.3 * distance
     assert spread.finite_sample
     assert not bracket.upper_bound.finite_sample

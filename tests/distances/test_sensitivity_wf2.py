@@ -118,6 +118,22 @@ def test_truncation_keeps_the_linear_part_of_one_sign(proved, bound_by):
     assert found == pytest.approx(math.sqrt(2 * (1 - 2 / math.pi)), rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("side", "name", "network", "ratio"),
+    [
+        ("lower", "capacity", ("t^2", 10**4, 4), 0.99),
+        ("lower", "fourth moment", ("t^2", 3, 4096), 0.63),
+        ("lower", "filters", ("relu", 3, 2**20), 0.48),
+        ("upper", "second-order Stein, by moments", ("tanh", 3, 2**20), 11.8),
+        ("upper", "local velocities", ("relu", 3, 2**20), 254),
+    ],
+)
+def test_a_proved_side_keeps_its_distance_from_the_computed_one(side, name, network, ratio, bound_by):
+    """The two share no arithmetic. tests/exact checks the steps of each proof, and this their assembly."""
+    computed = getattr(sn.wf2(sn.Network(*network), effort=0), side)
+    assert bound_by(WF_2, side, name, two_layers(*network), proved=True) / computed == pytest.approx(ratio, rel=0.1)
+
+
 def test_poincare_against_the_fourier_series_of_two_relu_layers(bound_by):
     """With weight variance 2 and no bias, each kernel has 2 on its diagonal, and errors pass on with the factor 1."""
     widths, correlations, below, total = [4000, 9000], np.cos(np.arange(4096) * 2 * np.pi / 4096), 1.0, 0.0

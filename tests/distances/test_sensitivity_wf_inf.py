@@ -37,9 +37,10 @@ def test_near_a_known_distance(side, name, case, assert_within_twice):
     assert_within_twice(side, name, known_distances()[case])
 
 
-def test_the_spike_of_one_square(bound_by):
+@both_arithmetics
+def test_the_spike_of_one_square(proved, bound_by):
     """E sup |X| = n, and E sup |G| is about 2 n^(1/2). The distance is at most their sum."""
-    assert 0.95 < bound_by(WF_INF, "lower", "spikes", two_layers("t^2", 10**4, 1)) / (10**4 + 200) < 1
+    assert 0.95 < bound_by(WF_INF, "lower", "spikes", two_layers("t^2", 10**4, 1), proved=proved) / (10**4 + 200) < 1
 
 
 def test_flat_directions_against_the_eigenvalues_of_dense_matrices(bound_by):
@@ -136,9 +137,10 @@ def test_concentration_of_a_cube(width, proved, bound_by):
     assert found == pytest.approx(expected)
 
 
-def test_the_gaussian_velocity_of_a_linear_network_on_the_circle(bound_by):
+@pytest.mark.parametrize(("width", "count"), [(50, 20_000), (1000, 2000)])
+def test_the_gaussian_velocity_of_a_linear_network_on_the_circle(width, count, bound_by):
     """The velocity is a linear function. Its vector blends (W^T W / k - I) z with the second order, at sin(theta)."""
-    rng, width, count = np.random.default_rng(0), 50, 20_000
+    rng = np.random.default_rng(0)
     w, z, a = (rng.standard_normal((count, *shape)) for shape in ((width, 2), (1, 2), (width, 1)))
     t, sines = w @ z.mT, (np.arange(count)[:, None] + 0.5) / count
     cubic = w * (t * t - np.sum(w * w, axis=2, keepdims=True)) - (2 * z * t + w * (z @ z.mT - 4)) / 3
