@@ -26,7 +26,8 @@ def coverage(known: Known, effort: float, count: int) -> str:
     chosen = plan.with_chains(problem, mixture, effort, rng) if chained else plan.with_pools_alone(mixture, effort)
     draws = Draws(effort, 0.01, rng, lambda done, total: None, run(W_2, problem, effort=0))
     squares = bound.replicates(mixture, chosen._replace(replicates=count), draws)
-    limits = np.array([bound.mean_limit(one, 0.01) for one in rng.choice(squares, (RUNS, chosen.replicates))])
+    runs = rng.choice(squares, (RUNS, chosen.replicates))
+    limits = np.array([bound.mean_limit(one, 0.01, chained) for one in runs])
     return (
         f"{np.mean(limits > squares.mean()):.2%} are above the mean, and {np.mean(limits > known.high**2):.2%} above "
         f"the truth; the median is {np.median(limits) ** 0.5 / known.high:.2f} times the distance"

@@ -134,7 +134,7 @@ def test_chains_start_at_networks_of_the_right_law(rng):
 
 
 def test_with_twice_as_many_rows_as_neurons_it_is_within_three_times_the_distance():
-    """At this least effort, the limit is 1.5 to 2.5 times the distance, according to the seed."""
+    """At this least effort, the limit is about 2 to 3 times the distance, according to the seed."""
     known = deep_linear(rows=50, width=24, depth=2)
     assert plan.effort_for_chains(known.problem) == 0.3
     upper = run(replace(W_2, methods=(POSTERIOR_FLOW,)), known.problem, effort=0.3, rng=0).upper

@@ -23,6 +23,7 @@ from spherenets.distances.points.posterior_flow import plan
 from spherenets.distances.points.posterior_flow.pools import drawn_pool, pooled_square
 
 _NAME = "posterior flow"
+_CHAINS_MARGIN = 1.6  # in a narrow linear network, one replicate in a hundred is ten times the mean
 
 
 def replicates(mixture: Mixture, chosen: plan.Plan, draws: Draws) -> Array:
@@ -39,9 +40,10 @@ def replicates(mixture: Mixture, chosen: plan.Plan, draws: Draws) -> Array:
     return unit * np.array(seeded_map(replicate, range(chosen.replicates), draws.rng, draws.progress))
 
 
-def mean_limit(squares: Array, risk: float) -> float:
+def mean_limit(squares: Array, risk: float, chained: bool) -> float:
     """A sample of products can have a negative mean. The margin is then counted from zero."""
-    return long_tailed_limit(squares, risk) - min(float(squares.mean()), 0)
+    mean = float(squares.mean())
+    return max(mean, 0) + (long_tailed_limit(squares, risk) - mean) * (_CHAINS_MARGIN if chained else 1)
 
 
 def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
@@ -57,7 +59,7 @@ def _square(problem: Problem[Any], mixture: Mixture, draws: Draws) -> Limits:
     rare += chosen.chains.unseen(chosen.replicates) if chosen.chains else 0.0
     if not rare < mixture.variances.sum():
         raise StepAside(RARE)
-    return Limits(mean_limit(squares, draws.risk) + mixture.outputs * rare, math.inf)
+    return Limits(mean_limit(squares, draws.risk, bool(chosen.chains)) + mixture.outputs * rare, math.inf)
 
 
 def _limits(problem: Problem[Any], draws: Draws) -> Limits:
