@@ -13,6 +13,7 @@ from tensors.checks import unmasked
 Entry = TypeVar("Entry")
 NO_BIAS = "none"  # in place of a law's name
 STANDARD, NTK = PARAMETRISATIONS = "standard", "ntk"
+_CHARACTERISTIC_COST = 5  # in draws of the law
 
 
 class Layer(NamedTuple):
@@ -42,6 +43,15 @@ class Layer(NamedTuple):
     def factor(self, values: Array) -> Array:
         """F, from the inputs' values, such that a neuron is (its standardised weights, then its bias) @ F."""
         return with_bias(values, self.gain / self.fan_in, self.bias_var)
+
+    def characteristic(self, angles: Array) -> Array:
+        """E cos(p . angles) for a neuron's standardised parameters p. The second axis runs over the rows of F."""
+        return np.prod(self.weights.characteristic(angles[:, :-1]), axis=1) * self.biases.characteristic(angles[:, -1])
+
+    @property
+    def characteristic_cost(self) -> float:
+        """Of one value, in about nanoseconds."""
+        return self.fan_in * _CHARACTERISTIC_COST * self.weights.cost
 
 
 def with_bias(values: Array, weight_variance: float, bias_var: float) -> Array:

@@ -113,10 +113,9 @@ def _given_features(problem: Problem[Any], draws: Draws) -> Sample:
     units = np.sqrt(mixture.variances)
 
     def products(factors: Array) -> Array:
-        angles = (factors / units)[..., None] * _FREQUENCIES
-        return np.prod(last.weights.characteristic(angles[:, :-1]), axis=1) * last.biases.characteristic(angles[:, -1])
+        return last.characteristic((factors / units)[..., None] * _FREQUENCIES)
 
-    cost = mixture.cost + 5 * len(units) * len(_FREQUENCIES) * last.fan_in * last.weights.cost
+    cost = mixture.cost + len(units) * len(_FREQUENCIES) * last.characteristic_cost
     smaller = replace(mixture, batch=math.ceil(mixture.batch / len(_FREQUENCIES)))
     return Sample(lambda count, rng: smaller.map(products, count, rng), cost, units, last.width)
 

@@ -33,7 +33,6 @@ _RIDGE = 1e-12  # of the trace
 # Random frequencies and the share of the budget. Without layers each draw builds a whole network, so more of both pay.
 _WITNESS_WORK = {True: (80, 1), False: (240, 5)}
 _RADII = np.linspace(0.25, 5, 20)  # along each of two chosen directions
-_CHARACTERISTIC_COST = 5  # in draws of the law
 
 
 def _by_neuron(problem: Problem[Any], draws: Draws, size: int | None = None) -> tuple[Mixture, Watch]:
@@ -131,11 +130,9 @@ def _witness(problem: Problem[Any], draws: Draws) -> Limits:
     frequencies = np.vstack([random, *(np.outer(_RADII, direction) for direction in chosen)])
 
     def gaps(factors: Array) -> Array:
-        angles = factors @ frequencies.T
-        product = np.prod(last.weights.characteristic(angles[:, :-1]), axis=1)
-        return product * last.biases.characteristic(angles[:, -1]) - witness.limit_means(frequencies, variances)
+        return last.characteristic(factors @ frequencies.T) - witness.limit_means(frequencies, variances)
 
-    cost = len(frequencies) * last.fan_in * _CHARACTERISTIC_COST * last.weights.cost
+    cost = len(frequencies) * last.characteristic_cost
     pilot = _sampled(mixture, gaps, cost, 0.4 * share, draws)
     fitted = witness.fit_witness(frequencies, variances, pilot.mean(axis=0), np.cov(pilot.T) / len(pilot))
     fresh = _sampled(mixture, lambda factors: gaps(factors) @ fitted.coefficients, cost, share, draws)

@@ -33,7 +33,6 @@ _CLEAR = 25  # a squared gap over its variance, past which it says nothing more 
 _START_BUDGET, _MOST_STARTS = 4e9, 200_000  # for the untrained networks, at effort 1
 _MOST_WATCHED = 2000  # untrained draws, whose range decides which neurons are rare
 _SCALES = np.append(np.geomspace(1e-6, 0.5, 300), 1 - np.geomspace(0.5, 1e-9, 200))  # of the largest s
-_CHARACTERISTIC_COST = 5  # in draws of the law
 Waves = Callable[[Array, int, np.random.Generator], Array]
 
 
@@ -186,15 +185,11 @@ def _start_waves(problem: Problem[Trained], axes: Array, draws: Draws) -> tuple[
     if all(need.holds(start) for need in (LAST_LAYER, *SAMPLEABLE)) and not course.linearisation.offset:
         last = limit.output_layer(start)
         mixture = mixture_at(start, (np.ones(len(axes)), onto), draws.rng, by_neuron=True)[0]
-        each = 1 if last.is_gaussian else _CHARACTERISTIC_COST * last.weights.cost
-        cost = mixture.cost + len(axes) * (100 + last.fan_in * each)
+        each = last.fan_in if last.is_gaussian else last.characteristic_cost
+        cost = mixture.cost + len(axes) * (100 + each)
 
         def given_hidden(angles: Array) -> Array:
-            if last.is_gaussian:
-                return np.exp(-np.sum(angles**2, axis=1) / 2)
-            return np.prod(last.weights.characteristic(angles[:, :-1]), axis=1) * last.biases.characteristic(
-                angles[:, -1]
-            )
+            return np.exp(-np.sum(angles**2, axis=1) / 2) if last.is_gaussian else last.characteristic(angles)
 
         def waves(frequencies: Array, count: int, rng: np.random.Generator) -> Array:
             return mixture.map(lambda factors: given_hidden(factors * frequencies.T), count, rng)[..., None]
