@@ -1,4 +1,4 @@
-"""Distances that are known without spherenets, for the tests and for the scripts that measure coverage."""
+"""Problems whose distance is known without spherenets, for the tests and for the scripts that measure coverage."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,22 @@ from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import integrate, signal, special, stats
+from quadratures import (
+    LAWS,
+    Mixture,
+    at_a_point,
+    by_quantiles,
+    chi_squares,
+    linear_sup_distance,
+    one_neuron,
+    radial_distances,
+    relu_layer,
+    scale_mixture_distance,
+    signs_distance,
+    sum_distance,
+    two_values,
+)
+from scipy import special, stats
 
 import spherenets as sn
 from spherenets._support.types import Array
@@ -15,8 +30,6 @@ from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import GAP, KL, METRICS, TRAINED_W_2, TV, W_2, WF_2
 from spherenets.distances.public import on_sphere
 from spherenets.networks.domains import Points, Sphere
-
-Mixture = tuple[Array, Array]  # variances, and their probabilities
 
 
 class Known(NamedTuple):
@@ -26,112 +39,6 @@ class Known(NamedTuple):
     problem: Problem[Any]
     low: float
     high: float
-
-
-def scale_mixture_distance(variances: Array, masses: Array, limit: float | None = None) -> float:
-    """W_2 from a mixture of centred normals to N(0, limit), by coupling quantiles. It is good to about 0.1%."""
-    variances, masses = np.broadcast_arrays(variances, masses)
-    deviations, masses = np.sqrt(variances[masses > 0]), masses[masses > 0]
-    spread = math.sqrt(masses @ deviations**2 if limit is None else limit)
-    deviations, masses = deviations[deviations > 1e-7 * spread], masses[deviations > 1e-7 * spread]
-    if not masses.size:
-        return spread
-    x = np.geomspace(1e-3 * deviations.min(), 12 * deviations.max(), 1601)
-    survival = np.array([masses @ special.ndtr(-point / deviations) for point in x]).clip(1e-300, 0.5)
-    y = -special.ndtri(survival)
-    at_zero = spread**2 * special.chdtr(3, y[0] ** 2)  # where the mixture has an atom
-    return math.sqrt(at_zero + 2 * (x - spread * y)[1::2] ** 2 @ -np.diff(survival[::2]))
-
-
-def _chi_squares(freedom: Any, nodes: int = 120) -> Mixture:
-    z, weights = special.roots_hermitenorm(nodes)
-    z, weights = z[np.abs(z) < 8], weights[np.abs(z) < 8] / weights.sum()
-    return np.nan_to_num(stats.chi2.isf(special.ndtr(-z), freedom)), weights
-
-
-def relu_layer(width: int) -> Mixture:
-    """With weight_var 2 and bias_var 0.1 at x = 1: C = 0.1 + (4.2 / k) chi^2_J, with J binomial."""
-    active = np.arange(width + 1)[:, None]
-    squares, weights = _chi_squares(active)
-    return 0.1 + 4.2 / width * squares, stats.binom.pmf(active, width, 0.5) * weights
-
-
-def two_values(width: int, usual: float, rare: float, chance: float) -> Mixture:
-    """One layer of an activation that takes two values, with weight_var 1 and no bias."""
-    count = np.arange(width + 1)
-    return usual**2 + (rare**2 - usual**2) * count / width, stats.binom.pmf(count, width, chance)
-
-
-def avalanche(depth: int, width: int) -> Mixture:
-    """The chain of the variance for step(t) + 15 step(t - 4.6), from 1.1, with weight_var 2 and bias_var 0.1.
-
-    A neuron's square is 0, 1 or 256. The count of the last is binomial, and that of the ones is taken as normal.
-    """
-    grid, large = np.geomspace(0.1, 513, 800), np.arange(width + 1)
-    z, weights = special.roots_hermitenorm(5)
-    variances, masses = np.array([1.1]), np.ones(1)
-    for _ in range(depth):
-        chance, following = special.ndtr(-4.6 / np.sqrt(variances))[:, None], np.zeros(len(grid))
-        share, joint = (0.5 - chance) / (1 - chance), masses[:, None] * stats.binom.pmf(large, width, chance)
-        for node, weight in zip(z, weights / weights.sum(), strict=True):
-            ones = (width - large) * share + node * np.sqrt((width - large) * share * (1 - share))
-            place = np.interp(0.1 + 2 * (ones.clip(min=0) + 256 * large) / width, grid, np.arange(len(grid)))
-            for index, part in ((np.floor(place), 1 - place % 1), (np.ceil(place), place % 1)):
-                following += np.bincount(index.astype(int).ravel(), (weight * joint * part).ravel(), len(grid))
-        variances, masses = grid[following > 1e-18], following[following > 1e-18]
-    return variances, masses
-
-
-def one_neuron(function: Callable[[Array], Array], deviation: float, breaks: Any = ()) -> Mixture:
-    """Values of function(deviation Z), and their probabilities."""
-    edges = np.union1d(np.linspace(-14, 14, 141), np.clip(np.divide(breaks, deviation), -14, 14))
-    nodes, weights = special.roots_legendre(10)
-    half = np.diff(edges)[:, None] / 2
-    z = edges[:-1, None] + half * (1 + nodes)
-    return function(deviation * z).ravel(), (half * weights * stats.norm.pdf(z)).ravel()
-
-
-def _signs_distance(width: int, power: int) -> float:
-    """W_p from a normalised sum of signs to N(0, 1)."""
-    edges = special.ndtri(stats.binom.cdf(np.arange(-1, width + 1), width, 0.5)).clip(-12, 12)
-    total = 0.0
-    for count in range(width + 1):
-        z = np.linspace(edges[count], edges[count + 1], 4001)
-        total += integrate.trapezoid(np.abs(z - (2 * count - width) / width**0.5) ** power * stats.norm.pdf(z), z)
-    return total ** (1 / power)
-
-
-def _at_a_point(quantile: Callable[[Array], Array]) -> float:
-    """A little below the W_2 from the normal of its variance to a symmetric law, given by its upper quantiles."""
-    u = 0.5 + (np.arange(10**5) + 0.5) / (2 * 10**5)
-    values = quantile(u)
-    return 0.999 * math.sqrt(np.mean((values - math.sqrt(np.mean(values**2)) * special.ndtri(u)) ** 2))
-
-
-def _linear_sup_distance(width: int) -> float:
-    """X(x) = s z . x with k s^2 ~ chi^2_k, so WF_inf is W_1 between the norms s |z| and |z|, in dimension 3."""
-    (squares, weights), r = _chi_squares(width), np.linspace(0, 30, 3001)
-    return integrate.trapezoid(
-        np.abs(stats.chi.cdf(r[:, None] / np.sqrt(squares / width), 3) @ weights - stats.chi.cdf(r, 3)), r
-    )
-
-
-def radial_distances(variances: Array, masses: Array, dim: int) -> dict[Metric, float]:
-    """From a mixture of N(0, variance I) to the normal of the same variance. They are those between the norms' laws."""
-    variances, masses = (part.ravel() for part in np.broadcast_arrays(variances, masses))
-    deviations, masses = np.sqrt(variances[masses > 1e-15]), masses[masses > 1e-15]
-    spread = math.sqrt(masses @ deviations**2)
-    r = np.union1d(*(unit * np.linspace(1e-3, math.sqrt(dim) + 12, 1501) for unit in (spread, deviations.max())))
-    own = np.array([masses @ (stats.chi.pdf(x / deviations, dim) / deviations) for x in r])
-    survival = np.array([masses @ special.chdtrc(dim, (x / deviations) ** 2) for x in r]).clip(1e-300, 1)
-    limit, matched = stats.chi.pdf(r, dim, scale=spread), stats.chi.isf(survival, dim, scale=spread)
-    return {
-        W_2: math.sqrt(integrate.trapezoid(own * (r - matched) ** 2, r)),
-        TV: integrate.trapezoid(np.abs(own - limit), r) / 2,
-        KL: integrate.trapezoid(
-            special.xlogy(own, own) - own * stats.chi.logpdf(r, dim, scale=spread) - own + limit, r
-        ),
-    }
 
 
 def deep_linear(rows: int, width: int, depth: int) -> Known:
@@ -151,7 +58,7 @@ def _at_many_inputs() -> dict[str, Known]:
     for dim, width, outputs in ((3, 8, 1), (20, 400, 1), (1, 32, 3), (1, 400, 20)):
         bias_var = 0.001 * (dim == 1)  # without one, nothing bounds the relative entropy from above
         network = sn.DeepNetwork("t", [width], 1, [0, bias_var], outputs=outputs, first_layer="unscaled")
-        squares, masses = _chi_squares(width)
+        squares, masses = chi_squares(width)
         for metric, value in radial_distances(squares / width + bias_var, masses, dim * outputs).items():
             known = Known(metric, Problem(network, Points(np.eye(dim))), 0.995 * value, 1.005 * value)
             cases[f"{metric.key} linear, width {width}, {dim} x {outputs} values"] = known
@@ -186,13 +93,6 @@ def _functions() -> dict[str, Known]:
     }
 
 
-def _by_quantiles(places: Array, masses: Array, quantile: Callable[[Array], Array], power: int = 2) -> float:
-    """W_p from a law on many increasing atoms."""
-    levels = (np.arange(200_000) + 0.5) / 200_000
-    own = places[np.searchsorted(np.cumsum(masses) / masses.sum(), levels)]
-    return float(np.mean(np.abs(own - quantile(levels)) ** power) ** (1 / power))
-
-
 def _on_other_spheres() -> dict[str, Known]:
     """A linear network is a vector whose law is invariant under rotation, so only its length counts."""
 
@@ -201,10 +101,10 @@ def _on_other_spheres() -> dict[str, Known]:
         return f"{metric} {network} {options}", Known(METRICS[metric], problem, 0.995 * value, 1.005 * value)
 
     root, length, sizes = 3**0.5, stats.chi(3).ppf, np.linspace(0, 1, 2001)[1::2]
-    fixed = [_by_quantiles(np.array([root]), np.ones(1), length, power) for power in (2, 1)]
-    gaussian = _by_quantiles(root * stats.halfnorm.ppf(sizes), np.ones(len(sizes)), length) / root
+    fixed = [by_quantiles(np.array([root]), np.ones(1), length, power) for power in (2, 1)]
+    gaussian = by_quantiles(root * stats.halfnorm.ppf(sizes), np.ones(len(sizes)), length) / root
     uniform = radial_distances(3 * sizes**2, np.full(len(sizes), 1e-3), 3)[W_2] / root
-    squares, masses = _chi_squares(16)
+    squares, masses = chi_squares(16)
     biased = radial_distances(squares / 16, masses, 4)[W_2] / root
     return dict(
         [
@@ -216,7 +116,7 @@ def _on_other_spheres() -> dict[str, Known]:
             case("wf2", biased, "t", 3, 16, "gaussian", bias_var=1 / 3),
             case(
                 "wfinf",
-                2 * _by_quantiles(root * (2 * sizes - 1), sizes * 0 + 1, special.ndtri, 1),
+                2 * by_quantiles(root * (2 * sizes - 1), sizes * 0 + 1, special.ndtri, 1),
                 "2",
                 3,
                 1,
@@ -224,24 +124,6 @@ def _on_other_spheres() -> dict[str, Known]:
             ),
         ]
     )
-
-
-LAWS = {
-    "uniform": stats.uniform(-(3**0.5), 2 * 3**0.5),
-    "truncated": stats.truncnorm(-2, 2, scale=1 / stats.truncnorm(-2, 2).std()),
-    "laplace": stats.laplace(scale=0.5**0.5),
-    "student(9)": stats.t(9, scale=(7 / 9) ** 0.5),
-    "signs": stats.rv_discrete(values=([-1, 1], [0.5, 0.5])),
-}
-
-
-def sum_distance(*laws: Any) -> float:
-    """W_2 from a sum of independent terms to the normal of its variance, by convolution on a fine grid."""
-    edges, masses = (np.arange(-15_000, 15_002) - 0.5) / 500, np.ones(1)
-    for law in laws:
-        masses = signal.fftconvolve(masses, np.diff(law.cdf(edges))).clip(min=0)
-    places, spread = (np.arange(len(masses)) - len(masses) // 2) / 500, math.sqrt(sum(law.var() for law in laws))
-    return _by_quantiles(places, masses, stats.norm(scale=spread).ppf)
 
 
 def _by_layer() -> dict[str, Known]:
@@ -265,7 +147,7 @@ def _by_layer() -> dict[str, Known]:
 def _by_features() -> dict[str, Known]:
     moments: dict[float, float] = {order: stats.norm.moment(order) for order in (4, 16)}
     linear = sn.FeatureNetwork(lambda x, rng: x @ rng.standard_normal((3, 8)), lambda x: x @ x.T, moments=moments)
-    squares, masses = _chi_squares(8)
+    squares, masses = chi_squares(8)
     return {
         f"{metric.key} of features": Known(metric, Problem(linear, Points(np.eye(3))), 0.995 * x, 1.005 * x)
         for metric, x in radial_distances(squares / 8, masses, 3).items()
@@ -287,7 +169,7 @@ def linear_model(pooled: bool) -> sn.TorchNetwork:
 
 
 def _by_models() -> dict[str, Known]:
-    squares, masses = _chi_squares(2)
+    squares, masses = chi_squares(2)
     truths, cases = radial_distances(squares / 2, masses, 1), {}
     for pooled, metric in ((False, W_2), (True, W_2), (True, TV), (True, KL)):
         problem = Problem(linear_model(pooled), Points(np.eye(1, 3))).as_seen(lambda: np.random.default_rng(0), 0.05)
@@ -298,14 +180,14 @@ def _by_models() -> dict[str, Known]:
 
 def _two_layers_at_points() -> dict[str, Known]:
     """A linear network at orthonormal inputs is a scale mixture."""
-    squares, masses = _chi_squares(8)
+    squares, masses = chi_squares(8)
     network, signs = sn.Network("t", 3, 8, "gaussian"), sn.Network("2", 3, 9)
     cases = {
         f"{metric.key} of two layers": Known(metric, Problem(network, Points(np.eye(3))), 0.995 * x, 1.005 * x)
         for metric, x in radial_distances(squares / 8, masses, 3).items()
     }
     # In R^3, one coordinate of a uniform direction is uniform, so a sign times it is too.
-    uniform, lattice = sum_distance(LAWS["uniform"]), 2 * 3**0.5 * _signs_distance(9, 2)
+    uniform, lattice = sum_distance(LAWS["uniform"]), 2 * 3**0.5 * signs_distance(9, 2)
     fixed = Problem(sn.Network("t", 3, 1, weights="sphere"), Points(np.eye(1, 3)))
     return cases | {
         "w2 of a constant with signs": Known(W_2, Problem(signs, Points(np.eye(3))), 0.998 * lattice, 1.002 * lattice),
@@ -393,7 +275,7 @@ def known_distances() -> dict[str, Known]:
         values, masses = one_neuron(function, deviation, breaks)
         return values**2, masses
 
-    chi, masses = _chi_squares(4, 60)
+    chi, masses = chi_squares(4, 60)
     z, chances = one_neuron(lambda t: t, 1.0)
     tail, thin = special.ndtr(-np.array([4.5, 0.4, 3.0])), special.ndtr(0.3001) - special.ndtr(0.3)
     cases = [
@@ -401,19 +283,19 @@ def known_distances() -> dict[str, Known]:
         sphere("wf2", "t", 3, 16, "gaussian", ends=near(0.0435164)),
         sphere("wf2", "t^2", 2, 2, ends=(0.50, 0.52)),  # by transport on a fine grid
         sphere("wf2", "t^2", 2, 8, ends=(0.16, 0.18)),
-        sphere("wf2", "2", 3, 9, ends=near(2 * _signs_distance(9, 2))),
+        sphere("wf2", "2", 3, 9, ends=near(2 * signs_distance(9, 2))),
         # Rounding its values to +-1 gives the lower end. Keeping degree 1 gives the upper: 2 - 4 / pi in square.
-        sphere("wf2", "sign", 3, 1, ends=(_signs_distance(1, 2), math.sqrt(2 - 4 / math.pi))),
+        sphere("wf2", "sign", 3, 1, ends=(signs_distance(1, 2), math.sqrt(2 - 4 / math.pi))),
         sphere("wf2", "1+1400*step(t-6)", 2, 64, "gaussian", ends=(0.0584, math.inf)),
         # For one neuron, between the distance at a point and that of independent draws
-        sphere("wf2", "relu", 3, 1, ends=(_at_a_point(lambda u: special.ndtri(np.maximum(2 * u - 1, 0.5))), 1)),
-        sphere("wf2", "tanh", 3, 1, ends=(_at_a_point(lambda u: np.tanh(special.ndtri(u))), 0.889)),
-        sphere("wfinf", "t", 3, 16, "gaussian", ends=near(_linear_sup_distance(16))),
-        sphere("wfinf", "t", 3, 1024, "gaussian", ends=near(_linear_sup_distance(1024))),
-        sphere("wfinf", "t", 3, 2, "gaussian", ends=near(_linear_sup_distance(2))),
+        sphere("wf2", "relu", 3, 1, ends=(at_a_point(lambda u: special.ndtri(np.maximum(2 * u - 1, 0.5))), 1)),
+        sphere("wf2", "tanh", 3, 1, ends=(at_a_point(lambda u: np.tanh(special.ndtri(u))), 0.889)),
+        sphere("wfinf", "t", 3, 16, "gaussian", ends=near(linear_sup_distance(16))),
+        sphere("wfinf", "t", 3, 1024, "gaussian", ends=near(linear_sup_distance(1024))),
+        sphere("wfinf", "t", 3, 2, "gaussian", ends=near(linear_sup_distance(2))),
         # The network's supremum is at most 1, and the limit's at least that of its linear part.
         sphere("wfinf", "tanh", 100, 1, ends=(0.6057 * stats.chi(100).mean() - 1, math.inf)),
-        sphere("wfinf", "2", 3, 9, ends=near(2 * _signs_distance(9, 1))),
+        sphere("wfinf", "2", 3, 9, ends=near(2 * signs_distance(9, 1))),
         # Its supremum reaches the bump whenever the weight's norm exceeds 12.3; the limit's is below 12.
         sphere("wfinf", "tanh(t)+1000*exp(-9000*(t-12.3)^2)", 200, 1, ends=(969, math.inf)),
         sphere("wf2", "tanh(t)+1e4*exp(-1-1e10*sin(t-0.3)^2)", 3, 1, ends=(6.7, math.inf)),

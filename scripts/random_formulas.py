@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from known_distances import one_neuron, scale_mixture_distance
+from quadratures import one_neuron, scale_mixture_distance
 from scipy import special
 
 import spherenets as sn

@@ -2,7 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from known_distances import known_distances, radial_distances
+from known_distances import known_distances
+from quadratures import radial_distances
 from scipy import stats
 
 import spherenets as sn

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_distances import LAWS, _chi_squares, known_distances, radial_distances, scale_mixture_distance
+from known_distances import known_distances
+from quadratures import LAWS, chi_squares, radial_distances, scale_mixture_distance
 
 import spherenets as sn
 from spherenets._support.threads import one_thread
@@ -67,7 +68,7 @@ def test_the_leading_term_of_a_linear_network(rows, outputs):
 
 
 def test_twice_as_many_rows_as_neurons():
-    squares, masses = _chi_squares(24)
+    squares, masses = chi_squares(24)
     truth = radial_distances(squares / 24, masses, 48)[W_2]
     found = sn.estimate(linear([24]), np.eye(48), effort=0.4, rng=0)
     assert found.reliable

@@ -7,7 +7,8 @@ import pytest
 import random_formulas
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from known_distances import known_distances, scale_mixture_distance
+from known_distances import known_distances
+from quadratures import scale_mixture_distance
 
 import spherenets as sn
 from spherenets.distances.metrics import TABLES, WF_2

@@ -2,8 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from known_distances import LAWS, sum_distance
 from papers.digits import standardised_digits
+from quadratures import LAWS, sum_distance
 from scipy import stats
 
 import spherenets as sn

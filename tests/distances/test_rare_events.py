@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_distances import avalanche, scale_mixture_distance, two_values
+from quadratures import avalanche, scale_mixture_distance, two_values
 from scipy import stats
 
 import spherenets as sn

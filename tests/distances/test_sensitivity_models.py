@@ -8,8 +8,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from known_distances import LAWS, known_distances, scale_mixture_distance, sum_distance
+from known_distances import known_distances
 from papers import models
+from quadratures import LAWS, scale_mixture_distance, sum_distance
 from scipy import special, stats
 from torch import nn
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_distances import LAWS, sum_distance
+from quadratures import LAWS, sum_distance
 from scipy import stats
 
 from spherenets.distances.points._readouts import mean_velocity

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from known_distances import known_distances, relu_layer, scale_mixture_distance
+from known_distances import known_distances
+from quadratures import relu_layer, scale_mixture_distance
 from scipy import linalg, stats
 
 import spherenets as sn

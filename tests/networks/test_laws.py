@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from known_distances import LAWS, sum_distance
+from quadratures import LAWS, sum_distance
 from scipy import integrate, special, stats
 
 import spherenets as sn

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from known_distances import LAWS, radial_distances, scale_mixture_distance, sum_distance
+from quadratures import LAWS, radial_distances, scale_mixture_distance, sum_distance
 from scipy import stats
 from scipy.spatial.distance import cdist
 
