@@ -68,6 +68,7 @@ def test_a_model_with_no_kernel_against_its_known_distance(side, name, bound_by)
     known = known_distances()["w2 of a model with no kernel"]
     found = bound_by(W_2, side, name, known.problem, effort=0.1)
     assert known.low / 4 < found <= known.high if side == "lower" else found == pytest.approx(2**0.5, rel=1e-3)
+    assert side == "upper" or found < 0.65 * known.high  # seeds give 0.46 to 0.55 of it
     [note] = known.problem.network.assumptions
     assert "max_pool1d in layer 1" in note and "its own mean and covariance" in note
 
@@ -145,14 +146,14 @@ def test_the_shape_witness_is_near_the_distance():
     assert 0.68 * truth < shape.w2() < truth
 
 
-@pytest.mark.parametrize(("metric", "share"), [(TV, 0.25), (KL, 0.03)], ids=["tv", "kl"])
-def test_a_uniform_output_layer_has_a_lower_side_in_each_divergence(metric, share, bound_by):
+@pytest.mark.parametrize(("metric", "share", "most"), [(TV, 0.25, 0.42), (KL, 0.03, 0.06)], ids=["tv", "kl"])
+def test_a_uniform_output_layer_has_a_lower_side_in_each_divergence(metric, share, most, bound_by):
     network = sn.DeepNetwork("t", [1], 1, 0, weights=["signs", "uniform"])
     x = np.linspace(-(3**0.5), 3**0.5, 2001)
     density, normal = 1 / 12**0.5, stats.norm.pdf(x)
     truth = np.trapezoid((density - normal).clip(min=0) if metric is TV else density * np.log(density / normal), x)
     found = bound_by(metric, "lower", "shape witness", Problem(network, Points([[1.0]])))
-    assert share * truth < found < 2 * share * truth  # a few cosines cannot show more of a jump in the density
+    assert share * truth < found < most * truth  # a few cosines cannot show more of a jump in the density
 
 
 def test_the_search_keeps_to_widths_that_the_model_takes():
