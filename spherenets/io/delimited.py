@@ -155,7 +155,7 @@ class Delimited:
             return f"{shown} marks thousands, or has another decimal mark than the first rows; {advice}"
         cause = f"{shown} is not a finite number" if text else "the cell is empty"
         if "n" not in map(cells.kind, own):
-            return f"{cause}; --drop {self.names[column]!r} leaves the column out"
+            return f"{cause}; write the column as numbers, or, if it is no target, add --drop {self.names[column]!r}"
         if self._header is None and not self.has_header and own[0] == text and cells.kind(text) != " ":
             return f"{cause}; if the row names the columns, add --header, and if it is a title, --skip N"
         return cause

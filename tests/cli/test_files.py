@@ -80,7 +80,7 @@ def test_a_plan_chooses_as_a_command_does_and_keeps_its_keys(write, with_id):
 
     assert keys(points=with_id, drop="id") == keys(points=with_id, columns=["a:y"], header=True) == keys(points=ROWS)
     assert keys(points=with_id, drop="id", rows=3) == keys(points=write("clean.csv", ""), rows=3) != keys(points=ROWS)
-    with pytest.raises(ValueError, match="drop = 'id' leaves"):
+    with pytest.raises(ValueError, match="add drop = 'id'"):
         keys(points=with_id)
     study = sn.run_study({"deep": PLAN | {"points": write("eye.csv", "0,1", [(1.0, 0.0)])}}, "study", workers=1)
     assert "header = false" in study.notes[0]

@@ -82,6 +82,7 @@ def test_saved_arrays_come_back(tmp_path_factory, values, separator):
         (NAMED.rename_axis("id").to_string(), "row 2: it has 1 cell"),
         ("x;y\n1.234,5;2\n", "add --decimal comma"),
         ("id,x,y\nab,1,2\n", "--drop 'id'"),
+        ("x,y\n1,cat\n2,dog\n", "column 'y': 'cat' is not a finite number; write the column as numbers"),
         ("y\n1,5\n2,5\n", "--decimal point or --decimal comma"),
         ("y,2020,2021\n1,2,3\n", "add --header"),
         ("PK\x03\x04\x14\x00\x00\x00\x08\x00\x00\x00!\x00\x01\x02" * 9, "no rows of numbers as text"),
