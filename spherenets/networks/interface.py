@@ -182,9 +182,16 @@ def _joined(points: Any, others: Any) -> Any:
     return np.concatenate([points, others])
 
 
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The place of each distinct row, in order, and for every row the number of the distinct one that it equals."""
+    _, places, kinds = np.unique(rows.reshape(len(rows), -1) + 0.0, axis=0, return_index=True, return_inverse=True)
+    order = np.argsort(places)
+    return places[order], np.argsort(order)[kinds]
+
+
 def repeats_in(rows: Array) -> tuple[tuple[int, int], ...]:
     """Those of a `Limit`, for a network that has one value at equal rows."""
-    _, firsts, kinds = np.unique(rows.reshape(len(rows), -1) + 0.0, axis=0, return_index=True, return_inverse=True)
+    firsts, kinds = distinct_rows(rows)
     return tuple((point, int(first)) for point, first in enumerate(firsts[kinds]) if first != point)
 
 

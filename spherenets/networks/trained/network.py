@@ -14,16 +14,10 @@ from spherenets._support.progress import Shown, reporting
 from spherenets._support.threads import serial_blas
 from spherenets._support.types import Array, Seed
 from spherenets.networks.gaussian import sample_gaussian
-from spherenets.networks.interface import RandomNetwork, by_output, count_of, require
+from spherenets.networks.interface import RandomNetwork, by_output, count_of, distinct_rows, require
 from spherenets.networks.laws import Law
 from spherenets.networks.trained.copies import Learner, OutOfReach, Task, require_affordable, train_copies
-from spherenets.networks.trained.prediction import (
-    Linearisation,
-    TrainedLimit,
-    distinct_rows,
-    require_resolved,
-    rounded_down,
-)
+from spherenets.networks.trained.prediction import Linearisation, TrainedLimit, require_resolved, rounded_down
 from spherenets.networks.trained.trainable import Trainable, trainable
 from tensors.checks import MEMORY_LIMIT, as_generator, finite_array, reserve, whole_number
 

@@ -99,10 +99,3 @@ def rounded_down(value: float, digits: int = 3) -> float:
     """Strictly below it."""
     unit = 10.0 ** (math.floor(math.log10(value)) + 1 - digits)
     return float(f"{(math.ceil(value / unit - 1e-9) - 1) * unit:.{digits}g}")
-
-
-def distinct_rows(rows: Array) -> tuple[Array, Array]:
-    """The place of each distinct row, in order, and for every row the number of the distinct one that it equals."""
-    _, places, kinds = np.unique(rows.reshape(len(rows), -1) + 0.0, axis=0, return_index=True, return_inverse=True)
-    order = np.argsort(places)
-    return places[order], np.argsort(order)[kinds]
