@@ -54,7 +54,7 @@ from spherenets.distances.trained import course, gap, start
 from spherenets.distances.trained.readout import READOUT_MIXTURE
 from spherenets.distances.trained.witness import SPREAD, WAVES
 from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.interface import offers
+from spherenets.networks.interface import is_trained
 from spherenets.networks.two_layer.harmonics.spectrum import mean_square
 from spherenets.networks.two_layer.network import Network
 
@@ -146,7 +146,7 @@ _SAMPLED_AT_POINTS = (
 
 
 def _if_trained(problem: Problem[Any]) -> tuple[Metric, Problem[Any]] | None:
-    if not offers(trained := problem.network, "linearisation"):
+    if not is_trained(trained := problem.network):
         return None
     return (TRAINED_W_2, problem) if trained.steps else (W_2, Problem(trained.network, problem.domain))
 

@@ -13,7 +13,7 @@ from spherenets.distances.runner import run
 from spherenets.distances.trained.course import FOR_THE_GAP, FOR_W_2, course_of, sharing_a_course
 from spherenets.distances.trained.gap import LinearisationGap, summary
 from spherenets.networks.domains import Points, Sphere
-from spherenets.networks.interface import RandomNetwork, count_of, offers, require
+from spherenets.networks.interface import RandomNetwork, count_of, is_trained, require
 from spherenets.networks.trained.network import Trained
 from spherenets.networks.two_layer.network import MAX_DIM, Network
 from tensors.checks import as_generator, whole_number
@@ -67,7 +67,7 @@ def w2(
     A `Trained` network is compared with its trained limit, and an effort of 1 is then most of a minute. With a list of
     `steps` it gives a bracket for each, at that level each, from one course of training.
     """
-    if steps is None and not offers(network, "linearisation"):
+    if steps is None and not is_trained(network):
         with reporting("W_2", progress or False) as update:
             return run(W_2, at_points(network, points), effort=effort, level=level, rng=rng, progress=update)
     problems, generator = _after_steps("w2 with steps", network, points, steps), as_generator(rng)

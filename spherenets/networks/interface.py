@@ -204,6 +204,10 @@ def offers(network: object, capability: str) -> bool:
     return hasattr(network, capability)
 
 
+def is_trained(network: object) -> bool:
+    return offers(network, "linearisation")
+
+
 def require(caller: str, network: object, kinds: str, *capabilities: str) -> None:
     """One of the capabilities. `kinds` names, for the user, the networks that have one."""
     if not any(offers(network, capability) for capability in capabilities):

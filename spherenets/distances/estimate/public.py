@@ -23,7 +23,7 @@ from spherenets.distances.points.hypotheses import LAST_LAYER
 from spherenets.distances.points.last_layer import watch_for
 from spherenets.distances.public import at_points
 from spherenets.distances.runner import run
-from spherenets.networks.interface import RandomNetwork, offers
+from spherenets.networks.interface import RandomNetwork, is_trained
 from spherenets.networks.layers import Layer
 
 # At effort 1: numbers of draws, each with the operations of about a nanosecond that it may take
@@ -74,7 +74,7 @@ def _estimate(
     metric: Metric, given: Problem[Any], seen: Problem[Any], effort: float, generator: np.random.Generator,
     progress: Progress | None,
 ) -> Estimate:  # fmt: skip
-    if offers(seen.network, "linearisation"):
+    if is_trained(seen.network):
         raise StepAside("the expansion is for untrained networks; linearisation_gap gives one number after training")
     if not LAST_LAYER.holds(seen):
         raise StepAside(f"it needs a linear last layer, and {seen.network.why_no_last_layer}")

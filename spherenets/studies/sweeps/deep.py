@@ -11,11 +11,11 @@ from spherenets.distances.method import Metric, Problem
 from spherenets.distances.metrics import W_2, WF_2, metric_named
 from spherenets.distances.public import at_points, on_sphere
 from spherenets.networks.domains import Domain
-from spherenets.networks.interface import RandomNetwork, require
+from spherenets.networks.interface import RandomNetwork, is_trained, require
 from spherenets.studies.sweeps.published import published_rates
 from spherenets.studies.sweeps.rates import Rates
 from spherenets.studies.sweeps.sweep import Sweep, checked_widths, in_words
-from spherenets.studies.sweeps.trained import is_trained, least_work
+from spherenets.studies.sweeps.trained import least_work
 
 DEFAULT_WIDTHS = (16, 32, 64, 128, 256)
 

@@ -8,14 +8,10 @@ from spherenets.distances.bracket import Bracket
 from spherenets.distances.method import Problem
 from spherenets.distances.trained.course import LEAST_COPIES, course_of
 from spherenets.distances.trained.gap import COVERS
-from spherenets.networks.interface import offers
+from spherenets.networks.interface import is_trained
 from spherenets.networks.trained.copies import OutOfReach
 
 _MOST_WORK = 6e10  # operations for the least sample of one bracket, in a search of effort 1
-
-
-def is_trained(network: Any) -> bool:
-    return offers(network, "linearisation")
 
 
 def least_work(problem: Problem[Any]) -> float:

@@ -17,14 +17,14 @@ from spherenets.distances.points import floor as floors
 from spherenets.distances.points import limit
 from spherenets.distances.public import on_sphere
 from spherenets.distances.runner import run
-from spherenets.networks.interface import RandomNetwork, offers, require
+from spherenets.networks.interface import RandomNetwork, is_trained, offers, require
 from spherenets.networks.trained.copies import OutOfReach
 from spherenets.studies.sweeps.deep import deep_sweep
 from spherenets.studies.sweeps.likely import Guess, guess_width
 from spherenets.studies.sweeps.rates import Rates, Row
 from spherenets.studies.sweeps.sphere import rates_sweep
 from spherenets.studies.sweeps.sweep import Sweep
-from spherenets.studies.sweeps.trained import is_trained, require_within_effort, search_notes
+from spherenets.studies.sweeps.trained import require_within_effort, search_notes
 from spherenets.studies.trust import all_finite_sample, at_level, sides
 
 _SAMPLED_STEPS, _SURE_STEPS = 10, 40  # brackets at most
