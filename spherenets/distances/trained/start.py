@@ -71,7 +71,7 @@ def _upper(unsampled: Callable[[Problem[Any]], float], problem: Problem[Trained]
 
 def mapped_mixture(start: Problem[Any], linear: Array, rng: np.random.Generator, by_neuron: bool = False) -> Mixture:
     """That of L f_start with a Gaussian output layer, in the principal axes of its limit."""
-    variances, axes = eigen(limit.covariance(limit.twin(start)))
+    variances, axes = limit.principal(limit.twin(start))
     root = linear @ (axes * np.sqrt(variances))
     variances, axes = eigen(root @ root.T)
     return mixture_at(start, (variances, linear.T @ axes), rng, np.linalg.norm(linear, 2) ** 2, by_neuron)[0]

@@ -131,10 +131,8 @@ class Trained(RandomNetwork):
         task = self._task(self.checked(points))
         places, kinds = distinct_rows(task.rows)
         reserve(f"the kernels at {len(task.rows):,} training rows and points", _KERNELS * len(task.rows) ** 2)
-        rows = task.rows[places]
-        return Linearisation(
-            task, places, kinds, self.network.kernel(rows), self._tangent(rows), self._trainable.offset
-        )
+        kernel = self.network.kernel(rows := task.rows[places])
+        return Linearisation(task, places, kinds, kernel, self._tangent(rows, kernel), self._trainable.offset)
 
     def learner(self, task: Task, steps: Sequence[float]) -> Learner:
         if math.isinf(max(steps)):
@@ -155,9 +153,9 @@ class Trained(RandomNetwork):
             np.concatenate([self.x, points]), self.y.reshape(len(self.x), -1), 2 * self.learning_rate / self.y.size
         )
 
-    def _tangent(self, rows: Array) -> Array:
+    def _tangent(self, rows: Array, kernel: Array | None = None) -> Array:
         if self.layers == LAST:
-            return self._trainable.readout.tangent(self.network.kernel(rows))
+            return self._trainable.readout.tangent(self.network.kernel(rows) if kernel is None else kernel)
         return self.network.tangent_kernel(rows)
 
     def _eigenvalues(self) -> Array:

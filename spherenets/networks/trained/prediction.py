@@ -4,6 +4,8 @@ After t steps f = f_0 - A (f_0(X) - y), with the gain A = T(., X) phi(T(X, X)) a
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +42,8 @@ class Prediction(NamedTuple):
         return math.sqrt(np.sum(self.mean**2) + self.mean.shape[1] * np.trace(self.covariance))
 
 
-class Linearisation(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Linearisation:
     """The untrained limit at the distinct rows of a task, and their tangent kernel. `offset` is that limit's mean."""
 
     task: Task
@@ -57,17 +60,27 @@ class Linearisation(NamedTuple):
         variance = np.diag(self.kernel)[self.kinds[: len(targets)]].sum()
         return float(np.sum((targets - self.offset) ** 2) + targets.shape[1] * variance)
 
+    @cached_property
+    def _modes(self) -> tuple[Array, Array]:
+        """The eigenvalues and eigenvectors of T(X, X)."""
+        own = self.kinds[: len(self.task.targets)]
+        return np.linalg.eigh(self.tangent[np.ix_(own, own)])
+
+    @cached_property
+    def _root(self) -> Array:
+        """Through a square root of the kernel, the covariance stays positive where training cancels it."""
+        variances, axes = eigen(self.kernel)
+        return axes * np.sqrt(variances)
+
     @serial_blas()
     def after(self, steps: float) -> Prediction:
         own, points = np.split(self.kinds, [len(self.task.targets)])
-        values, vectors = np.linalg.eigh(self.tangent[np.ix_(own, own)])
+        values, vectors = self._modes
         require_resolved(values, self.task.pace, steps)
         gain = gains(self.tangent[np.ix_(points, own)], values, vectors, self.task.pace, steps)
         picks = np.eye(len(self.places))
         linear, fitted = picks[points] - gain @ picks[own], gain @ self.task.targets
-        # Through a square root of the kernel, the covariance stays positive where training cancels it.
-        variances, axes = eigen(self.kernel)
-        root = linear @ (axes * np.sqrt(variances))
+        root = linear @ self._root
         return Prediction(linear, fitted, fitted + self.offset * linear.sum(axis=1, keepdims=True), root @ root.T)
 
 
