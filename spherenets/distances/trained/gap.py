@@ -51,6 +51,12 @@ def what_it_covers(share: float) -> str:
     )
 
 
+@np.errstate(over="ignore")
+def gap_and_drift(found: Outcome) -> tuple[float, float]:
+    """Their estimates."""
+    return math.sqrt(found.squares(found.predicted).mean()), math.sqrt(np.mean(found.drifts**2))
+
+
 def gap_lower(found: Outcome, risk: float) -> float:
     squares = np.minimum(found.squares(found.predicted), found.far**2)
     return max(math.sqrt(betting_lower(squares, 0.0, risk)) - found.rounding, 0.0)
@@ -114,8 +120,7 @@ def summary(problem: Problem[Trained], level: float) -> LinearisationGap:
     high, share = math.inf if found.diverged else gap_upper(found, risk), rare_share(count, risk)
     note = f"{diverged_in_words(found.diverged, count)}." if found.diverged else what_it_covers(share)
     notes = [note] * bool(trained.steps) + ([floor.note] if (floor := remark(problem)) else [])
-    with np.errstate(over="ignore"):
-        value, drift = math.sqrt(squares.mean()), math.sqrt(np.mean(found.drifts**2))
+    value, drift = gap_and_drift(found)
     return LinearisationGap(
         value, (gap_lower(found, risk), high), scale, drift, math.sqrt(np.median(squares)), trained.steps, count,
         found.diverged, level, share, (*notes, *trained.assumptions),
@@ -123,8 +128,9 @@ def summary(problem: Problem[Trained], level: float) -> LinearisationGap:
 
 
 def _lower(problem: Problem[Trained], draws: Draws) -> Finding:
-    value, own = gap_lower(outcome(problem, draws, FOR_THE_GAP), draws.risk), summary(problem, 1 - draws.risk)
-    note = f"{own.copies:,} copies estimate the gap at {own.value:.3g}, and the kernel drift at {own.kernel_drift:.2g}."
+    found = outcome(problem, draws, FOR_THE_GAP)
+    value, (gap, drift) = gap_lower(found, draws.risk), gap_and_drift(found)
+    note = f"{len(found.values):,} copies estimate the gap at {gap:.3g}, and the kernel drift at {drift:.2g}."
     return Finding(value, NAME, note, finite=value)
 
 
